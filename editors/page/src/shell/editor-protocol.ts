@@ -1,0 +1,46 @@
+// What the page and the editor around it say to each other.
+//
+// Every message posted to or from the webview is one JSON-RPC 2.0 message. The editor answers the methods below itself
+// and passes all others, `$/cancelRequest` included, to the host, whose notifications it passes back.
+
+/** A screen of the page. Paths name a session folder or a trace file; `session` is a handle that is open already. */
+export type Route =
+  | { view: 'start' }
+  | { view: 'report'; session?: string; path?: string; tab?: string }
+  | { view: 'compare'; baseline: string; candidate: string }
+  | { view: 'live'; pid?: number; session?: string; keepMs?: number };
+
+export interface Surroundings {
+  route: Route;
+  /** The workspace's folder on the host. */
+  workspace: string | null;
+  /** Whether programs may be built and launched. */
+  trusted: boolean;
+}
+
+export interface PickOptions {
+  mode: 'open' | 'save';
+  title: string;
+  /** A path to start from. */
+  suggested?: string;
+}
+
+/** Requests from the page. */
+export interface EditorRequests {
+  'editor/ready': { params: Record<string, never>; result: Surroundings };
+  /** `file` is a path on the host, and `line` counts from 1. */
+  'editor/openSource': { params: { session: string; file: string; line: number }; result: null };
+  /** Gives a path on the host, or null if the user cancels. */
+  'editor/pickPath': { params: PickOptions; result: string | null };
+  /** Like `session/start`, with the program's streams on one of the editor's terminals. */
+  'editor/startInTerminal': { params: object; result: { session: string; path: string; pid: number } };
+  /** The session and filter on screen, for the gutter to follow. */
+  'editor/didShow': { params: { session: string; filter: object }; result: null };
+}
+
+/** Notifications from the editor. */
+export interface EditorNotifications {
+  'editor/navigate': Route;
+  /** Every session handle is void; the page opens its session again by path. */
+  'editor/hostDidRestart': Record<string, never>;
+}

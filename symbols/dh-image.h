@@ -1,0 +1,62 @@
+/* A DhImage is one build of one executable file, however many processes map it. It knows how to name and
+ * unwind its addresses, and reads each table the first time that it is needed.
+ *
+ * An image always exists, even if its file does not: it then says why it has no names. One thread may
+ * unwind while others look up names. Images belong to their DhImageSet. */
+#pragma once
+
+#include "symbols/dh-place.h"
+
+typedef struct _DhImage DhImage;
+typedef struct _DhImageSet DhImageSet;
+
+/* Why an image gives less than names and lines. */
+typedef enum
+{
+  DH_IMAGE_COMPLETE,
+  DH_IMAGE_NO_LINES,    /* names only: built without -g, or the debug file is not installed */
+  DH_IMAGE_STRIPPED,    /* exported names only */
+  DH_IMAGE_OTHER_BUILD, /* the file has been replaced since it ran */
+  DH_IMAGE_MISSING,     /* the file is gone or cannot be read */
+  DH_IMAGE_NOT_ELF,
+} DhImageState;
+
+/* How to find a mapped file. All but `path` are optional. */
+typedef struct
+{
+  const char *path;     /* as the process saw it, such as "/usr/lib/libc.so.6" or "[vdso]" */
+  const char *build_id; /* in lower-case hex; a file with another is never used */
+  guint64 inode;        /* tells builds apart when there is no build id */
+  const char *root;     /* the process's root folder, such as "/proc/7/root" */
+  const char *handle;   /* a path that leads to the very file, such as "/proc/7/map_files/1000-2000" */
+} DhImageSource;
+
+DhImageSet *dh_image_set_new (void);
+void dh_image_set_free (DhImageSet *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhImageSet, dh_image_set_free)
+
+/* For files that running processes of this machine map: "[vdso]" is then this kernel's own, and a file
+ * that has no build id must have the inode given. */
+void dh_image_set_set_live (DhImageSet *self, gboolean live);
+
+/* Opens the file now, so that it may be deleted later. Never returns NULL. */
+DhImage *dh_image_set_get (DhImageSet *self, const DhImageSource *source);
+
+const char *dh_image_get_path (DhImage *self);
+const char *dh_image_get_build_id (DhImage *self); /* NULL if it has none */
+gboolean dh_image_is_elf (DhImage *self);          /* FALSE only if the file is known to be something else */
+
+/* These two read the symbol tables. The sentence gives the cause and the remedy; it is NULL if complete. */
+DhImageState dh_image_get_state (DhImage *self);
+char *dh_image_explain (DhImage *self);
+
+/* From an offset in the file to the virtual address that its tables use, and back. */
+gboolean dh_image_offset_to_address (DhImage *self, guint64 offset, guint64 *out_address);
+gboolean dh_image_address_to_offset (DhImage *self, guint64 address, guint64 *out_offset);
+
+/* Appends the DhPlaces of a virtual address, the innermost first, and returns how many. */
+guint dh_image_lookup (DhImage *self, guint64 address, GArray *places);
+
+/* Calls `func` for each function in the symbol tables, in order of address. Names are demangled. */
+typedef void (*DhImageFunctionFunc) (const char *name, guint64 address, guint64 size, gpointer user_data);
+void dh_image_foreach_function (DhImage *self, DhImageFunctionFunc func, gpointer user_data);

@@ -104,6 +104,7 @@ gboolean dh_project_resolve (const char *path, const char *launch_profile, DhLau
                              GCancellable *cancellable, GError **error);
 
 extern const DhInstrument dh_instrument_dotnet;
+extern const DhInstrument dh_instrument_heap;
 extern const DhInstrument dh_instrument_java;
 extern const DhInstrument dh_instrument_node;
 extern const DhInstrument dh_instrument_python;

@@ -3,6 +3,7 @@
 #include "diaghost/collect/dh-instrument.h"
 
 #pragma weak dh_instrument_dotnet
+#pragma weak dh_instrument_heap
 #pragma weak dh_instrument_java
 #pragma weak dh_instrument_node
 #pragma weak dh_instrument_python
@@ -15,8 +16,9 @@ const DhInstrument *const *
 dh_instruments (void)
 {
   static const DhInstrument *const listed[] = {
-    &dh_instrument_dotnet, &dh_instrument_java,  &dh_instrument_node,  &dh_instrument_python,
-    &dh_instrument_go,     &dh_instrument_julia, &dh_instrument_agent, &dh_instrument_os,
+    &dh_instrument_dotnet, &dh_instrument_heap,   &dh_instrument_java,
+    &dh_instrument_node,   &dh_instrument_python, &dh_instrument_go,
+    &dh_instrument_julia,  &dh_instrument_agent,  &dh_instrument_os,
   };
   static const DhInstrument *present[G_N_ELEMENTS (listed) + 1];
   static gsize once;

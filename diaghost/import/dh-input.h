@@ -1,0 +1,38 @@
+/* A trace file's bytes, through a window that moves, so that memory does not grow with the file.
+ * It is never mapped: a file that is cut while it is open must be an error, not a signal.
+ *
+ * Compression (gzip) and a text encoding that a byte order mark names (UTF-8, UTF-16) are already undone. */
+#pragma once
+
+#include "base/dh-progress.h"
+#include "base/dh-reader.h"
+
+/* The most that one read may ask for, and the longest line. */
+#define DH_INPUT_MAX_READ ((gsize) 1 << 30)
+
+typedef struct _DhInput DhInput;
+
+/* `progress` may be NULL. Moving the window reports to it, and fails once it is cancelled. */
+DhInput *dh_input_open (const char *path, const DhProgress *progress, GError **error);
+
+/* Over bytes in memory, taken as they are. */
+DhInput *dh_input_new_for_bytes (GBytes *bytes);
+void dh_input_free (DhInput *self);
+
+guint64 dh_input_get_size (const DhInput *self);
+guint64 dh_input_tell (const DhInput *self);
+void dh_input_seek (DhInput *self, guint64 offset);
+
+/* What these three hand out stays valid until the next of them is called. */
+
+/* A reader over exactly the next `size` bytes; DH_ERROR_TRUNCATED, with nothing consumed, when fewer remain.
+ */
+gboolean dh_input_read (DhInput *self, guint64 size, DhReader *out_reader, GError **error);
+
+/* The next piece, of a size that suits streaming parsers. It is empty at the end. */
+gboolean dh_input_read_some (DhInput *self, DhReader *out_reader, GError **error);
+
+/* The next line without its LF or CRLF, NUL-terminated and free to edit. NULL with no error at the end. */
+char *dh_input_read_line (DhInput *self, gsize *out_len, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhInput, dh_input_free)

@@ -1,0 +1,216 @@
+#include "diaghost/model/dh-intern.h"
+
+#include <string.h>
+
+/* Open addressing. The hash sits beside the id, so a miss rarely touches the item and growing never does. */
+typedef struct _DhSlot
+{
+  guint32 hash;
+  guint32 id_plus_one;
+} Slot;
+
+static inline guint64
+mix (guint64 hash, guint64 word)
+{
+  hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
+  return hash ^ (hash >> 32);
+}
+
+static inline guint32
+hash_bytes (const guint8 *bytes, gsize len)
+{
+  guint64 hash = len, word;
+
+  for (; len >= 8; bytes += 8, len -= 8)
+    {
+      memcpy (&word, bytes, 8);
+      hash = mix (hash, word);
+    }
+  for (word = 0; len > 0; len--)
+    word = word << 8 | bytes[len - 1];
+  return (guint32) mix (hash, word);
+}
+
+static void
+index_grow (DhIndex *self)
+{
+  guint32 mask = self->slots != NULL ? 2 * self->mask + 1 : 63;
+  Slot *slots = g_new0 (Slot, (gsize) mask + 1);
+
+  for (gsize i = 0; self->slots != NULL && i <= self->mask; i++)
+    {
+      guint32 at = self->slots[i].hash & mask;
+
+      if (self->slots[i].id_plus_one == 0)
+        continue;
+      while (slots[at].id_plus_one != 0)
+        at = (at + 1) & mask;
+      slots[at] = self->slots[i];
+    }
+  g_free (self->slots);
+  self->slots = slots;
+  self->mask = mask;
+}
+
+/* The id of the item that equals `key`. If there is none, `new_id` is entered and returned. */
+static inline guint32
+index_enter (DhIndex *self, const DhArray *items, gconstpointer key, gsize size, guint32 new_id)
+{
+  guint32 hash = hash_bytes (key, size);
+  gsize end = items->len * items->item_size;
+
+  if (G_UNLIKELY (self->n_used >= self->mask - self->mask / 4))
+    index_grow (self);
+  for (guint32 at = hash & self->mask;; at = (at + 1) & self->mask)
+    {
+      Slot *slot = &self->slots[at];
+      gsize offset = (slot->id_plus_one - 1) * items->item_size;
+
+      if (slot->id_plus_one == 0)
+        {
+          *slot = (Slot){ hash, new_id + 1 };
+          self->n_used++;
+          return new_id;
+        }
+      if (slot->hash == hash && size <= end - offset &&
+          memcmp ((guint8 *) items->data + offset, key, size) == 0)
+        return slot->id_plus_one - 1;
+    }
+}
+
+static void
+index_clear (DhIndex *self)
+{
+  g_free (self->slots);
+  *self = (DhIndex){ 0 };
+}
+
+void
+dh_text_pool_init (DhTextPool *self)
+{
+  *self = (DhTextPool){ .bytes = DH_ARRAY_OF (char) };
+  dh_array_fill_to (&self->bytes, 1);
+}
+
+void
+dh_text_pool_clear (DhTextPool *self)
+{
+  dh_array_clear (&self->bytes);
+  index_clear (&self->index);
+}
+
+guint32
+dh_text_pool_intern (DhTextPool *self, const char *text)
+{
+  gsize size = text != NULL ? strlen (text) + 1 : 1;
+  guint32 id;
+
+  if (size == 1 || size >= G_MAXUINT32 - self->bytes.len)
+    return 0;
+  while (self->index.indexed < self->bytes.len)
+    {
+      const char *known = (char *) self->bytes.data + self->index.indexed;
+      gsize known_size = strlen (known) + 1;
+
+      index_enter (&self->index, &self->bytes, known, known_size, self->index.indexed);
+      self->index.indexed += known_size;
+    }
+
+  id = index_enter (&self->index, &self->bytes, text, size, self->bytes.len);
+  if (id == self->bytes.len)
+    {
+      memcpy (dh_array_extend (&self->bytes, size), text, size);
+      self->index.indexed += size;
+    }
+  return id;
+}
+
+void
+dh_records_init (DhRecords *self, gsize record_size)
+{
+  *self = (DhRecords){ .items.item_size = record_size };
+  dh_array_fill_to (&self->items, 1);
+}
+
+void
+dh_records_clear (DhRecords *self)
+{
+  dh_array_clear (&self->items);
+  index_clear (&self->index);
+}
+
+guint32
+dh_records_append (DhRecords *self, gconstpointer record)
+{
+  memcpy (dh_array_extend (&self->items, 1), record, self->items.item_size);
+  return self->items.len - 1;
+}
+
+guint32
+dh_records_intern (DhRecords *self, gconstpointer record)
+{
+  DhArray *items = &self->items;
+  guint32 id;
+
+  for (; self->index.indexed < items->len; self->index.indexed++)
+    index_enter (&self->index, items, (guint8 *) items->data + self->index.indexed * items->item_size,
+                 items->item_size, self->index.indexed);
+
+  id = index_enter (&self->index, items, record, items->item_size, items->len);
+  if (id == items->len)
+    self->index.indexed = dh_records_append (self, record) + 1;
+  return id;
+}
+
+void
+dh_trie_init (DhTrie *self)
+{
+  dh_records_init (&self->nodes, sizeof (DhNode));
+  self->first_child = DH_ARRAY_OF (guint32);
+  dh_array_fill_to (&self->first_child, 1);
+}
+
+void
+dh_trie_clear (DhTrie *self)
+{
+  dh_records_clear (&self->nodes);
+  dh_array_clear (&self->first_child);
+}
+
+/* The node that equals `node`; if there is none, `new_id` is entered and returned. */
+static inline guint32
+trie_enter (DhTrie *self, DhNode node, guint32 new_id)
+{
+  guint32 *first = (guint32 *) self->first_child.data + node.parent;
+  const DhNode *nodes = self->nodes.items.data;
+
+  if (*first == 0)
+    return *first = new_id;
+  if (nodes[*first].key == node.key)
+    return *first;
+  return index_enter (&self->nodes.index, &self->nodes.items, &node, sizeof node, new_id);
+}
+
+guint32
+dh_trie_child (DhTrie *self, guint32 parent, guint32 key)
+{
+  DhArray *nodes = &self->nodes.items;
+  DhNode node = { parent, key };
+  guint32 id;
+
+  g_assert (parent < nodes->len);
+  while (G_UNLIKELY (self->first_child.len < nodes->len))
+    {
+      id = self->first_child.len;
+      *(guint32 *) dh_array_extend (&self->first_child, 1) = 0;
+      trie_enter (self, ((DhNode *) nodes->data)[id], id);
+    }
+
+  id = trie_enter (self, node, nodes->len);
+  if (id == nodes->len)
+    {
+      *(DhNode *) dh_array_extend (nodes, 1) = node;
+      *(guint32 *) dh_array_extend (&self->first_child, 1) = 0;
+    }
+  return id;
+}

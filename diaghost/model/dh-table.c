@@ -1,0 +1,255 @@
+#include "diaghost/model/dh-table.h"
+
+#include "diaghost/model/dh-packing.h"
+
+#define SEGMENT_TEXT_SIZE (4 << 20)
+#define MAX_CELL_TEXT (1 << 20)
+
+static const char *
+or_empty (const char *text)
+{
+  return text != NULL ? text : "";
+}
+
+static const char *
+or_null (const char *text)
+{
+  return *text != '\0' ? text : NULL;
+}
+
+/* The spec's strings point into the definition. */
+static DhTable *
+table_new (GVariant *definition)
+{
+  DhTable *self = g_atomic_rc_box_new0 (DhTable);
+  DhTableSpec *spec = &self->spec;
+  g_autoptr (GVariant) list = NULL;
+  DhColumn *columns;
+
+  self->definition = g_variant_ref_sink (definition);
+  self->segments = g_ptr_array_new_with_free_func ((GDestroyNotify) dh_segment_unref);
+  g_variant_get (definition, "(&s&s&sb@*)", &spec->name, &spec->title, &spec->sort_by, &spec->descending,
+                 &list);
+  spec->sort_by = or_null (spec->sort_by);
+  spec->n_columns = g_variant_n_children (list);
+  spec->columns = columns = g_new0 (DhColumn, spec->n_columns);
+  for (guint c = 0; c < spec->n_columns; c++)
+    {
+      DhColumn *column = &columns[c];
+
+      g_variant_get_child (list, c, "(&s&s&suub)", &column->id, &column->title, &column->unit, &column->type,
+                           &column->fold, &column->hidden);
+      column->unit = column->type == DH_COLUMN_TIME ? "milliseconds" : or_null (column->unit);
+    }
+  return self;
+}
+
+DhTable *
+dh_table_new (const DhTableSpec *spec)
+{
+  g_autofree char *name = g_utf8_make_valid (spec->name, -1);
+  g_autofree char *title = g_utf8_make_valid (spec->title != NULL ? spec->title : name, -1);
+  GVariantBuilder columns;
+
+  g_assert (spec->n_columns > 0 && spec->n_columns <= DH_MAX_COLUMNS);
+  g_variant_builder_init (&columns, G_VARIANT_TYPE ("a(sssuub)"));
+  for (guint c = 0; c < spec->n_columns; c++)
+    {
+      const DhColumn *column = &spec->columns[c];
+      g_autofree char *id = g_utf8_make_valid (column->id, -1);
+      g_autofree char *heading = g_utf8_make_valid (column->title != NULL ? column->title : id, -1);
+      g_autofree char *unit = g_utf8_make_valid (or_empty (column->unit), -1);
+
+      g_variant_builder_add (&columns, "(sssuub)", id, heading, unit, column->type, column->fold,
+                             column->hidden);
+    }
+  return table_new (g_variant_new (DH_TABLE_DEFINITION_TYPE, name, title, or_empty (spec->sort_by),
+                                   spec->descending, &columns));
+}
+
+GVariant *
+dh_table_get_definition (const DhTable *self)
+{
+  return self->definition;
+}
+
+DhTable *
+dh_table_new_for_definition (GVariant *definition, GError **error)
+{
+  g_autoptr (DhTable) self = table_new (definition);
+  const DhTableSpec *spec = &self->spec;
+  gboolean valid = spec->n_columns > 0 && spec->n_columns <= DH_MAX_COLUMNS;
+
+  for (guint c = 0; valid && c < spec->n_columns; c++)
+    valid = spec->columns[c].type < DH_N_COLUMN_TYPES && spec->columns[c].fold < DH_N_FOLDS;
+  if (!valid)
+    {
+      dh_fail_damaged (error, "a table's columns are unknown");
+      return NULL;
+    }
+  return g_steal_pointer (&self);
+}
+
+DhTable *
+dh_table_ref (DhTable *self)
+{
+  return g_atomic_rc_box_acquire (self);
+}
+
+static void
+table_clear (gpointer data)
+{
+  DhTable *self = data;
+
+  g_free ((gpointer) self->spec.columns);
+  g_variant_unref (self->definition);
+  g_ptr_array_unref (self->segments);
+  g_clear_pointer (&self->open, dh_segment_unref);
+}
+
+void
+dh_table_unref (DhTable *self)
+{
+  g_atomic_rc_box_release_full (self, table_clear);
+}
+
+DhSegment *
+dh_table_new_segment (const DhTable *self)
+{
+  guint8 types[DH_MAX_COLUMNS];
+
+  for (guint c = 0; c < self->spec.n_columns; c++)
+    types[c] = self->spec.columns[c].type;
+  return dh_segment_new (types, self->spec.n_columns);
+}
+
+static guint32
+intern_cell_text (DhSegment *segment, const char *text)
+{
+  g_autofree char *start = NULL;
+
+  if (text != NULL && strnlen (text, MAX_CELL_TEXT) == MAX_CELL_TEXT)
+    text = start = g_strdup_printf ("%.*s…", MAX_CELL_TEXT, text);
+  return dh_text_pool_intern (&segment->text, text);
+}
+
+void
+dh_table_append (DhTable *self, const DhCell *cells)
+{
+  DhSegment *segment = self->open;
+
+  if (segment == NULL)
+    segment = self->open = dh_table_new_segment (self);
+  for (guint c = 0; c < segment->n_columns; c++)
+    {
+      gpointer cell = dh_array_extend (&segment->columns[c], 1);
+
+      if (segment->types[c] == DH_COLUMN_NUMBER)
+        *(double *) cell = cells[c].number;
+      else if (segment->types[c] == DH_COLUMN_TIME)
+        *(gint64 *) cell = CLAMP (cells[c].time_ns, 0, G_MAXINT64 / 2);
+      else if (segment->types[c] == DH_COLUMN_TEXT)
+        *(guint32 *) cell = intern_cell_text (segment, cells[c].text);
+      else
+        *(guint32 *) cell = cells[c].id;
+    }
+
+  if (++segment->n_rows == DH_SEGMENT_MAX_ROWS || segment->text.bytes.len > SEGMENT_TEXT_SIZE)
+    {
+      dh_table_seal (self);
+      /* Long lists of text are rarely read, and pack to a small fraction. */
+      if (dh_table_find_type (self, DH_COLUMN_TEXT) >= 0)
+        dh_segment_shrink (segment);
+    }
+}
+
+void
+dh_table_seal (DhTable *self)
+{
+  DhSegment *segment = g_steal_pointer (&self->open);
+  int time_column = dh_table_find_type (self, DH_COLUMN_TIME);
+  guint last = self->spec.n_columns - 1;
+
+  if (segment == NULL)
+    return;
+  if (time_column >= 0)
+    {
+      const gint64 *times = dh_segment_column (segment, time_column);
+
+      segment->min_ns = G_MAXINT64;
+      for (guint32 i = 0; i < segment->n_rows; i++)
+        {
+          segment->min_ns = MIN (segment->min_ns, times[i]);
+          segment->max_ns = MAX (segment->max_ns, times[i]);
+        }
+    }
+  for (guint32 i = 0; segment->types[last] == DH_COLUMN_NUMBER && i < segment->n_rows; i++)
+    segment->sum += ((const double *) dh_segment_column (segment, last))[i];
+  g_ptr_array_add (self->segments, segment);
+}
+
+void
+dh_table_drop_to (DhTable *self, guint64 serial)
+{
+  if (serial <= self->first_serial)
+    return;
+  g_ptr_array_remove_range (self->segments, 0, MIN (serial - self->first_serial, self->segments->len));
+  self->first_serial = serial;
+}
+
+void
+dh_table_reset (DhTable *self)
+{
+  g_clear_pointer (&self->open, dh_segment_unref);
+  dh_table_drop_to (self, self->first_serial + self->segments->len);
+}
+
+void
+dh_table_drop_before (DhTable *self, gint64 time_ns)
+{
+  guint n_old = 0;
+
+  while (n_old < self->segments->len && ((DhSegment *) self->segments->pdata[n_old])->max_ns < time_ns)
+    n_old++;
+  dh_table_drop_to (self, self->first_serial + n_old);
+}
+
+DhTable *
+dh_table_snapshot (DhTable *self)
+{
+  DhTable *copy = table_new (self->definition);
+
+  dh_table_seal (self);
+  copy->first_serial = self->first_serial;
+  for (guint i = 0; i < self->segments->len; i++)
+    g_ptr_array_add (copy->segments, dh_segment_ref (self->segments->pdata[i]));
+  return copy;
+}
+
+guint64
+dh_table_count (const DhTable *self)
+{
+  guint64 count = self->open != NULL ? self->open->n_rows : 0;
+
+  for (guint i = 0; i < self->segments->len; i++)
+    count += ((DhSegment *) self->segments->pdata[i])->n_rows;
+  return count;
+}
+
+int
+dh_table_find_column (const DhTable *self, const char *id)
+{
+  for (guint c = 0; c < self->spec.n_columns; c++)
+    if (g_strcmp0 (self->spec.columns[c].id, id) == 0)
+      return c;
+  return -1;
+}
+
+int
+dh_table_find_type (const DhTable *self, DhColumnType type)
+{
+  for (guint c = 0; c < self->spec.n_columns; c++)
+    if (self->spec.columns[c].type == type)
+      return c;
+  return -1;
+}

@@ -1,0 +1,30 @@
+/* session.json: what makes a folder a session, and all that a list of sessions needs. */
+#pragma once
+
+#include <json-glib/json-glib.h>
+
+#define DH_MANIFEST_NAME "session.json"
+#define DH_DATABASE_NAME "profile.db"
+#define DH_FORMAT_VERSION 1
+
+/* Members, all but the first optional:
+ *
+ *   diaghostSession  the format's version
+ *   name, notes      text
+ *   startedAt        ISO 8601, UTC
+ *   durationMs       set when the recording ends
+ *   state            "recording", or "stopped"; a folder that says "recording" and has no lock was
+ * interrupted tags             an object of strings target, tools    as given to session/start, without the
+ * environment
+ */
+
+/* A manifest of the current version, started now. */
+JsonObject *dh_manifest_new (void);
+
+/* Fails with DH_ERROR_NOT_A_SESSION for any other folder. */
+JsonObject *dh_manifest_read (const char *folder, GError **error);
+gboolean dh_manifest_write (JsonObject *self, const char *folder, GError **error);
+
+/* A member, or the fallback when it is absent or of another type. */
+const char *dh_manifest_get_text (JsonObject *self, const char *member, const char *fallback);
+double dh_manifest_get_number (JsonObject *self, const char *member, double fallback);

@@ -1,0 +1,30 @@
+/* Session folders on disk: making, listing, copying and deleting them. */
+#pragma once
+
+#include "base/dh-progress.h"
+#include "diaghost/session/dh-manifest.h"
+
+/* <root>/.diaghost/sessions */
+char *dh_default_sessions_dir (const char *root);
+
+/* Makes `path` and its parents, private to the user. A `.diaghost` among them gets its .gitignore. */
+gboolean dh_make_private_dir (const char *path, GError **error);
+
+/* Makes a new, empty folder in `sessions_dir`, named after the time and `name`. Returns its path. */
+char *dh_session_folder_create (const char *sessions_dir, const char *name, GError **error);
+
+/* Whether a writer holds the folder's lock. */
+gboolean dh_session_folder_is_recording (const char *folder);
+
+typedef struct
+{
+  char *path;
+  JsonObject *manifest;
+  gboolean recording;
+} DhSessionEntry;
+
+/* The DhSessionEntry of each session in `sessions_dir`, the newest first. */
+GPtrArray *dh_session_folder_list (const char *sessions_dir);
+
+/* Removes a session that is not being recorded. Refuses any other folder. */
+gboolean dh_session_folder_delete (const char *folder, GError **error);

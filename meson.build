@@ -1,0 +1,63 @@
+project('diaghost', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+fs = import('fs')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DDH_VERSION="@0@"'.format(meson.project_version()),
+  '-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_72',
+  '-Wno-unused-parameter',
+  '-Wno-missing-field-initializers',
+  '-Wmissing-prototypes',
+  '-Wformat=2',
+  '-Wshadow',
+  language: 'c',
+)
+
+# Debian's libdwarf comes without a pkg-config file.
+libdwarf = dependency('libdwarf', required: false)
+if not libdwarf.found()
+  libdwarf = cc.find_library('dwarf', has_headers: ['libdwarf/libdwarf.h'])
+endif
+
+dependencies = [
+  dependency('gio-unix-2.0', version: '>= 2.72'),
+  dependency('json-glib-1.0'),
+  dependency('jsonrpc-glib-1.0'),
+  dependency('libelf'),
+  dependency('libprotobuf-c'),
+  dependency('libsoup-3.0'),
+  dependency('libzstd'),
+  dependency('sqlite3'),
+  dependency('threads'),
+  dependency('yajl'),
+  libdwarf,
+  cc.find_library('iberty'),
+  cc.find_library('m'),
+]
+
+root_include = include_directories('.', 'include')
+
+sources = files(run_command('find', 'base', 'symbols', 'protocol', 'diaghost', '-name', '*.c',
+  '-not', '-path', 'diaghost/agent/*', '-not', '-name', 'main.c', check: false).stdout().split())
+
+# These may add to `sources` and `dependencies`.
+foreach folder : ['diaghost/agent', 'diaghost/import', 'diaghost/export', 'diaghost/collect', 'diaghost/heap', 'diaghost/pprof', 'diaghost/collect/runtimes',
+                  'editors/page', 'include']
+  if fs.exists(folder / 'meson.build')
+    subdir(folder)
+  endif
+endforeach
+
+core = static_library('diaghost-core', sources, dependencies: dependencies, include_directories: root_include)
+core_dep = declare_dependency(link_whole: core, dependencies: dependencies, include_directories: root_include)
+
+diaghost = executable('diaghost', 'diaghost/cli/main.c', dependencies: core_dep, install: true)
+
+subdir('tests/unit')

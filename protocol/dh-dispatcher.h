@@ -1,0 +1,47 @@
+/* JSON-RPC 2.0 for one client, over any transport: it checks each message, runs its handler, and sends
+ * exactly one reply. Requests overlap, can be cancelled, and report progress when they carry a
+ * `workDoneToken`. */
+#pragma once
+
+#include "protocol/dh-call.h"
+
+#define DH_MAX_MESSAGE_SIZE (16 << 20)
+#define DH_MAX_MESSAGE_DEPTH 32
+
+typedef struct _DhDispatcher DhDispatcher;
+
+typedef struct
+{
+  const DhMethod *(*find_method) (const char *name);
+  gpointer context; /* for handlers */
+
+  /* Gets each whole message, in order and one at a time, on any thread. It must not block. */
+  void (*send) (GBytes *message, gpointer data);
+  gpointer data;
+
+  /* Follow the Language Server Protocol's life cycle: `initialize` first, and nothing after `shutdown`. */
+  gboolean life_cycle;
+} DhDispatcherSetup;
+
+DhDispatcher *dh_dispatcher_new (const DhDispatcherSetup *setup);
+
+/* Takes one message's body, which may be anything. Returns whether a reply was or will be sent. */
+gboolean dh_dispatcher_receive (DhDispatcher *self, GBytes *body);
+
+/* Answers a message that the transport could not deliver. */
+void dh_dispatcher_refuse (DhDispatcher *self, const GError *error);
+
+/* From any thread; `params` is JSON text. A request's reply is ignored. */
+void dh_dispatcher_notify (DhDispatcher *self, const char *method, GBytes *params);
+void dh_dispatcher_request (DhDispatcher *self, const char *method, GBytes *params);
+
+/* Whether `exit` has come, and with which status. */
+gboolean dh_dispatcher_has_exited (DhDispatcher *self, int *out_status);
+
+/* Waits until every request so far is answered. */
+void dh_dispatcher_drain (DhDispatcher *self);
+
+/* Cancels what still runs, without waiting for it. `send` is not called again. */
+void dh_dispatcher_close (DhDispatcher *self);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhDispatcher, dh_dispatcher_close)

@@ -1,0 +1,169 @@
+#include "diaghost/collect/linux/dh-dotnet-process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <gio/gunixsocketaddress.h>
+#include <string.h>
+#include <unistd.h>
+
+static char *
+read_proc_file (int pid, const char *name, gsize *out_length)
+{
+  g_autofree char *path = g_strdup_printf ("/proc/%d/%s", pid, name);
+  char *contents = NULL;
+
+  g_file_get_contents (path, &contents, out_length, NULL);
+  return contents;
+}
+
+/* The process's own idea of its pid: the last number of NSpid. */
+static int
+get_inner_pid (int pid)
+{
+  g_autofree char *status = read_proc_file (pid, "status", NULL);
+  char *line = status != NULL ? strstr (status, "\nNSpid:") : NULL;
+
+  if (line == NULL)
+    return pid;
+
+  line[1 + strcspn (line + 1, "\n")] = '\0';
+  line = strrchr (line, '\t');
+  return line != NULL ? (int) g_ascii_strtoll (line, NULL, 10) : pid;
+}
+
+/* The folder of the process's socket, as a path that works from here. */
+static char *
+get_socket_folder (int pid)
+{
+  gsize length = 0;
+  g_autofree char *environment = read_proc_file (pid, "environ", &length);
+  const char *folder = "/tmp";
+
+  for (gsize at = 0; environment != NULL && at < length; at += strlen (environment + at) + 1)
+    if (g_str_has_prefix (environment + at, "TMPDIR=") && environment[at + strlen ("TMPDIR=")] != '\0')
+      {
+        folder = environment + at + strlen ("TMPDIR=");
+        break;
+      }
+
+  return g_strdup_printf ("/proc/%d/%s/%s", pid, g_path_is_absolute (folder) ? "root" : "cwd", folder);
+}
+
+static char *
+find_runtime_library (int pid)
+{
+  g_autofree char *maps = read_proc_file (pid, "maps", NULL);
+  char *end = maps != NULL ? strstr (maps, "/libcoreclr.so") : NULL;
+
+  if (end == NULL)
+    return NULL;
+
+  *end = '\0';
+  end = strrchr (maps, ' ');
+  return g_strdup (end != NULL ? end + 1 : maps);
+}
+
+gboolean
+dh_dotnet_process_detect (int pid)
+{
+  g_autofree char *maps = read_proc_file (pid, "maps", NULL);
+  g_autofree char *threads_path = g_strdup_printf ("/proc/%d/task", pid);
+  g_autoptr (GDir) threads = NULL;
+  const char *thread;
+
+  if (maps != NULL && *maps != '\0' &&
+      (strstr (maps, "/libcoreclr.so") != NULL || strstr (maps, "/memfd:doublemapper") != NULL))
+    return TRUE;
+
+  /* A single-file program has the runtime linked in, and another user's maps are closed to us. The runtime's
+   * own threads are among the first that a process starts. */
+  threads = g_dir_open (threads_path, 0, NULL);
+  for (guint i = 0; threads != NULL && i < 4 && (thread = g_dir_read_name (threads)) != NULL; i++)
+    {
+      g_autofree char *file = g_strdup_printf ("task/%s/comm", thread);
+      g_autofree char *name = i > 0 ? read_proc_file (pid, file, NULL) : NULL;
+
+      if (name != NULL && g_str_has_prefix (name, ".NET "))
+        return TRUE;
+    }
+
+  return FALSE;
+}
+
+guint
+dh_dotnet_process_get_major_version (int pid)
+{
+  g_autofree char *folder = find_runtime_library (pid);
+  const char *version = folder != NULL ? strstr (folder, "Microsoft.NETCore.App/") : NULL;
+
+  return version != NULL ? (guint) g_ascii_strtoull (strchr (version, '/') + 1, NULL, 10) : 0;
+}
+
+gboolean
+dh_dotnet_process_is_alive (int pid)
+{
+  g_autofree char *stat = read_proc_file (pid, "stat", NULL);
+  const char *name_end = stat != NULL ? strrchr (stat, ')') : NULL;
+
+  return name_end != NULL && !g_str_has_prefix (name_end, ") Z") && !g_str_has_prefix (name_end, ") X");
+}
+
+/* Goes through a descriptor of the folder, because a socket's path may not be longer than 107 bytes. */
+static GSocket *
+connect_in_folder (const char *folder, const char *name, GCancellable *cancellable, GError **error)
+{
+  g_autoptr (GSocket) socket = g_socket_new (G_SOCKET_FAMILY_UNIX, G_SOCKET_TYPE_STREAM, 0, error);
+  int folder_fd = open (folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+  g_autofree char *path = g_strdup_printf ("/proc/self/fd/%d/%s", folder_fd, name);
+  g_autoptr (GSocketAddress) address = g_unix_socket_address_new (path);
+  gboolean connected = socket != NULL && g_socket_connect (socket, address, cancellable, error);
+
+  if (folder_fd >= 0)
+    close (folder_fd);
+  return connected ? g_steal_pointer (&socket) : NULL;
+}
+
+static gboolean
+is_served_by (GSocket *socket, int pid)
+{
+  g_autoptr (GCredentials) peer = g_socket_get_credentials (socket, NULL);
+
+  return peer != NULL && g_credentials_get_unix_pid (peer, NULL) == pid;
+}
+
+GSocket *
+dh_dotnet_process_connect (int pid, GCancellable *cancellable, GError **error)
+{
+  g_autofree char *folder = get_socket_folder (pid);
+  g_autofree char *prefix = g_strdup_printf ("dotnet-diagnostic-%d-", get_inner_pid (pid));
+  g_autoptr (GDir) dir = g_dir_open (folder, 0, NULL);
+  gboolean denied = dir == NULL && errno == EACCES;
+  const char *name;
+
+  /* Dead processes leave sockets behind, and anyone can make one, so the kernel says whose each is. */
+  while (dir != NULL && (name = g_dir_read_name (dir)) != NULL)
+    if (g_str_has_prefix (name, prefix) && g_str_has_suffix (name, "-socket"))
+      {
+        g_autoptr (GError) local_error = NULL;
+        g_autoptr (GSocket) socket = connect_in_folder (folder, name, cancellable, &local_error);
+
+        if (socket != NULL && is_served_by (socket, pid))
+          return g_steal_pointer (&socket);
+        denied |= g_error_matches (local_error, G_IO_ERROR, G_IO_ERROR_PERMISSION_DENIED);
+      }
+
+  if (!dh_dotnet_process_is_alive (pid))
+    g_set_error (error, G_IO_ERROR, G_IO_ERROR_CLOSED, "Process %d has ended; choose one that is running",
+                 pid);
+  else if (denied)
+    g_set_error (
+        error, G_IO_ERROR, G_IO_ERROR_PERMISSION_DENIED,
+        "The .NET diagnostics socket of process %d belongs to another user; run diaghost as that user", pid);
+  else
+    g_set_error (
+        error, G_IO_ERROR, G_IO_ERROR_NOT_FOUND,
+        "Process %d has no .NET diagnostics socket; start it on .NET Core 3.0 or later, with a writable "
+        "TMPDIR and without DOTNET_EnableDiagnostics=0",
+        pid);
+  return NULL;
+}

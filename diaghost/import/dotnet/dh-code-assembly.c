@@ -1,0 +1,144 @@
+#include "diaghost/import/dotnet/dh-code-private.h"
+
+static const guint8 no_guid[DH_PDB_GUID_SIZE];
+
+static char *
+format_guid (const guint8 *guid)
+{
+  GString *text = g_string_new (NULL);
+
+  for (guint i = 0; i < DH_PDB_GUID_SIZE; i++)
+    g_string_append_printf (text, "%02x", guid[i]);
+  return g_string_free (text, FALSE);
+}
+
+static char *
+dup_root (DhCodeMap *map, guint32 pid)
+{
+  return map->live.dup_root != NULL ? map->live.dup_root (map->live.user_data, pid) : NULL;
+}
+
+DhCodeAssembly *
+dh_code_assembly_get (DhCodeMap *map, guint32 pid, const char *path, const guint8 *guid, const char *pdb_path)
+{
+  /* Events and mappings may spell one file's path in two ways, so a build is known by its id if it has one.
+   */
+  gboolean has_id = guid != NULL && memcmp (guid, no_guid, sizeof no_guid) != 0;
+  g_autofree char *id = format_guid (has_id ? guid : no_guid);
+  g_autofree char *key =
+      g_strconcat (id, has_id && strchr (path, '/') != NULL ? strrchr (path, '/') : path, NULL);
+  DhCodeAssembly *self = g_hash_table_lookup (map->assemblies, key);
+
+  if (self == NULL)
+    {
+      self = g_new0 (DhCodeAssembly, 1);
+      self->path = g_strdup (path);
+      self->pdb_path = g_strdup (pdb_path);
+      self->root = dup_root (map, pid);
+      memcpy (self->guid, has_id ? guid : no_guid, DH_PDB_GUID_SIZE);
+      g_hash_table_insert (map->assemblies, g_steal_pointer (&key), self);
+    }
+
+  return self;
+}
+
+/* The process may be in a container, whose files can be reached only while it lives. */
+static char *
+find_file (const char *root, const char *path)
+{
+  g_autofree char *rooted = root != NULL ? g_strconcat (root, path, NULL) : NULL;
+
+  if (!g_path_is_absolute (path))
+    return NULL;
+
+  return rooted != NULL && g_file_test (rooted, G_FILE_TEST_EXISTS) ? g_steal_pointer (&rooted)
+                                                                    : g_strdup (path);
+}
+
+static DhAssembly *
+open_file (const char *root, const char *path, DhPdbReference *out_reference)
+{
+  g_autofree char *found = find_file (root, path);
+  g_autoptr (DhAssembly) file = found != NULL ? dh_assembly_open (found, NULL) : NULL;
+
+  if (file == NULL || dh_assembly_get_pe (file) == NULL)
+    return NULL;
+
+  if (!dh_pe_get_pdb_reference (dh_assembly_get_pe (file), out_reference))
+    *out_reference = (DhPdbReference){ .path = "" };
+  return g_steal_pointer (&file);
+}
+
+static void
+set_file (DhCodeAssembly *self, DhAssembly *file)
+{
+  self->file = file;
+  self->precompiled = dh_ready_to_run_new (dh_assembly_get_pe (file));
+}
+
+DhCodeAssembly *
+dh_code_assembly_get_mapped (DhCodeMap *map, guint32 pid, const char *path)
+{
+  g_autofree char *root = dup_root (map, pid);
+  DhPdbReference reference;
+  g_autoptr (DhAssembly) file = open_file (root, path, &reference);
+  DhCodeAssembly *self =
+      file != NULL ? dh_code_assembly_get (map, pid, path, reference.guid, reference.path) : NULL;
+
+  if (self != NULL && self->file == NULL)
+    set_file (self, g_steal_pointer (&file));
+  return self;
+}
+
+static DhPe *
+get_pe (DhCodeAssembly *self)
+{
+  if (self->file == NULL && !self->file_sought)
+    {
+      DhPdbReference reference;
+      g_autoptr (DhAssembly) file = open_file (self->root, self->path, &reference);
+
+      self->file_sought = TRUE;
+      self->is_other_build = file != NULL && memcmp (reference.guid, self->guid, DH_PDB_GUID_SIZE) != 0;
+      if (file != NULL && !self->is_other_build)
+        set_file (self, g_steal_pointer (&file));
+    }
+
+  return self->file != NULL ? dh_assembly_get_pe (self->file) : NULL;
+}
+
+DhReadyToRun *
+dh_code_assembly_get_precompiled (DhCodeAssembly *self)
+{
+  return get_pe (self) != NULL ? self->precompiled : NULL;
+}
+
+DhPortablePdb *
+dh_code_assembly_get_pdb (DhCodeMap *map, DhCodeAssembly *self)
+{
+  g_autofree char *found = NULL;
+
+  if (self->pdb_sought || memcmp (self->guid, no_guid, sizeof no_guid) == 0)
+    return self->pdb;
+
+  self->pdb_sought = TRUE;
+  found = find_file (self->root, self->path);
+  self->pdb = dh_portable_pdb_find (found, get_pe (self), self->guid, self->pdb_path);
+  if (self->pdb == NULL && self->is_other_build)
+    dh_builder_diagnose (map->builder, "otherBuild", self->path,
+                         "%s has been rebuilt since it ran, so its methods have no lines; record it again",
+                         self->path);
+  return self->pdb;
+}
+
+void
+dh_code_assembly_free (DhCodeAssembly *self)
+{
+  g_clear_pointer (&self->pdb, dh_portable_pdb_free);
+  g_clear_pointer (&self->precompiled, dh_ready_to_run_free);
+  g_clear_pointer (&self->file, dh_assembly_free);
+  g_free (self->path);
+  g_free (self->root);
+  g_free (self->pdb_path);
+  g_free (self);
+}

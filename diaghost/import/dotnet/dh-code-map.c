@@ -1,0 +1,385 @@
+#include "diaghost/import/dotnet/dh-code-private.h"
+#include "symbols/dotnet/dh-managed-name.h"
+
+#define CACHE_BITS 15
+
+/* Spares the search for an address that only ever held one body. */
+struct _DhCachedFrame
+{
+  guint64 address;
+  guint32 pid, frame;
+  const DhCodeBody *body;
+};
+
+typedef enum
+{
+  KNOWS_NOTHING,
+  KNOWS_NAME,
+  KNOWS_ASSEMBLY,
+  KNOWS_TOKEN,
+  KNOWS_ALL,
+} Knowledge;
+
+/* A frame and what it stands for. With a method and no body it stands for the method as a whole. */
+typedef struct
+{
+  guint32 frame;
+  Knowledge named_from;
+  DhCodeProcess *process;
+  guint64 address;
+  gint64 time_ns;
+  DhCodeBody *body;
+  DhCodeMethod *method;
+} Site;
+
+static void
+free_method (gpointer data)
+{
+  DhCodeMethod *method = data;
+
+  g_clear_pointer (&method->early_il_map, g_array_unref);
+  g_free (method);
+}
+
+static void
+free_body (gpointer data)
+{
+  DhCodeBody *body = data;
+
+  g_clear_pointer (&body->il_map, g_array_unref);
+  g_free (body);
+}
+
+DhCodeMap *
+dh_code_map_new (DhBuilder *builder)
+{
+  DhCodeMap *self = g_new0 (DhCodeMap, 1);
+
+  self->builder = builder;
+  self->processes = g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) dh_code_process_free);
+  self->assemblies =
+      g_hash_table_new_full (g_str_hash, g_str_equal, g_free, (GDestroyNotify) dh_code_assembly_free);
+  self->modules = g_ptr_array_new_with_free_func (g_free);
+  self->methods = g_ptr_array_new_with_free_func (free_method);
+  self->bodies = g_ptr_array_new_with_free_func (free_body);
+  self->strings = g_string_chunk_new (1 << 16);
+  self->texts[0] = g_string_new (NULL);
+  self->texts[1] = g_string_new (NULL);
+  self->reuse_times = g_array_new (FALSE, FALSE, sizeof (gint64));
+  self->unsettled = g_array_new (FALSE, FALSE, sizeof (Site));
+  self->cache = g_new0 (DhCachedFrame, 1 << CACHE_BITS);
+  return self;
+}
+
+void
+dh_code_map_free (DhCodeMap *self)
+{
+  g_hash_table_unref (self->processes);
+  g_hash_table_unref (self->assemblies);
+  g_ptr_array_unref (self->modules);
+  g_ptr_array_unref (self->methods);
+  g_ptr_array_unref (self->bodies);
+  g_string_chunk_free (self->strings);
+  g_string_free (self->texts[0], TRUE);
+  g_string_free (self->texts[1], TRUE);
+  g_array_unref (self->reuse_times);
+  g_array_unref (self->unsettled);
+  g_free (self->cache);
+  g_free (self);
+}
+
+void
+dh_code_map_set_live_processes (DhCodeMap *self, const DhLiveProcesses *processes)
+{
+  self->live = *processes;
+}
+
+guint
+dh_code_map_get_epoch (DhCodeMap *self, gint64 time_ns)
+{
+  guint low = 0, high = self->reuse_times->len;
+
+  while (low < high)
+    {
+      guint middle = low + (high - low) / 2;
+
+      if (g_array_index (self->reuse_times, gint64, middle) <= time_ns)
+        low = middle + 1;
+      else
+        high = middle;
+    }
+
+  return low;
+}
+
+void
+dh_code_map_note_reuse (DhCodeMap *self, gint64 time_ns)
+{
+  g_array_insert_val (self->reuse_times, dh_code_map_get_epoch (self, time_ns), time_ns);
+}
+
+static const DhManagedMethod *
+get_names (DhCodeMap *self, DhCodeMethod *method)
+{
+  if (method == NULL || method->names.type_name == NULL)
+    return NULL;
+
+  if (method->names.name == NULL)
+    {
+      g_autofree char *name = dh_managed_name_for_method (method->names.type_name, method->names.method_name);
+
+      method->names.name = g_string_chunk_insert (self->strings, name);
+    }
+
+  return &method->names;
+}
+
+static DhCodeAssembly *
+get_assembly (const DhCodeMethod *method)
+{
+  return method->module != NULL ? method->module->assembly : NULL;
+}
+
+/* Events carry no map for precompiled code, but its file does. */
+static GArray *
+read_precompiled_il_map (const DhCodeBody *body)
+{
+  DhReadyToRun *code =
+      dh_code_assembly_get_precompiled (body->image != NULL ? body->image : get_assembly (body->method));
+  DhPrecompiledMethod method;
+
+  if (code == NULL)
+    return NULL;
+
+  /* The size guards against another precompilation of the same assembly. */
+  if (body->image != NULL
+          ? dh_ready_to_run_find (code, body->rva, &method)
+          : dh_ready_to_run_find_token (code, body->method->token, &method) && method.size == body->size)
+    return dh_ready_to_run_dup_il_map (code, &method);
+
+  return NULL;
+}
+
+static gboolean
+find_line (const Site *site, DhPortablePdb *pdb, DhManagedPlace *out_place)
+{
+  DhCodeBody *body = site->body;
+  guint32 il_offset;
+
+  if (body != NULL && body->il_map == NULL && body->is_precompiled)
+    body->il_map = read_precompiled_il_map (body);
+
+  return body != NULL && body->il_map != NULL &&
+         dh_il_map_lookup (body->il_map, site->address - body->start, &il_offset) &&
+         dh_portable_pdb_lookup (pdb, site->method->token, il_offset, out_place);
+}
+
+static void
+name_site (DhCodeMap *self, const Site *site)
+{
+  DhCodeAssembly *assembly = get_assembly (site->method);
+  DhPortablePdb *pdb = assembly != NULL ? dh_code_assembly_get_pdb (self, assembly) : NULL;
+  DhFunctionInfo function = { .name = get_names (self, site->method)->name, .kind = DH_CODE_MANAGED };
+  DhManagedPlace source = { 0 };
+  DhPlace place = { 0 };
+
+  if (assembly != NULL && assembly->module == 0)
+    assembly->module = dh_builder_module (self->builder, assembly->path, NULL);
+  function.module = assembly != NULL ? assembly->module : 0;
+
+  /* The first line keeps overloads apart, and the tiers of one method together. */
+  if (pdb != NULL && dh_portable_pdb_find_start (pdb, site->method->token, &source))
+    {
+      function.file = dh_builder_file (self->builder, source.file);
+      function.line = source.line;
+    }
+
+  if (pdb != NULL && find_line (site, pdb, &source))
+    {
+      place.file = dh_builder_file (self->builder, source.file);
+      place.line = source.line;
+    }
+
+  place.function = dh_builder_function (self->builder, &function);
+  dh_builder_name_frame (self->builder, site->frame, &place, 1,
+                         site->body != NULL && site->body->is_osr ? DH_NAMING_REPLACES_CALLER
+                                                                  : DH_NAMING_PLAIN);
+}
+
+static Knowledge
+assess (DhCodeMap *self, const Site *site)
+{
+  DhCodeAssembly *assembly;
+
+  if (get_names (self, site->method) == NULL)
+    return KNOWS_NOTHING;
+
+  assembly = get_assembly (site->method);
+  if (assembly == NULL)
+    return KNOWS_NAME;
+  if (dh_code_assembly_get_pdb (self, assembly) == NULL)
+    return KNOWS_ALL;
+  if (site->method->token == 0)
+    return KNOWS_ASSEMBLY;
+
+  return site->body == NULL || site->body->is_precompiled || site->body->il_map != NULL ? KNOWS_ALL
+                                                                                        : KNOWS_TOKEN;
+}
+
+/* Names the site as well as can be, and says whether that is final. */
+static gboolean
+try_site (DhCodeMap *self, Site *site)
+{
+  Knowledge knowledge;
+
+  if (site->method == NULL)
+    site->body = dh_code_process_find_body (self, site->process, site->address, site->time_ns);
+  if (site->body != NULL)
+    site->method = site->body->method;
+
+  knowledge = assess (self, site);
+  if (knowledge > site->named_from)
+    {
+      name_site (self, site);
+      site->named_from = knowledge;
+    }
+
+  return knowledge == KNOWS_ALL;
+}
+
+static guint32
+get_frame (DhCodeMap *self, guint32 number, guint64 offset, Site site)
+{
+  gboolean is_new;
+
+  if (self->frame_module == 0)
+    self->frame_module = dh_builder_module (self->builder, "[.NET]", NULL);
+
+  site.frame = dh_builder_frame (self->builder, self->frame_module, number, offset, &is_new);
+  if (is_new && !try_site (self, &site))
+    g_array_append_val (self->unsettled, site);
+  return site.frame;
+}
+
+static guint32
+find_frame (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns, const DhCodeBody **out_body)
+{
+  DhCachedFrame *cached =
+      &self->cache[address * G_GUINT64_CONSTANT (0x9E3779B97F4A7C15) >> (64 - CACHE_BITS)];
+
+  if (cached->address != address || cached->pid != pid || cached->body == NULL || cached->body->is_contested)
+    {
+      Site site = { .process = dh_code_process_get (self, pid), .address = address, .time_ns = time_ns };
+
+      site.body = dh_code_process_find_body (self, site.process, address, time_ns);
+      site.method = site.body != NULL ? site.body->method : NULL;
+      *cached = (DhCachedFrame){ address, pid, 0, site.body };
+      cached->frame = site.body != NULL
+                          ? get_frame (self, site.body->number, address - site.body->start, site)
+                          : get_frame (self, site.process->number, address, site);
+    }
+
+  *out_body = cached->body;
+  return cached->frame;
+}
+
+guint32
+dh_code_map_frame (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns, gboolean is_return)
+{
+  const DhCodeBody *body;
+
+  return find_frame (self, pid, address - (is_return ? 1 : 0), time_ns, &body);
+}
+
+guint32
+dh_code_map_stack (DhCodeMap *self, guint32 pid, guint32 root, const guint64 *addresses, guint n_addresses,
+                   gint64 time_ns, gboolean is_sample)
+{
+  guint32 stack = root;
+  guint top = 0;
+
+  for (; top + 1 < n_addresses; top++)
+    {
+      const DhCodeBody *body;
+
+      find_frame (self, pid, addresses[top] - (top > 0 || !is_sample), time_ns, &body);
+      if (body == NULL || !(is_sample ? body->method->polls : body->method->raises_events))
+        break;
+    }
+
+  for (guint i = n_addresses; i-- > top;)
+    stack = dh_builder_stack (self->builder, stack,
+                              dh_code_map_frame (self, pid, addresses[i], time_ns, i > 0 || !is_sample));
+  return stack;
+}
+
+const DhManagedMethod *
+dh_code_map_lookup (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns)
+{
+  DhCodeBody *body = dh_code_process_find_body (self, dh_code_process_get (self, pid), address, time_ns);
+
+  return body != NULL ? get_names (self, body->method) : NULL;
+}
+
+const DhManagedMethod *
+dh_code_map_lookup_method (DhCodeMap *self, guint32 pid, guint64 method_id)
+{
+  return get_names (self, g_hash_table_lookup (dh_code_process_get (self, pid)->methods, &method_id));
+}
+
+gboolean
+dh_code_map_find_code (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns, guint64 *out_start,
+                       guint32 *out_size)
+{
+  DhCodeBody *body = dh_code_process_find_body (self, dh_code_process_get (self, pid), address, time_ns);
+
+  if (body == NULL || body->size == 1)
+    return FALSE;
+
+  *out_start = body->start;
+  *out_size = body->size;
+  return TRUE;
+}
+
+guint32
+dh_code_map_method_frame (DhCodeMap *self, guint32 pid, guint64 method_id)
+{
+  DhCodeMethod *method =
+      dh_code_process_method (self, dh_code_process_get (self, pid), method_id, NULL, NULL);
+
+  return get_frame (self, method->number, 0, (Site){ .method = method });
+}
+
+void
+dh_code_map_flush (DhCodeMap *self)
+{
+  for (guint i = self->has_news ? self->unsettled->len : 0; i-- > 0;)
+    if (try_site (self, &g_array_index (self->unsettled, Site, i)))
+      g_array_remove_index_fast (self->unsettled, i);
+
+  self->has_news = FALSE;
+}
+
+void
+dh_code_map_finish (DhCodeMap *self)
+{
+  guint64 n_unnamed = 0;
+
+  self->has_news = TRUE;
+  dh_code_map_flush (self);
+  for (guint i = 0; i < self->unsettled->len; i++)
+    n_unnamed += g_array_index (self->unsettled, Site, i).named_from == KNOWS_NOTHING;
+  g_array_set_size (self->unsettled, 0);
+
+  if (n_unnamed > 0)
+    dh_builder_count_loss (
+        self->builder, "unnamedCode", n_unnamed,
+        self->live.find_file != NULL
+            ? "code addresses lie in no .NET method; they are usually the runtime's call stubs"
+            : "code addresses lie in no method that the trace names; record with a rundown");
+  if (self->n_damaged > 0)
+    dh_builder_count_loss (
+        self->builder, "damagedCodeEvents", self->n_damaged,
+        "events about loaded code are damaged, so some frames may lack names; record again");
+  self->n_damaged = 0;
+}

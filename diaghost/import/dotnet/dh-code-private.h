@@ -1,0 +1,135 @@
+/* The parts of the code map: dh-code-events.c fills the processes, dh-code-process.c finds the body at an
+ * address, dh-code-assembly.c reads files, and dh-code-map.c makes and names the frames. */
+
+#pragma once
+
+#include "diaghost/import/dotnet/dh-code-map.h"
+#include "symbols/dotnet/dh-assembly.h"
+#include "symbols/dotnet/dh-ready-to-run.h"
+
+G_BEGIN_DECLS
+
+#define DH_ALWAYS G_MININT64
+#define DH_NEVER G_MAXINT64
+
+/* Far above any real method; it bounds the work that a damaged event can cause. */
+#define DH_MAX_BODY_SIZE (8 << 20)
+
+/* One build of an assembly, whichever processes load it. Its files are opened when first needed. */
+typedef struct
+{
+  char *path;
+  char *root; /* of a process that has it, or NULL */
+  char *pdb_path;
+  guint8 guid[DH_PDB_GUID_SIZE];
+  guint32 module; /* the builder's, once used */
+  gboolean file_sought, pdb_sought, is_other_build;
+  DhAssembly *file;
+  DhReadyToRun *precompiled;
+  DhPortablePdb *pdb;
+} DhCodeAssembly;
+
+/* An assembly as one process knows it. A rundown mentions it before it says which it is. */
+typedef struct
+{
+  guint64 id;
+  DhCodeAssembly *assembly;
+} DhCodeModule;
+
+typedef struct _DhCodeBody DhCodeBody;
+
+typedef struct
+{
+  guint64 id;
+  DhManagedMethod names; /* all NULL while only the id is known; `name` is made when first needed */
+  DhCodeModule *module;  /* may be NULL */
+  guint32 token;         /* 0 if unknown */
+  guint32 number;
+  gboolean raises_events, polls;
+  DhCodeBody *newest_body;
+  GArray *early_il_map; /* a rundown's map comes before its body */
+} DhCodeMethod;
+
+/* One compilation of a method. */
+struct _DhCodeBody
+{
+  guint64 start;
+  guint32 size;
+  guint32 number;
+  gint64 loaded_ns; /* DH_ALWAYS if we did not see it */
+  gint64 unloaded_ns;
+  guint64 version;
+  DhCodeMethod *method;
+  DhCodeBody *older; /* of the same method */
+  GArray *il_map;
+  DhCodeAssembly *image; /* the file that holds precompiled code, when known from its address */
+  guint32 rva;
+  gboolean is_precompiled, is_osr;
+  gboolean is_contested; /* other code had some of these addresses at another time */
+};
+
+typedef struct
+{
+  guint32 pid;
+  guint32 number;
+  GHashTable *modules; /* id -> DhCodeModule */
+  GHashTable *methods; /* id -> DhCodeMethod */
+  GHashTable *pages;   /* page number -> the bodies that touch it, by time of loading */
+  GTree *entries;      /* DhCodeEntry: precompiled methods of unknown size */
+  GHashTable *images;  /* mapped path -> DhCodeAssembly or NULL */
+} DhCodeProcess;
+
+typedef struct
+{
+  guint64 address;
+  DhCodeMethod *method;
+} DhCodeEntry;
+
+typedef struct _DhCachedFrame DhCachedFrame;
+
+struct _DhCodeMap
+{
+  DhBuilder *builder;
+  DhLiveProcesses live;
+  guint32 frame_module;
+  guint32 last_number;    /* processes, methods and bodies share the builder's body numbers */
+  GHashTable *processes;  /* pid -> DhCodeProcess */
+  GHashTable *assemblies; /* file name and build -> DhCodeAssembly */
+  GPtrArray *modules, *methods, *bodies;
+  GStringChunk *strings;
+  GString *texts[2];   /* for decoding */
+  GArray *reuse_times; /* gint64, sorted */
+  GArray *unsettled;   /* frames whose name may yet improve */
+  DhCachedFrame *cache;
+  gboolean has_news; /* since the last flush */
+  guint64 n_damaged;
+};
+
+DhCodeProcess *dh_code_process_get (DhCodeMap *map, guint32 pid);
+void dh_code_process_free (DhCodeProcess *self);
+DhCodeModule *dh_code_process_new_module (DhCodeMap *map, DhCodeProcess *self, guint64 id);
+
+/* With NULL names, whatever has this id; else the method with these names, which may take the id over. */
+DhCodeMethod *dh_code_process_method (DhCodeMap *map, DhCodeProcess *self, guint64 id, const char *type_name,
+                                      const char *method_name);
+
+/* Adds a body, unless it is the one known to be there at @time_ns. */
+DhCodeBody *dh_code_process_add_body (DhCodeMap *map, DhCodeProcess *self, const DhCodeBody *body,
+                                      gint64 time_ns);
+void dh_code_process_add_entry (DhCodeProcess *self, guint64 address, DhCodeMethod *method);
+DhCodeBody *dh_code_process_find_body (DhCodeMap *map, DhCodeProcess *self, guint64 address, gint64 time_ns);
+
+/* @guid may be NULL. */
+DhCodeAssembly *dh_code_assembly_get (DhCodeMap *map, guint32 pid, const char *path, const guint8 *guid,
+                                      const char *pdb_path);
+
+/* The assembly at a path that the process has mapped, or NULL if it is none. */
+DhCodeAssembly *dh_code_assembly_get_mapped (DhCodeMap *map, guint32 pid, const char *path);
+DhReadyToRun *dh_code_assembly_get_precompiled (DhCodeAssembly *self);
+DhPortablePdb *dh_code_assembly_get_pdb (DhCodeMap *map, DhCodeAssembly *self);
+void dh_code_assembly_free (DhCodeAssembly *self);
+
+/* Notes that an address got other code at @time_ns. */
+void dh_code_map_note_reuse (DhCodeMap *self, gint64 time_ns);
+
+G_END_DECLS

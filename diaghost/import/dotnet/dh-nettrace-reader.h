@@ -72,9 +72,10 @@ typedef struct
   guint32 pid;
   guint32 pointer_size;
   guint32 n_processors;
-  gint64 sample_period_ns; /* of the runtime's sampler; 0 when not stated */
-  gint64 start_ns;         /* the session's start on the trace's clock */
-  gint64 start_unix_ns;    /* the same moment in UTC */
+  guint64 ticks_per_second; /* of the trace's clock, for times inside payloads */
+  gint64 sample_period_ns;  /* of the runtime's sampler; 0 when not stated */
+  gint64 start_ns;          /* the session's start on the trace's clock */
+  gint64 start_unix_ns;     /* the same moment in UTC */
 
   guint64 n_events;
   guint64 n_lost_events;   /* dropped by the runtime: gaps in sequence numbers */
@@ -88,11 +89,14 @@ typedef struct _DhNettraceReader DhNettraceReader;
 typedef void (*DhNettraceEventFunc) (const DhNettraceEvent *event, gpointer user_data);
 
 /* The format version that a stream starting with these bytes claims, at least 4 for any .nettrace and 3
- * for a .netperf; 0 when it is neither. It needs 64 bytes. */
+ * for a .netperf; 0 when it is neither. It needs 128 bytes. */
 guint dh_nettrace_sniff (const guint8 *data, gsize len);
 
 DhNettraceReader *dh_nettrace_reader_new (DhNettraceEventFunc on_event, gpointer user_data);
 void dh_nettrace_reader_free (DhNettraceReader *self);
+
+/* For a consumer that needs no stacks: it reads faster, and events come without. */
+void dh_nettrace_reader_skip_stacks (DhNettraceReader *self);
 
 /* Reads the next bytes of the stream. It fails on damage, after which further bytes are only counted as
  * unread; the events before the damage are still delivered by dh_nettrace_reader_finish (). */

@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #define DH_MAX_REGISTERS 32
+#define DH_CODE_WINDOW 16
 
 typedef struct
 {
@@ -25,6 +26,13 @@ typedef struct
   guint64 perf_mask;          /* the sample_regs_user to ask perf events for */
   const gint8 *perf_to_dwarf; /* by perf's register number: -1 if unused, DH_MAX_REGISTERS for the pc */
   guint n_perf_registers;
+
+  /* What can be told from machine code, of which there are DH_CODE_WINDOW bytes. Each may be NULL. */
+  guint64 (*find_plt_slot) (const guint8 *code, guint64 address);   /* the GOT slot jumped through, or 0 */
+  gboolean (*is_frameless) (const guint8 *code, guint *out_offset); /* see DhUnwindInput */
+
+  /* Here the window ends at `address`. The target is 0 if the call is indirect. */
+  gboolean (*follows_call) (const guint8 *code, guint64 address, guint64 *out_target);
 } DhCpu;
 
 /* These return NULL for a processor whose stacks cannot be unwound. */

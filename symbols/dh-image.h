@@ -5,6 +5,7 @@
  * unwind while others look up names. Images belong to their DhImageSet. */
 #pragma once
 
+#include "symbols/dh-frame-rules.h"
 #include "symbols/dh-place.h"
 
 typedef struct _DhImage DhImage;
@@ -39,12 +40,22 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhImageSet, dh_image_set_free)
  * that has no build id must have the inode given. */
 void dh_image_set_set_live (DhImageSet *self, gboolean live);
 
-/* Opens the file now, so that it may be deleted later. Never returns NULL. */
+/* A live set opens the file now, so that it may be deleted later. Never returns NULL. */
 DhImage *dh_image_set_get (DhImageSet *self, const DhImageSource *source);
 
+/* An image of just the file at `path`, which may be a separate debug file. */
+DhImage *dh_image_set_open (DhImageSet *self, const char *path, GError **error);
+
 const char *dh_image_get_path (DhImage *self);
-const char *dh_image_get_build_id (DhImage *self); /* NULL if it has none */
-gboolean dh_image_is_elf (DhImage *self);          /* FALSE only if the file is known to be something else */
+const char *dh_image_get_local_path (DhImage *self); /* under the process's root, if that is not ours */
+const char *dh_image_get_build_id (DhImage *self);   /* NULL if it has none */
+gboolean dh_image_is_elf (DhImage *self); /* FALSE only if the file is known to be something else */
+
+/* Counts, from 0, the different files without a build id that the set has met under this path. */
+guint dh_image_get_generation (DhImage *self);
+
+/* Adds the paths, allocated, of the files that it was read from, and of those that would improve it. */
+void dh_image_list_files (DhImage *self, GPtrArray *paths);
 
 /* These two read the symbol tables. The sentence gives the cause and the remedy; it is NULL if complete. */
 DhImageState dh_image_get_state (DhImage *self);
@@ -54,8 +65,17 @@ char *dh_image_explain (DhImage *self);
 gboolean dh_image_offset_to_address (DhImage *self, guint64 offset, guint64 *out_address);
 gboolean dh_image_address_to_offset (DhImage *self, guint64 address, guint64 *out_offset);
 
-/* Appends the DhPlaces of a virtual address, the innermost first, and returns how many. */
+/* Appends the DhSourcePlaces of a virtual address, the innermost first, and returns how many. */
 guint dh_image_lookup (DhImage *self, guint64 address, GArray *places);
+
+/* The unwind rules at an offset in the file, cached; NULL if there are none. For one thread only. */
+const DhFrameRules *dh_image_get_frame_rules (DhImage *self, guint64 offset);
+
+/* Reads bytes of the file, such as code. */
+gboolean dh_image_read (DhImage *self, guint64 offset, void *buffer, gsize size);
+
+/* Where the function around an address starts, by the unwind tables: they outlive stripping. */
+gboolean dh_image_find_function_start (DhImage *self, guint64 address, guint64 *out_start);
 
 /* Calls `func` for each function in the symbol tables, in order of address. Names are demangled. */
 typedef void (*DhImageFunctionFunc) (const char *name, guint64 address, guint64 size, gpointer user_data);

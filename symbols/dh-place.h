@@ -1,5 +1,6 @@
 /* What every symbol reader answers: the functions and lines that one address stands for.
- * An address in inlined code has several, so readers append to a GArray of DhPlace, the innermost first. */
+ * An address in inlined code has several, so readers append to a GArray of DhSourcePlace, the innermost
+ * first. */
 #pragma once
 
 #include <glib.h>
@@ -10,4 +11,7 @@ typedef struct
   const char *name; /* demangled; NULL if only the line is known */
   const char *file; /* as the compiler saw it; NULL if unknown */
   guint line;       /* 0 if unknown; in all but the innermost place, the line of the inlined call */
-} DhPlace;
+
+  /* Where the function is defined, if its name alone may not be unique, as with C's static functions. */
+  const char *function_file;
+} DhSourcePlace;

@@ -1,0 +1,178 @@
+#include "symbols/dh-dwarf-lines.h"
+
+#include "symbols/dh-bisect.h"
+#include "symbols/dh-libdwarf.h"
+
+typedef struct
+{
+  guint64 address;
+  guint32 file, line;
+} Row;
+
+/* Rows that rise in address, for one stretch of code. */
+typedef struct
+{
+  guint64 start, end;
+  guint first_row, n_rows;
+} Sequence;
+
+struct _DhDwarfLines
+{
+  GArray *rows, *sequences;
+};
+
+typedef struct
+{
+  DhReader program;
+  guint version, instruction_size, line_range, opcode_base;
+  gint8 line_base;
+  const guint8 *operand_counts; /* of the standard opcodes, from 1 */
+} Header;
+
+static gboolean
+read_header (DhReader table, Header *header)
+{
+  guint64 length = dh_reader_u32 (&table);
+  guint offset_size = length == G_MAXUINT32 ? 8 : 4;
+  DhReader fields;
+
+  header->program = dh_reader_sub (&table, offset_size == 8 ? dh_reader_u64 (&table) : length);
+  header->version = dh_reader_u16 (&header->program);
+  dh_reader_skip (&header->program, header->version >= 5 ? 2 : 0); /* the sizes of addresses and segments */
+  fields = dh_reader_sub (&header->program, dh_reader_word (&header->program, offset_size));
+  header->instruction_size = dh_reader_u8 (&fields);
+  dh_reader_skip (&fields, header->version >= 4 ? 2 : 1); /* operations per instruction, default is_stmt */
+  header->line_base = dh_reader_u8 (&fields);
+  header->line_range = dh_reader_u8 (&fields);
+  header->opcode_base = dh_reader_u8 (&fields);
+  header->operand_counts = dh_reader_take (&fields, header->opcode_base - 1);
+  return !fields.failed && header->line_range > 0;
+}
+
+guint
+dh_dwarf_lines_read_version (DhReader table)
+{
+  Header header;
+
+  read_header (table, &header);
+  return header.version;
+}
+
+/* Keeps only rows that change something: of several at one address, the last holds. */
+static inline void
+add_row (DhDwarfLines *self, const Sequence *sequence, Row row)
+{
+  Row *last =
+      self->rows->len > sequence->first_row ? &g_array_index (self->rows, Row, self->rows->len - 1) : NULL;
+
+  if (last != NULL && last->address == row.address)
+    *last = row;
+  else if (last == NULL || last->line != row.line || last->file != row.file)
+    g_array_append_val (self->rows, row);
+}
+
+static void
+end_sequence (DhDwarfLines *self, Sequence *sequence, guint64 end, guint64 first_address)
+{
+  sequence->n_rows = self->rows->len - sequence->first_row;
+  sequence->start = sequence->n_rows > 0 ? g_array_index (self->rows, Row, sequence->first_row).address : end;
+  sequence->end = end;
+  if (sequence->start >= first_address && sequence->start < end)
+    g_array_append_vals (self->sequences, sequence, 1);
+  else
+    g_array_set_size (self->rows, sequence->first_row);
+  sequence->first_row = self->rows->len;
+}
+
+static void
+run_standard_opcode (Header *header, guint opcode, Row *row)
+{
+  if (opcode == DW_LNS_advance_pc)
+    row->address += dh_reader_varint (&header->program) * header->instruction_size;
+  else if (opcode == DW_LNS_advance_line)
+    row->line += (guint32) dh_reader_sleb128 (&header->program);
+  else if (opcode == DW_LNS_set_file)
+    row->file = dh_reader_varint (&header->program);
+  else if (opcode == DW_LNS_const_add_pc)
+    row->address += (255 - header->opcode_base) / header->line_range * header->instruction_size;
+  else if (opcode == DW_LNS_fixed_advance_pc)
+    row->address += dh_reader_u16 (&header->program);
+  else
+    for (guint i = 0; i < header->operand_counts[opcode - 1]; i++)
+      dh_reader_varint (&header->program);
+}
+
+static void
+run_program (DhDwarfLines *self, Header *header, guint64 first_address)
+{
+  static const Row initial = { .file = 1, .line = 1 };
+  Sequence sequence = { 0 };
+  Row row = initial;
+
+  while (dh_reader_left (&header->program) > 0)
+    {
+      guint opcode = dh_reader_u8 (&header->program);
+
+      if (opcode >= header->opcode_base)
+        {
+          row.address += (opcode - header->opcode_base) / header->line_range * header->instruction_size;
+          row.line += header->line_base + (opcode - header->opcode_base) % header->line_range;
+          add_row (self, &sequence, row);
+        }
+      else if (opcode == DW_LNS_copy)
+        add_row (self, &sequence, row);
+      else if (opcode != 0)
+        run_standard_opcode (header, opcode, &row);
+      else
+        {
+          DhReader operands = dh_reader_sub (&header->program, dh_reader_varint (&header->program));
+          guint extended = dh_reader_u8 (&operands);
+
+          if (extended == DW_LNE_set_address)
+            row.address = dh_reader_word (&operands, dh_reader_left (&operands));
+          else if (extended == DW_LNE_end_sequence)
+            {
+              end_sequence (self, &sequence, row.address, first_address);
+              row = initial;
+            }
+        }
+    }
+}
+
+DhDwarfLines *
+dh_dwarf_lines_new (DhReader table, guint64 first_address)
+{
+  DhDwarfLines *self = g_new0 (DhDwarfLines, 1);
+  Header header;
+
+  self->rows = g_array_new (FALSE, FALSE, sizeof (Row));
+  self->sequences = g_array_new (FALSE, FALSE, sizeof (Sequence));
+  if (read_header (table, &header))
+    run_program (self, &header, first_address);
+  g_array_sort (self->sequences, dh_compare_addresses);
+  return self;
+}
+
+void
+dh_dwarf_lines_free (DhDwarfLines *self)
+{
+  g_array_unref (self->rows);
+  g_array_unref (self->sequences);
+  g_free (self);
+}
+
+gboolean
+dh_dwarf_lines_lookup (DhDwarfLines *self, guint64 address, guint *out_file, guint *out_line)
+{
+  const Sequence *sequence = dh_bisect_array (self->sequences, address);
+  const Row *row;
+
+  if (sequence == NULL || address >= sequence->end)
+    return FALSE;
+
+  row = &g_array_index (self->rows, Row, sequence->first_row);
+  row += MAX (dh_bisect (row, sequence->n_rows, sizeof *row, address), 1) - 1;
+  *out_file = row->file;
+  *out_line = row->line;
+  return TRUE;
+}

@@ -1,0 +1,353 @@
+#include "symbols/dh-dwarf-names.h"
+
+#include "symbols/dh-bisect.h"
+#include "symbols/dh-demangle.h"
+#include "symbols/dh-dwarf-lines.h"
+
+#define MAX_REFERENCES 32
+#define MAX_SCOPES 64
+
+/* An entry's offset, with this bit set if it is in the shared file. */
+typedef guint64 Reference;
+#define IN_SHARED_FILE (G_GUINT64_CONSTANT (1) << 63)
+
+typedef struct
+{
+  const char *text, *file;
+} Name;
+
+struct _DhDwarfNames
+{
+  DhLibdwarf *library, *shared;
+  GHashTable *names;    /* Reference to Name */
+  GHashTable *files;    /* a unit's Reference to a GPtrArray of paths */
+  GHashTable *children; /* Reference to a sorted GArray of its children's offsets */
+  GStringChunk *strings;
+};
+
+gboolean
+dh_die_get_number (Dwarf_Die die, Dwarf_Half name, guint64 *out_value)
+{
+  dh_auto_attribute attribute = NULL;
+  Dwarf_Unsigned value = 0;
+  Dwarf_Half form;
+  int result;
+
+  if (dwarf_attr (die, name, &attribute, NULL) != DW_DLV_OK ||
+      dwarf_whatform (attribute, &form, NULL) != DW_DLV_OK)
+    return FALSE;
+
+  /* The old libdwarf reads an implicit constant only as a signed one. */
+  if (form == DW_FORM_implicit_const)
+    result = dwarf_formsdata (attribute, (Dwarf_Signed *) &value, NULL);
+  else if (form == DW_FORM_sec_offset)
+    result = dwarf_global_formref (attribute, &value, NULL);
+  else
+    result = dwarf_formudata (attribute, &value, NULL);
+  *out_value = value;
+  return result == DW_DLV_OK;
+}
+
+const char *
+dh_die_get_string (Dwarf_Die die, Dwarf_Half name)
+{
+  dh_auto_attribute attribute = NULL;
+  char *text;
+
+  return dwarf_attr (die, name, &attribute, NULL) == DW_DLV_OK &&
+                 dwarf_formstring (attribute, &text, NULL) == DW_DLV_OK &&
+                 !g_str_has_prefix (text, "<DW_FORM")
+             ? text
+             : NULL;
+}
+
+void
+dh_die_advance (Dwarf_Debug handle, Dwarf_Die *die)
+{
+  dh_auto_die current = *die;
+  Dwarf_Off from = 0, to = 0;
+
+  if (dwarf_siblingof_b (handle, current, TRUE, die, NULL) != DW_DLV_OK)
+    {
+      *die = NULL;
+      return;
+    }
+
+  /* A damaged sibling attribute must not lead round in circles. */
+  dwarf_dieoffset (current, &from, NULL);
+  dwarf_dieoffset (*die, &to, NULL);
+  if (to <= from)
+    dh_clear_die (die);
+}
+
+DhDwarfNames *
+dh_dwarf_names_new (DhLibdwarf *library, DhLibdwarf *shared)
+{
+  DhDwarfNames *self = g_new0 (DhDwarfNames, 1);
+
+  self->library = library;
+  self->shared = shared;
+  self->names = g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, g_free);
+  self->files =
+      g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, (GDestroyNotify) g_ptr_array_unref);
+  self->children =
+      g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, (GDestroyNotify) g_array_unref);
+  self->strings = g_string_chunk_new (1 << 14);
+  return self;
+}
+
+void
+dh_dwarf_names_free (DhDwarfNames *self)
+{
+  g_hash_table_unref (self->names);
+  g_hash_table_unref (self->files);
+  g_hash_table_unref (self->children);
+  g_string_chunk_free (self->strings);
+  g_free (self);
+}
+
+static DhLibdwarf *
+library_of (DhDwarfNames *self, Reference reference)
+{
+  return (reference & IN_SHARED_FILE) != 0 ? self->shared : self->library;
+}
+
+static Dwarf_Debug
+handle_of (DhDwarfNames *self, Reference reference)
+{
+  return library_of (self, reference) != NULL ? dh_libdwarf_get_handle (library_of (self, reference)) : NULL;
+}
+
+static Reference
+unit_of (Dwarf_Die die, Reference reference)
+{
+  Dwarf_Off unit = 0;
+
+  dwarf_CU_dieoffset_given_die (die, &unit, NULL);
+  return unit | (reference & IN_SHARED_FILE);
+}
+
+static gboolean
+is_external (Dwarf_Die die)
+{
+  Dwarf_Bool has_attribute = FALSE;
+
+  dwarf_hasattr (die, DW_AT_external, &has_attribute, NULL);
+  return has_attribute;
+}
+
+static Dwarf_Die
+open_entry (DhDwarfNames *self, Reference reference)
+{
+  Dwarf_Debug handle = handle_of (self, reference);
+  Dwarf_Die die;
+
+  return handle != NULL && dwarf_offdie_b (handle, reference & ~IN_SHARED_FILE, TRUE, &die, NULL) == DW_DLV_OK
+             ? die
+             : NULL;
+}
+
+/* Where an attribute of the entry at `from` leads, or 0. */
+static Reference
+follow (Dwarf_Die die, Reference from, Dwarf_Half name)
+{
+  dh_auto_attribute attribute = NULL;
+  Dwarf_Off offset;
+  Dwarf_Half form;
+
+  if (dwarf_attr (die, name, &attribute, NULL) != DW_DLV_OK ||
+      dwarf_whatform (attribute, &form, NULL) != DW_DLV_OK || form == DW_FORM_ref_sig8 ||
+      dwarf_global_formref (attribute, &offset, NULL) != DW_DLV_OK)
+    return 0;
+  if (form == DW_FORM_GNU_ref_alt || form == DW_FORM_ref_sup4 || form == DW_FORM_ref_sup8)
+    return offset | IN_SHARED_FILE;
+  return offset | (from & IN_SHARED_FILE);
+}
+
+static GArray *
+get_children (DhDwarfNames *self, Reference parent)
+{
+  GArray *children = g_hash_table_lookup (self->children, &parent);
+  dh_auto_die die = NULL;
+  Dwarf_Die child = NULL;
+
+  if (children != NULL)
+    return children;
+
+  children = g_array_new (FALSE, FALSE, sizeof (Reference));
+  g_hash_table_insert (self->children, g_memdup2 (&parent, sizeof parent), children);
+  if ((die = open_entry (self, parent)) == NULL || dwarf_child (die, &child, NULL) != DW_DLV_OK)
+    return children;
+
+  for (; child != NULL; dh_die_advance (handle_of (self, parent), &child))
+    {
+      Dwarf_Off offset = 0;
+
+      dwarf_dieoffset (child, &offset, NULL);
+      g_array_append_vals (children, &(Reference){ offset | (parent & IN_SHARED_FILE) }, 1);
+    }
+  return children;
+}
+
+static Name get_name (DhDwarfNames *self, Reference reference, gboolean qualify, guint depth);
+
+static void
+append_scope (DhDwarfNames *self, Reference scope, GString *name, guint depth)
+{
+  dh_auto_die die = open_entry (self, scope);
+  const char *own_name;
+  Dwarf_Half tag = 0;
+  guint64 line;
+
+  if (die == NULL || dwarf_tag (die, &tag, NULL) != DW_DLV_OK || tag == DW_TAG_lexical_block)
+    return;
+
+  if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine)
+    g_string_assign (name, get_name (self, scope, TRUE, depth + 1).text ?: "");
+  else if ((own_name = dh_die_get_string (die, DW_AT_name)) != NULL)
+    g_string_append (name, own_name);
+  else if (tag == DW_TAG_namespace)
+    g_string_append (name, "(anonymous namespace)");
+  else if (dh_die_get_number (die, DW_AT_decl_line, &line))
+    g_string_append_printf (name, "{lambda at line %" G_GUINT64_FORMAT "}", line);
+  else
+    g_string_append (name, "{lambda}");
+  g_string_append (name, "::");
+}
+
+/* Entries do not know their parents, but each lies between its parent and that one's next sibling. */
+static char *
+qualify_name (DhDwarfNames *self, Dwarf_Die die, Reference reference, const char *own_name, guint depth)
+{
+  GString *name = g_string_new (NULL);
+  Reference scope = unit_of (die, reference);
+
+  for (guint i = 0; i < MAX_SCOPES; i++)
+    {
+      const Reference *child = dh_bisect_array (get_children (self, scope), reference);
+
+      if (child == NULL || *child == reference)
+        break;
+      scope = *child;
+      append_scope (self, scope, name, depth);
+    }
+  return g_string_free (g_string_append (name, own_name), FALSE);
+}
+
+static const char *
+keep (DhDwarfNames *self, const char *name)
+{
+  g_autofree char *valid = g_utf8_make_valid (name, -1);
+
+  return g_string_chunk_insert_const (self->strings, valid);
+}
+
+/* Removes "." and "..". A relative path stays relative: distributions build with such prefixes. */
+static const char *
+keep_path (DhDwarfNames *self, const char *path, const char *folder)
+{
+  g_autofree char *doubled = g_strconcat (folder, "/", folder, "/", NULL);
+  g_autofree char *canonical = NULL;
+
+  /* libdwarf joins the unit's folder to itself where DWARF 5 lists it as a relative directory. */
+  if (folder[0] != '/' && folder[0] != '\0' && g_str_has_prefix (path, doubled))
+    path += strlen (folder) + 1;
+
+  canonical = g_canonicalize_filename (path, "/");
+  return keep (self, canonical + (path[0] != '/'));
+}
+
+GPtrArray *
+dh_dwarf_names_get_files (DhDwarfNames *self, guint64 unit_offset)
+{
+  GPtrArray *files = g_hash_table_lookup (self->files, &unit_offset);
+  dh_auto_die die = NULL;
+  const char *folder;
+  Dwarf_Signed count;
+  guint64 lines;
+  char **names;
+
+  if (files != NULL)
+    return files;
+
+  files = g_ptr_array_new ();
+  g_hash_table_insert (self->files, g_memdup2 (&unit_offset, sizeof unit_offset), files);
+  if ((die = open_entry (self, unit_offset)) == NULL || !dh_die_get_number (die, DW_AT_stmt_list, &lines) ||
+      dwarf_srcfiles (die, &names, &count, NULL) != DW_DLV_OK)
+    return files;
+
+  if (dh_dwarf_lines_read_version (dh_libdwarf_read_lines (library_of (self, unit_offset), lines)) < 5)
+    g_ptr_array_add (files, NULL);
+  folder = dh_die_get_string (die, DW_AT_comp_dir) ?: "";
+  for (Dwarf_Signed i = 0; i < count; i++)
+    {
+      g_ptr_array_add (files, (gpointer) keep_path (self, names[i], folder));
+      dwarf_dealloc (handle_of (self, unit_offset), names[i], DW_DLA_STRING);
+    }
+  dwarf_dealloc (handle_of (self, unit_offset), names, DW_DLA_LIST);
+  return files;
+}
+
+static const char *
+read_declared_file (DhDwarfNames *self, Dwarf_Die die, Reference reference)
+{
+  GPtrArray *files;
+  guint64 index;
+
+  if (!dh_die_get_number (die, DW_AT_decl_file, &index))
+    return NULL;
+  files = dh_dwarf_names_get_files (self, unit_of (die, reference));
+  return index < files->len ? g_ptr_array_index (files, index) : NULL;
+}
+
+static Name
+read_name (DhDwarfNames *self, Reference reference, gboolean qualify, guint depth)
+{
+  dh_auto_die die = open_entry (self, reference);
+  g_autofree char *full_name = NULL;
+  Name name = { 0 };
+  const char *text;
+  Reference origin;
+
+  if (die == NULL || depth > MAX_REFERENCES)
+    return name;
+
+  /* In C a linker name is only an alias, such as "__GI_read". */
+  text = dh_die_get_string (die, DW_AT_linkage_name) ?: dh_die_get_string (die, DW_AT_MIPS_linkage_name);
+  if (text != NULL && text[0] == '_' && (text[1] == 'Z' || text[1] == 'R' || text[1] == 'D'))
+    return (Name){ keep (self, full_name = dh_demangle (text)) };
+
+  origin = follow (die, reference, DW_AT_abstract_origin) ?: follow (die, reference, DW_AT_specification);
+  if (origin != 0)
+    name = get_name (self, origin, qualify, depth + 1);
+  if (name.text != NULL || (text = dh_die_get_string (die, DW_AT_name)) == NULL)
+    return name;
+
+  if (qualify)
+    text = full_name = qualify_name (self, die, reference, text, depth);
+  return (Name){ keep (self, text), is_external (die) ? NULL : read_declared_file (self, die, reference) };
+}
+
+static Name
+get_name (DhDwarfNames *self, Reference reference, gboolean qualify, guint depth)
+{
+  Name *name = g_hash_table_lookup (self->names, &reference);
+
+  if (name == NULL)
+    {
+      /* Entered first, so that entries which name each other end here. */
+      name = g_new0 (Name, 1);
+      g_hash_table_insert (self->names, g_memdup2 (&reference, sizeof reference), name);
+      *name = read_name (self, reference, qualify, depth);
+    }
+  return *name;
+}
+
+void
+dh_dwarf_names_fill (DhDwarfNames *self, Dwarf_Off offset, gboolean qualify, DhSourcePlace *place)
+{
+  Name name = get_name (self, offset, qualify, 0);
+
+  place->name = name.text;
+  place->function_file = name.file;
+}

@@ -1,0 +1,27 @@
+/* The names in DWARF: of source files, and of the function that an entry stands for, through its abstract
+ * origin and declaration. */
+#pragma once
+
+#include "symbols/dh-libdwarf.h"
+#include "symbols/dh-place.h"
+
+typedef struct _DhDwarfNames DhDwarfNames;
+
+/* `shared` is dwz's file, or NULL. */
+DhDwarfNames *dh_dwarf_names_new (DhLibdwarf *library, DhLibdwarf *shared);
+void dh_dwarf_names_free (DhDwarfNames *self);
+
+/* Sets the place's name and function_file. With `qualify`, a function that has no linker name gets the
+ * names of its scopes. */
+void dh_dwarf_names_fill (DhDwarfNames *self, Dwarf_Off offset, gboolean qualify, DhSourcePlace *place);
+
+/* The paths of a unit's source files, by its own numbering; some may be NULL. The array is `self`'s. */
+GPtrArray *dh_dwarf_names_get_files (DhDwarfNames *self, guint64 unit_offset);
+
+/* The value of an attribute that is a constant or an offset. */
+gboolean dh_die_get_number (Dwarf_Die die, Dwarf_Half name, guint64 *out_value);
+
+const char *dh_die_get_string (Dwarf_Die die, Dwarf_Half name);
+
+/* Replaces `*die` by its next sibling, or by NULL. */
+void dh_die_advance (Dwarf_Debug handle, Dwarf_Die *die);

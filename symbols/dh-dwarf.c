@@ -1,0 +1,442 @@
+#include "symbols/dh-dwarf.h"
+
+#include "symbols/dh-bisect.h"
+#include "symbols/dh-dwarf-lines.h"
+#include "symbols/dh-dwarf-names.h"
+
+#define MAX_DEPTH 256
+#define MAX_OVERLAPS 16
+#define NO_CALL G_MAXUINT
+
+/* Addresses that belong to a unit, a function or an inlined call: the one with that index. */
+typedef struct
+{
+  guint64 start, end;
+  guint index;
+} Range;
+
+/* One inlined call. */
+typedef struct
+{
+  Dwarf_Off offset;
+  guint caller; /* an earlier call, or NO_CALL for the function itself */
+  guint file, line;
+} Call;
+
+typedef struct
+{
+  Dwarf_Off offset;
+  GArray *calls;       /* NULL until it is first asked for */
+  GArray *call_ranges; /* callers come before what they call */
+} Function;
+
+typedef struct
+{
+  Dwarf_Off offset;
+  guint version;
+  guint64 base_address;
+  gboolean has_scopes, is_c;
+
+  /* NULL until it is first asked for. */
+  DhDwarfLines *lines;
+  GPtrArray *files; /* by the unit's own numbering */
+  GArray *functions, *function_ranges;
+  gboolean has_nested_functions_indexed;
+} Unit;
+
+struct _DhDwarf
+{
+  DhLibdwarf *library, *shared_library;
+  Dwarf_Debug handle;
+  guint64 first_code_address;
+  DhDwarfNames *names;
+  GArray *units, *unit_ranges;
+};
+
+/* Ranges */
+
+static void
+add_range (DhDwarf *self, GArray *ranges, guint64 start, guint64 end, guint index)
+{
+  /* The linker leaves the functions that it drops at or near address zero. */
+  if (start >= self->first_code_address && start < end)
+    g_array_append_vals (ranges, &(Range){ start, end, index }, 1);
+}
+
+static void
+add_range_list_5 (DhDwarf *self, Dwarf_Die die, guint64 value, GArray *ranges, guint index)
+{
+  dh_auto_attribute attribute = NULL;
+  Dwarf_Unsigned count, set_offset;
+  Dwarf_Rnglists_Head head;
+  Dwarf_Half form;
+
+  if (dwarf_attr (die, DW_AT_ranges, &attribute, NULL) != DW_DLV_OK ||
+      dwarf_whatform (attribute, &form, NULL) != DW_DLV_OK ||
+      dwarf_rnglists_get_rle_head (attribute, form, value, &head, &count, &set_offset, NULL) != DW_DLV_OK)
+    return;
+
+  for (Dwarf_Unsigned i = 0; i < count; i++)
+    {
+      Dwarf_Unsigned raw_start, raw_end, start, end;
+      Dwarf_Bool is_unavailable = FALSE;
+      unsigned size, kind;
+
+      if (dwarf_get_rnglists_entry_fields_a (head, i, &size, &kind, &raw_start, &raw_end, &is_unavailable,
+                                             &start, &end, NULL) == DW_DLV_OK &&
+          !is_unavailable && kind != DW_RLE_end_of_list && kind != DW_RLE_base_address &&
+          kind != DW_RLE_base_addressx)
+        add_range (self, ranges, start, end, index);
+    }
+  dwarf_dealloc_rnglists_head (head);
+}
+
+static void
+add_range_list_4 (DhDwarf *self, Dwarf_Die die, guint64 offset, guint64 base, GArray *ranges, guint index)
+{
+  Dwarf_Unsigned size;
+  Dwarf_Off real_offset;
+  Dwarf_Ranges *list;
+  Dwarf_Signed count;
+
+  if (dwarf_get_ranges_b (self->handle, offset, die, &real_offset, &list, &count, &size, NULL) != DW_DLV_OK)
+    return;
+
+  for (Dwarf_Signed i = 0; i < count; i++)
+    if (list[i].dwr_type == DW_RANGES_ADDRESS_SELECTION)
+      base = list[i].dwr_addr2;
+    else if (list[i].dwr_type == DW_RANGES_ENTRY)
+      add_range (self, ranges, base + list[i].dwr_addr1, base + list[i].dwr_addr2, index);
+  dwarf_dealloc_ranges (self->handle, list, count);
+}
+
+/* Returns whether the entry has any code. */
+static gboolean
+add_ranges (DhDwarf *self, const Unit *unit, Dwarf_Die die, GArray *ranges, guint index)
+{
+  enum Dwarf_Form_Class class;
+  guint before = ranges->len;
+  Dwarf_Addr low, high;
+  Dwarf_Half form;
+  guint64 list;
+
+  if (dwarf_lowpc (die, &low, NULL) == DW_DLV_OK &&
+      dwarf_highpc_b (die, &high, &form, &class, NULL) == DW_DLV_OK)
+    add_range (self, ranges, low, class == DW_FORM_CLASS_CONSTANT ? low + high : high, index);
+  else if (!dh_die_get_number (die, DW_AT_ranges, &list))
+    return FALSE;
+  else if (unit->version >= 5)
+    add_range_list_5 (self, die, list, ranges, index);
+  else
+    add_range_list_4 (self, die, list, unit->base_address, ranges, index);
+  return ranges->len > before;
+}
+
+static const Range *
+find_range (GArray *sorted_ranges, guint64 address)
+{
+  guint n = dh_bisect (sorted_ranges->data, sorted_ranges->len, sizeof (Range), address);
+
+  for (guint i = 1; i <= MIN (n, MAX_OVERLAPS); i++)
+    if (address < g_array_index (sorted_ranges, Range, n - i).end)
+      return &g_array_index (sorted_ranges, Range, n - i);
+  return NULL;
+}
+
+static Dwarf_Off
+offset_of (Dwarf_Die die)
+{
+  Dwarf_Off offset = 0;
+
+  dwarf_dieoffset (die, &offset, NULL);
+  return offset;
+}
+
+static Dwarf_Half
+tag_of (Dwarf_Die die)
+{
+  Dwarf_Half tag = 0;
+
+  dwarf_tag (die, &tag, NULL);
+  return tag;
+}
+
+static Dwarf_Die
+first_child (Dwarf_Die parent, guint depth)
+{
+  Dwarf_Die child;
+
+  return parent != NULL && depth < MAX_DEPTH && dwarf_child (parent, &child, NULL) == DW_DLV_OK ? child
+                                                                                                : NULL;
+}
+
+static Dwarf_Die
+open_entry (DhDwarf *self, Dwarf_Off offset)
+{
+  Dwarf_Die die;
+
+  return dwarf_offdie_b (self->handle, offset, TRUE, &die, NULL) == DW_DLV_OK ? die : NULL;
+}
+
+/* Functions */
+
+static void
+read_calls (DhDwarf *self, Unit *unit, Function *function, Dwarf_Die parent, guint caller, guint depth)
+{
+  for (Dwarf_Die die = first_child (parent, depth); die != NULL; dh_die_advance (self->handle, &die))
+    {
+      Dwarf_Half tag = tag_of (die);
+      guint index = function->calls->len;
+      guint64 file = G_MAXUINT, line = 0;
+
+      if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block)
+        read_calls (self, unit, function, die, caller, depth + 1);
+      if (tag != DW_TAG_inlined_subroutine)
+        continue;
+
+      add_ranges (self, unit, die, function->call_ranges, index);
+      dh_die_get_number (die, DW_AT_call_file, &file);
+      dh_die_get_number (die, DW_AT_call_line, &line);
+      g_array_append_vals (function->calls, &(Call){ offset_of (die), caller, file, line }, 1);
+      read_calls (self, unit, function, die, index, depth + 1);
+    }
+}
+
+static guint
+find_innermost_call (DhDwarf *self, Unit *unit, Function *function, guint64 address)
+{
+  if (function->calls == NULL)
+    {
+      dh_auto_die die = open_entry (self, function->offset);
+
+      function->calls = g_array_new (FALSE, FALSE, sizeof (Call));
+      function->call_ranges = g_array_new (FALSE, FALSE, sizeof (Range));
+      read_calls (self, unit, function, die, NO_CALL, 0);
+    }
+
+  for (guint i = function->call_ranges->len; i > 0; i--)
+    {
+      const Range *range = &g_array_index (function->call_ranges, Range, i - 1);
+
+      if (address >= range->start && address < range->end)
+        return range->index;
+    }
+  return NO_CALL;
+}
+
+static void
+clear_function (gpointer data)
+{
+  Function *function = data;
+
+  g_clear_pointer (&function->calls, g_array_unref);
+  g_clear_pointer (&function->call_ranges, g_array_unref);
+}
+
+static void
+read_functions (DhDwarf *self, Unit *unit, Dwarf_Die parent, guint depth)
+{
+  for (Dwarf_Die die = first_child (parent, depth); die != NULL; dh_die_advance (self->handle, &die))
+    {
+      Dwarf_Half tag = tag_of (die);
+
+      if (tag == DW_TAG_subprogram &&
+          add_ranges (self, unit, die, unit->function_ranges, unit->functions->len))
+        g_array_append_vals (unit->functions, &(Function){ .offset = offset_of (die) }, 1);
+      if (tag == DW_TAG_namespace || tag == DW_TAG_module || unit->has_nested_functions_indexed)
+        read_functions (self, unit, die, depth + 1);
+    }
+}
+
+static void
+index_functions (DhDwarf *self, Unit *unit)
+{
+  dh_auto_die die = open_entry (self, unit->offset);
+
+  g_array_set_size (unit->functions, 0);
+  g_array_set_size (unit->function_ranges, 0);
+  read_functions (self, unit, die, 0);
+  g_array_sort (unit->function_ranges, dh_compare_addresses);
+}
+
+/* Few functions are defined inside types or other functions, and looking there means reading everything. */
+static Function *
+find_function (DhDwarf *self, Unit *unit, guint64 address)
+{
+  const Range *range = find_range (unit->function_ranges, address);
+
+  if (range == NULL && !unit->has_nested_functions_indexed)
+    {
+      unit->has_nested_functions_indexed = TRUE;
+      index_functions (self, unit);
+      range = find_range (unit->function_ranges, address);
+    }
+  return range != NULL ? &g_array_index (unit->functions, Function, range->index) : NULL;
+}
+
+/* Units */
+
+static void
+index_unit (DhDwarf *self, Unit *unit)
+{
+  dh_auto_die die = open_entry (self, unit->offset);
+  guint64 offset;
+
+  unit->files = dh_dwarf_names_get_files (self->names, unit->offset);
+  if (die != NULL && dh_die_get_number (die, DW_AT_stmt_list, &offset))
+    unit->lines =
+        dh_dwarf_lines_new (dh_libdwarf_read_lines (self->library, offset), self->first_code_address);
+
+  unit->functions = g_array_new (FALSE, FALSE, sizeof (Function));
+  unit->function_ranges = g_array_new (FALSE, FALSE, sizeof (Range));
+  g_array_set_clear_func (unit->functions, clear_function);
+  index_functions (self, unit);
+}
+
+static void
+clear_unit (gpointer data)
+{
+  Unit *unit = data;
+
+  g_clear_pointer (&unit->lines, dh_dwarf_lines_free);
+  g_clear_pointer (&unit->functions, g_array_unref);
+  g_clear_pointer (&unit->function_ranges, g_array_unref);
+}
+
+static void
+add_unit (DhDwarf *self, Dwarf_Die die, guint version)
+{
+  Unit unit = { .offset = offset_of (die), .version = version };
+  guint64 language = 0;
+  Dwarf_Addr base;
+
+  if (dwarf_lowpc (die, &base, NULL) == DW_DLV_OK)
+    unit.base_address = base;
+  dh_die_get_number (die, DW_AT_language, &language);
+  unit.is_c = language == DW_LANG_C || language == DW_LANG_C89 || language == DW_LANG_C99 ||
+              language == DW_LANG_C11 || language == DW_LANG_Mips_Assembler;
+  unit.has_scopes = !unit.is_c && language != DW_LANG_Go;
+  if (add_ranges (self, &unit, die, self->unit_ranges, self->units->len))
+    g_array_append_val (self->units, unit);
+}
+
+static void
+read_units (DhDwarf *self)
+{
+  Dwarf_Half version, address_size, offset_size, extension_size, type;
+  Dwarf_Unsigned length, type_offset, next;
+  Dwarf_Off abbreviations;
+  Dwarf_Sig8 signature;
+
+  while (dwarf_next_cu_header_d (self->handle, TRUE, &length, &version, &abbreviations, &address_size,
+                                 &offset_size, &extension_size, &signature, &type_offset, &next, &type,
+                                 NULL) == DW_DLV_OK)
+    {
+      dh_auto_die die = NULL;
+
+      if (dwarf_siblingof_b (self->handle, NULL, TRUE, &die, NULL) == DW_DLV_OK)
+        add_unit (self, die, version);
+    }
+  g_array_sort (self->unit_ranges, dh_compare_addresses);
+}
+
+static guint64
+find_first_code_address (DhElfFile *file)
+{
+  guint64 first = G_MAXUINT64;
+
+  for (guint i = 0; i < file->sections->len; i++)
+    {
+      const GElf_Shdr *header = &g_array_index (file->sections, DhElfSection, i).header;
+
+      if ((header->sh_flags & SHF_EXECINSTR) != 0)
+        first = MIN (first, header->sh_addr);
+    }
+  return first;
+}
+
+DhDwarf *
+dh_dwarf_new (DhElfFile *file, DhElfFile *shared_file)
+{
+  DhLibdwarf *library = dh_libdwarf_open (file);
+  DhDwarf *self;
+
+  if (library == NULL)
+    return NULL;
+
+  self = g_new0 (DhDwarf, 1);
+  self->library = library;
+  self->handle = dh_libdwarf_get_handle (library);
+  self->first_code_address = find_first_code_address (file);
+  if (shared_file != NULL && (self->shared_library = dh_libdwarf_open (shared_file)) != NULL)
+    dwarf_set_tied_dbg (self->handle, dh_libdwarf_get_handle (self->shared_library), NULL);
+
+  self->names = dh_dwarf_names_new (library, self->shared_library);
+  self->units = g_array_new (FALSE, FALSE, sizeof (Unit));
+  self->unit_ranges = g_array_new (FALSE, FALSE, sizeof (Range));
+  g_array_set_clear_func (self->units, clear_unit);
+  read_units (self);
+  if (self->units->len == 0)
+    g_clear_pointer (&self, dh_dwarf_free);
+  return self;
+}
+
+void
+dh_dwarf_free (DhDwarf *self)
+{
+  g_array_unref (self->units);
+  g_array_unref (self->unit_ranges);
+  dh_dwarf_names_free (self->names);
+  dh_libdwarf_free (self->library);
+  g_clear_pointer (&self->shared_library, dh_libdwarf_free);
+  g_free (self);
+}
+
+static DhSourcePlace
+make_place (const Unit *unit, guint file, guint line)
+{
+  const char *path = file < unit->files->len ? g_ptr_array_index (unit->files, file) : NULL;
+
+  return (DhSourcePlace){ .file = path, .line = path != NULL ? line : 0 };
+}
+
+void
+dh_dwarf_lookup (DhDwarf *self, guint64 address, const char *symbol, GArray *places)
+{
+  const Range *range = find_range (self->unit_ranges, address);
+  guint file = G_MAXUINT, line = 0;
+  Function *function;
+  DhSourcePlace place;
+  Unit *unit;
+
+  if (range == NULL)
+    return;
+  unit = &g_array_index (self->units, Unit, range->index);
+  if (unit->functions == NULL)
+    index_unit (self, unit);
+
+  if (unit->lines != NULL)
+    dh_dwarf_lines_lookup (unit->lines, address, &file, &line);
+  place = make_place (unit, file, line);
+
+  function = find_function (self, unit, address);
+  for (guint i = function != NULL ? find_innermost_call (self, unit, function, address) : NO_CALL;
+       i != NO_CALL;)
+    {
+      const Call *call = &g_array_index (function->calls, Call, i);
+
+      dh_dwarf_names_fill (self->names, call->offset, unit->has_scopes, &place);
+      g_array_append_val (places, place);
+      place = make_place (unit, call->file, call->line);
+      i = call->caller;
+    }
+
+  if (function != NULL)
+    dh_dwarf_names_fill (self->names, function->offset, unit->has_scopes, &place);
+
+  /* C libraries define a function under an inner name and export it under the one that callers know. */
+  if (symbol != NULL && (place.name == NULL || unit->is_c))
+    place.name = symbol;
+  if (place.name != NULL || place.file != NULL)
+    g_array_append_val (places, place);
+}

@@ -1,0 +1,55 @@
+/* libdwarf over a DhElfFile, with the differences between its 2021 and its current API kept here.
+ * We hand it the sections ourselves, so both versions read zstd, the vdso and deleted files. */
+#pragma once
+
+#if __has_include(<libdwarf.h>)
+#include <dwarf.h>
+#include <libdwarf.h>
+#else
+#include <libdwarf/dwarf.h>
+#include <libdwarf/libdwarf.h>
+#endif
+
+#include "base/dh-reader.h"
+#include "symbols/dh-elf-file.h"
+
+#ifdef DW_LIBDWARF_VERSION_MAJOR
+#define DH_DWARF_RULE_OFFSET(rule) ((gint64) (rule)->dw_offset)
+#define DH_DWARF_RULE_BLOCK(rule) ((rule)->dw_block.bl_data)
+#define DH_DWARF_RULE_BLOCK_SIZE(rule) ((rule)->dw_block.bl_len)
+typedef Dwarf_Small *DhDwarfInstructions;
+#else
+#define DH_DWARF_RULE_OFFSET(rule) ((gint64) (rule)->dw_offset_or_block_len)
+#define DH_DWARF_RULE_BLOCK(rule) ((rule)->dw_block_ptr)
+#define DH_DWARF_RULE_BLOCK_SIZE(rule) ((rule)->dw_offset_or_block_len)
+#define dwarf_dealloc_ranges dwarf_ranges_dealloc
+#define dwarf_dealloc_fde_cie_list dwarf_fde_cie_list_dealloc
+typedef Dwarf_Ptr DhDwarfInstructions;
+#endif
+
+/* Frees a DIE or an attribute at the end of the scope. Not g_auto (): these names are libdwarf's. */
+#define dh_auto_die __attribute__ ((cleanup (dh_clear_die))) Dwarf_Die
+#define dh_auto_attribute __attribute__ ((cleanup (dh_clear_attribute))) Dwarf_Attribute
+
+static inline void
+dh_clear_die (Dwarf_Die *die)
+{
+  g_clear_pointer (die, dwarf_dealloc_die);
+}
+
+static inline void
+dh_clear_attribute (Dwarf_Attribute *attribute)
+{
+  g_clear_pointer (attribute, dwarf_dealloc_attribute);
+}
+
+typedef struct _DhLibdwarf DhLibdwarf;
+
+/* NULL if the file has no DWARF. It must outlive the result. Calls to libdwarf may pass NULL for the error.
+ */
+DhLibdwarf *dh_libdwarf_open (DhElfFile *file);
+void dh_libdwarf_free (DhLibdwarf *self);
+Dwarf_Debug dh_libdwarf_get_handle (DhLibdwarf *self);
+
+/* .debug_line from `offset` on; a failed reader if there is no such place. */
+DhReader dh_libdwarf_read_lines (DhLibdwarf *self, guint64 offset);

@@ -1,0 +1,330 @@
+#include "symbols/dh-unwind.h"
+
+#include <string.h>
+
+#include "symbols/dh-dwarf-expression.h"
+
+#define MAX_SIGNAL_FRAMES 64      /* only these may move down the stack, so only these could loop */
+#define MAX_FRAME_SIZE (64 << 20) /* a frame pointer further up than this is some other number */
+#define MAX_SEARCHED_BYTES 32768
+#define RED_ZONE_SIZE 128
+
+typedef struct
+{
+  const DhUnwindInput *input;
+  const DhCpu *cpu;
+  DhRegisters registers;
+  guint64 address; /* inside the current instruction */
+  const DhMapping *mapping;
+  gboolean is_interrupted;
+  gboolean is_sp_exact;
+  gboolean came_by_frame_pointer;
+  guint n_signal_frames;
+  guint64 highest_read;
+  DhUnwindEnd end; /* why the last step failed */
+} Walk;
+
+static gboolean
+stop (Walk *walk, DhUnwindEnd end)
+{
+  walk->end = end;
+  return FALSE;
+}
+
+static inline gboolean
+is_known (const Walk *walk, guint number)
+{
+  return (walk->registers.known >> number & 1) != 0;
+}
+
+static inline guint64
+get_sp (const Walk *walk)
+{
+  return walk->registers.values[walk->cpu->sp];
+}
+
+static inline gboolean
+read_word (gpointer user_data, guint64 address, guint64 *out_word)
+{
+  Walk *walk = user_data;
+  const DhUnwindInput *input = walk->input;
+  guint64 offset = address - input->stack_address, word = 0;
+  guint size = walk->cpu->word_size;
+
+  if (G_LIKELY (offset < input->stack_size && input->stack_size - offset >= sizeof word))
+    {
+      memcpy (&word, input->stack + offset, sizeof word);
+      if (size == 4)
+        word = GUINT64_TO_LE ((guint32) GUINT64_FROM_LE (word));
+    }
+  else if (offset < input->stack_size && input->stack_size - offset >= size)
+    memcpy (&word, input->stack + offset, sizeof (guint32));
+  else if (input->read == NULL)
+    return stop (walk, offset < input->stack_size + MAX_FRAME_SIZE ? DH_UNWIND_OUT_OF_STACK : DH_UNWIND_LOST);
+  else if (!input->read (input->user_data, address, &word, size))
+    return stop (walk, DH_UNWIND_LOST);
+
+  if (offset < MAX_FRAME_SIZE)
+    walk->highest_read = MAX (walk->highest_read, offset + size);
+  *out_word = GUINT64_FROM_LE (word);
+  return TRUE;
+}
+
+static inline guint64
+file_offset (const DhMapping *mapping, guint64 address)
+{
+  return address - mapping->start + mapping->offset;
+}
+
+static gboolean
+is_elf (const DhMapping *mapping)
+{
+  return mapping != NULL && mapping->image != NULL && dh_image_is_elf (mapping->image);
+}
+
+/* Searching for a frame, when the frame pointer's value is not known */
+
+static gboolean
+find_function_start (const DhMapping *mapping, guint64 address, guint64 *out_start)
+{
+  guint64 own_address, own_start;
+
+  if (!is_elf (mapping) ||
+      !dh_image_offset_to_address (mapping->image, file_offset (mapping, address), &own_address) ||
+      !dh_image_find_function_start (mapping->image, own_address, &own_start))
+    return FALSE;
+  *out_start = address - (own_address - own_start);
+  return TRUE;
+}
+
+static gboolean
+read_code_before (Walk *walk, const DhMapping *mapping, guint64 address, guint8 *code)
+{
+  const DhUnwindInput *input = walk->input;
+
+  if (is_elf (mapping))
+    return dh_image_read (mapping->image, file_offset (mapping, address) - DH_CODE_WINDOW, code,
+                          DH_CODE_WINDOW);
+
+  for (guint at = 0; at < DH_CODE_WINDOW; at += walk->cpu->word_size)
+    if (input->read == NULL ||
+        !input->read (input->user_data, address - DH_CODE_WINDOW + at, code + at, walk->cpu->word_size))
+      return FALSE;
+  return TRUE;
+}
+
+/* Uninitialised locals hold the return addresses of calls that are over. A direct call gives those away,
+ * unless it goes through a PLT or some other stub. */
+static gboolean
+may_be_return_address (Walk *walk, guint64 address)
+{
+  const DhMapping *mapping = dh_address_space_find (walk->input->space, address - 1, walk->input->time_ns);
+  guint64 target, start, caller_start;
+  guint8 code[DH_CODE_WINDOW];
+
+  if (mapping == NULL)
+    return FALSE;
+  if (walk->cpu->follows_call == NULL || !read_code_before (walk, mapping, address, code))
+    return !is_elf (mapping);
+  if (!walk->cpu->follows_call (code, address, &target))
+    return FALSE;
+  if (!find_function_start (walk->mapping, walk->address, &start))
+    return walk->mapping == NULL || is_elf (walk->mapping) || target == 0 || !is_elf (mapping);
+  if (target == start)
+    return TRUE;
+  if (find_function_start (mapping, address - 1, &caller_start) && caller_start == start)
+    return FALSE;
+  return target == 0 || mapping->image != walk->mapping->image;
+}
+
+static gboolean
+require_frame_pointer (Walk *walk)
+{
+  guint size = walk->cpu->word_size;
+  guint64 word;
+
+  if (is_known (walk, walk->cpu->fp))
+    return TRUE;
+
+  for (guint64 offset = 0; offset < MAX_SEARCHED_BYTES; offset += 2 * size)
+    {
+      if (!read_word (walk, get_sp (walk) + offset + size, &word))
+        return FALSE;
+      if (may_be_return_address (walk, word))
+        {
+          dh_registers_set (&walk->registers, walk->cpu->fp, get_sp (walk) + offset);
+          return TRUE;
+        }
+    }
+  return stop (walk, DH_UNWIND_LOST);
+}
+
+/* Steps */
+
+static gboolean
+evaluate (Walk *walk, const DhRule *rule, const guint64 *cfa, guint64 *out_value)
+{
+  DhExpressionContext context = { walk->cpu, &walk->registers, read_word, walk };
+
+  walk->end = DH_UNWIND_LOST;
+  return dh_dwarf_evaluate (rule, &context, cfa, out_value);
+}
+
+/* The caller's value of register `number`. */
+static inline gboolean
+restore (Walk *walk, const DhRule *rule, guint number, guint64 cfa, guint64 *out_value)
+{
+  if (rule->kind == DH_RULE_SAVED && get_sp (walk) - (cfa + rule->offset) - 1 >= RED_ZONE_SIZE)
+    return read_word (walk, cfa + rule->offset, out_value);
+  if (rule->kind == DH_RULE_EXPRESSION || rule->kind == DH_RULE_SAVED_EXPRESSION)
+    return evaluate (walk, rule, &cfa, out_value) &&
+           (rule->kind == DH_RULE_EXPRESSION || read_word (walk, *out_value, out_value));
+
+  /* A slot below the stack pointer has just been popped, which epilogues' tables do not say. */
+  if (rule->kind == DH_RULE_REGISTER)
+    number = rule->reg;
+  if (rule->kind == DH_RULE_UNDEFINED || !is_known (walk, number))
+    return stop (walk, DH_UNWIND_LOST);
+  *out_value = walk->registers.values[number];
+  return TRUE;
+}
+
+static inline gboolean
+find_cfa (Walk *walk, const DhFrameRules *rules, guint64 *out_cfa)
+{
+  const DhRule *rule = &rules->cfa;
+
+  if (rule->kind == DH_RULE_EXPRESSION)
+    return evaluate (walk, rule, NULL, out_cfa) ||
+           (!is_known (walk, walk->cpu->fp) && require_frame_pointer (walk) &&
+            evaluate (walk, rule, NULL, out_cfa));
+  if (rule->kind != DH_RULE_REGISTER)
+    return stop (walk, DH_UNWIND_LOST);
+
+  if (!walk->is_sp_exact && rules->fp.kind == DH_RULE_SAVED)
+    {
+      *out_cfa = walk->registers.values[walk->cpu->fp] - rules->fp.offset;
+      return TRUE;
+    }
+
+  if (rule->reg == walk->cpu->fp && !require_frame_pointer (walk))
+    return FALSE;
+  if (!is_known (walk, rule->reg))
+    return stop (walk, DH_UNWIND_LOST);
+  *out_cfa = walk->registers.values[rule->reg] + rule->offset;
+  return TRUE;
+}
+
+static inline gboolean
+step_by_rules (Walk *walk, const DhFrameRules *rules)
+{
+  const DhCpu *cpu = walk->cpu;
+  guint64 cfa, pc, fp = 0, base = 0;
+  gboolean has_fp, has_base;
+
+  if (rules->return_address.kind == DH_RULE_UNDEFINED)
+    return stop (walk, DH_UNWIND_COMPLETE);
+  if (!find_cfa (walk, rules, &cfa))
+    return FALSE;
+  if (rules->is_signal_frame ? ++walk->n_signal_frames > MAX_SIGNAL_FRAMES
+                             : cfa < get_sp (walk) || (cfa == get_sp (walk) && !walk->is_interrupted))
+    return stop (walk, DH_UNWIND_LOST);
+  if (!restore (walk, &rules->return_address, cpu->return_column, cfa, &pc))
+    return FALSE;
+
+  has_fp = restore (walk, &rules->fp, cpu->fp, cfa, &fp);
+  has_base = restore (walk, &rules->base, cpu->base, cfa, &base);
+  walk->registers.pc = pc;
+  walk->registers.values[cpu->sp] = cfa;
+  walk->registers.values[cpu->fp] = fp;
+  walk->registers.values[cpu->base] = base;
+  walk->registers.known = 1u << cpu->sp | (guint32) has_fp << cpu->fp | (guint32) has_base << cpu->base;
+  walk->is_interrupted = rules->is_signal_frame;
+  walk->is_sp_exact = TRUE;
+  walk->came_by_frame_pointer = FALSE;
+  return TRUE;
+}
+
+static gboolean
+step_by_frame_pointer (Walk *walk)
+{
+  const DhCpu *cpu = walk->cpu;
+  guint64 fp, caller_fp, pc;
+
+  if (!require_frame_pointer (walk))
+    return FALSE;
+
+  /* Only a chain of frame pointers ends in zero: other code may keep any number in that register. */
+  fp = walk->registers.values[cpu->fp];
+  if (fp == 0 && walk->came_by_frame_pointer)
+    return stop (walk, DH_UNWIND_COMPLETE);
+  if (fp - get_sp (walk) > MAX_FRAME_SIZE || fp % cpu->word_size != 0 || fp > G_MAXUINT64 - MAX_FRAME_SIZE)
+    return stop (walk, DH_UNWIND_LOST);
+  if (!read_word (walk, fp, &caller_fp) || !read_word (walk, fp + cpu->word_size, &pc))
+    return FALSE;
+
+  dh_registers_init (&walk->registers, cpu, pc, fp + 2 * cpu->word_size);
+  dh_registers_set (&walk->registers, cpu->fp, caller_fp);
+  walk->is_interrupted = FALSE;
+  walk->is_sp_exact = !cpu->has_link_register; /* there, a frame's record may be anywhere in it */
+  walk->came_by_frame_pointer = TRUE;
+  return TRUE;
+}
+
+static gboolean
+step_without_rules (Walk *walk)
+{
+  const DhUnwindInput *input = walk->input;
+  guint size = walk->cpu->word_size, offset;
+
+  if (input->is_frameless != NULL && !is_elf (walk->mapping) &&
+      input->is_frameless (input->user_data, walk->address, input->time_ns, walk->is_interrupted, &offset))
+    return step_by_rules (
+        walk, &(DhFrameRules){
+                  .cfa = { .kind = DH_RULE_REGISTER, .reg = walk->cpu->sp, .offset = offset + size },
+                  .return_address = { .kind = DH_RULE_SAVED, .offset = -(gint32) size },
+              });
+  return step_by_frame_pointer (walk);
+}
+
+static gboolean
+visit_frame (Walk *walk, GArray *addresses)
+{
+  const DhFrameRules *rules = NULL;
+
+  walk->registers.pc &= walk->cpu->code_mask;
+  if (walk->registers.pc == 0 && addresses->len > 0)
+    return stop (walk, walk->came_by_frame_pointer && walk->registers.values[walk->cpu->fp] != 0
+                           ? DH_UNWIND_LOST
+                           : DH_UNWIND_COMPLETE);
+
+  walk->address = walk->registers.pc - !walk->is_interrupted;
+  walk->mapping = dh_address_space_find (walk->input->space, walk->address, walk->input->time_ns);
+  if (walk->mapping == NULL && addresses->len > 0)
+    return stop (walk, DH_UNWIND_UNMAPPED);
+  if (walk->mapping != NULL && walk->mapping->image != NULL)
+    rules = dh_image_get_frame_rules (walk->mapping->image, file_offset (walk->mapping, walk->address));
+
+  /* No call was made from a signal's trampoline: the handler returns to its first byte. */
+  g_array_append_vals (addresses,
+                       rules != NULL && rules->is_signal_frame ? &walk->registers.pc : &walk->address, 1);
+  if (rules != NULL && (!rules->is_guess || walk->is_interrupted))
+    return step_by_rules (walk, rules);
+  if (step_without_rules (walk))
+    return TRUE;
+  return stop (walk, walk->mapping == NULL ? DH_UNWIND_UNMAPPED : walk->end);
+}
+
+DhUnwindEnd
+dh_unwind (const DhUnwindInput *input, const DhRegisters *registers, GArray *addresses, gsize *out_stack_used)
+{
+  Walk walk = { input, input->cpu, *registers, .is_interrupted = TRUE, .is_sp_exact = TRUE };
+
+  g_array_set_size (addresses, 0);
+  while (visit_frame (&walk, addresses))
+    continue;
+
+  if (out_stack_used != NULL)
+    *out_stack_used = walk.highest_read;
+  return walk.end;
+}

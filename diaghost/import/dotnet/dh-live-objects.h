@@ -18,12 +18,19 @@ typedef struct
   const char *type;
   guint64 address; /* 0 when its fate will not be told: then it only counts as allocated */
   double bytes;    /* what it stands for: for a sample, more than itself */
-  double objects;
+  double objects;  /* NAN when unknown */
+  guint64 size;    /* its own; may be 0 */
 } DhAllocation;
 
 /* With `exact`, every allocation is added, and those of one site within a millisecond share a row. */
 DhLiveObjects *dh_live_objects_new (DhBuilder *builder, gboolean exact);
 void dh_live_objects_free (DhLiveObjects *self);
+
+/* Makes the metrics and tables that would otherwise appear only with their first rows. */
+void dh_live_objects_expect_survivors (DhLiveObjects *self);
+
+/* Drops all that trackers have added to the builder. Those that still run must be made anew. */
+void dh_live_objects_reset (DhBuilder *builder);
 
 void dh_live_objects_add (DhLiveObjects *self, const DhAllocation *allocation);
 

@@ -238,6 +238,7 @@ read_block (DhNettraceReader *self, DhReader *reader, gboolean at_end, gsize *us
 
   dh_reader_skip (reader, frame.size + frame.trailer_size);
   *used = reader->pos;
+  self->info.n_whole_bytes = self->offset + reader->pos;
   self->info.ended = frame.kind == DH_BLOCK_END;
   return STEP_DONE;
 }

@@ -81,6 +81,7 @@ typedef struct
   guint64 n_lost_events;   /* dropped by the runtime: gaps in sequence numbers */
   guint64 n_orphan_events; /* skipped, because their type was never described */
   guint64 n_unread_bytes;  /* after the last whole event of a stream that was cut or damaged */
+  guint64 n_whole_bytes;   /* up to the end of the last whole block */
   gboolean ended;          /* the end marker was seen */
 } DhNettraceInfo;
 

@@ -6,30 +6,12 @@
 
 #define DH_PROVIDER_DIAGNOSTIC_SOURCE "Microsoft-Diagnostics-DiagnosticSource"
 
-/* Events of DH_PROVIDER_RUNTIME that tools act on. */
+/* The ids, in DH_PROVIDER_RUNTIME, of the events that are told apart by number. */
 typedef enum
 {
   DH_EVENT_GC_START = 1,
   DH_EVENT_GC_END = 2,
-  DH_EVENT_RESTART_END = 3,
-  DH_EVENT_GC_HEAP_STATS = 4,
-  DH_EVENT_SUSPEND_BEGIN = 9,
-  DH_EVENT_ALLOCATION_TICK = 10,
-  DH_EVENT_SURVIVING_RANGES = 21,
-  DH_EVENT_MOVED_RANGES = 22,
-  DH_EVENT_GENERATION_RANGE = 23,
-  DH_EVENT_GC_TRIGGERED = 35,
-  DH_EVENT_WORKER_START = 50,
-  DH_EVENT_WORKER_STOP = 51,
-  DH_EVENT_WORKER_ADJUSTMENT = 55,
-  DH_EVENT_WORKER_WAIT = 57,
-  DH_EVENT_EXCEPTION_THROWN = 80,
-  DH_EVENT_CONTENTION_START = 81,
-  DH_EVENT_CONTENTION_STOP = 91,
-  DH_EVENT_GC_PER_HEAP_HISTORY = 204,
-  DH_EVENT_GC_GLOBAL_HISTORY = 205,
-  DH_EVENT_CATCH_START = 250,
-  DH_EVENT_ALLOCATION_SAMPLED = 303,
+  DH_EVENT_HEAP_NODES = 18,
 } DhRuntimeEvent;
 
 /* Gives `type` the name and the fields that the stream left out, where they are known. */

@@ -1,0 +1,190 @@
+/* async: tasks and async methods, from their start to their completion. An async method becomes a task only
+ * at its first await that has to wait, so one that never waits is not seen. */
+#include "diaghost/import/dotnet/dh-trace-tool.h"
+
+#include "symbols/dotnet/dh-managed-name.h"
+
+#include <string.h>
+
+#define KEYWORD_OPERATIONS 0x8
+
+/* How far down the stack of its start an async method's own frame can be. */
+#define MAX_PLUMBING_FRAMES 24
+
+typedef struct
+{
+  gint64 start_ns;
+  guint32 id;
+  guint32 thread;
+  guint32 stack;
+  const char *kind;
+  const char *name;
+} Task;
+
+typedef struct
+{
+  DhTable *table;
+  GHashTable *running; /* by id */
+  GHashTable *names;   /* "<stack> <operation>" -> name */
+} Async;
+
+static const DhColumn columns[] = {
+  DH_TIME_COLUMN ("startMs", "Start"),
+  DH_DURATION_COLUMN,
+  DH_TEXT_COLUMN ("name", "Name"),
+  DH_TEXT_COLUMN ("kind", "Kind"),
+  DH_TEXT_COLUMN ("status", "Status"),
+  DH_NUMBER_COLUMN ("id", "Id", NULL),
+  DH_SITE_COLUMNS ("Started in"),
+  DH_THREAD_COLUMN,
+  DH_STACK_COLUMN,
+};
+static const DhTableSpec table = DH_TABLE_SPEC ("tasks", "Tasks", columns, "durationMs", TRUE);
+
+static gboolean
+add_providers (GArray *providers, const DhTraceOptions *options, GError **error)
+{
+  dh_trace_providers_add (providers, DH_PROVIDER_TASKS, KEYWORD_OPERATIONS, DH_LEVEL_INFORMATIONAL, NULL);
+  return TRUE;
+}
+
+static gpointer
+create (const DhTraceContext *context)
+{
+  Async *self = g_new (Async, 1);
+
+  self->table = dh_builder_table (context->builder, &table);
+  self->running = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+  self->names = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
+  return self;
+}
+
+static void
+free_async (gpointer data)
+{
+  Async *self = data;
+
+  g_hash_table_unref (self->running);
+  g_hash_table_unref (self->names);
+  g_free (self);
+}
+
+static char *
+name_without_type (const char *type_name, const char *method_name)
+{
+  g_autofree char *name = dh_managed_name_for_method (type_name, method_name);
+
+  return g_strdup (name + (*name == '.'));
+}
+
+/* The event names only the state machine, as in "<Pay>d__3". Its frame on the stack has the rest. */
+static char *
+name_async_method (const DhTraceEvent *event, const char *state_machine)
+{
+  guint n_frames = event->raw->stack != NULL ? event->raw->stack->n_frames : 0;
+  g_autofree char *nested = g_strconcat ("+", state_machine, NULL);
+
+  for (guint i = 0; i < MIN (n_frames, MAX_PLUMBING_FRAMES); i++)
+    {
+      const DhManagedMethod *method = dh_trace_event_method (event, i);
+
+      if (method != NULL && g_str_equal (method->method_name, "MoveNext") &&
+          strstr (method->type_name, nested) != NULL)
+        return g_strdup (method->name);
+    }
+  return name_without_type (nested, "MoveNext");
+}
+
+/* An operation is "Async: <state machine>", "Task: <method>", "Task.ContinueWith: <method>" or "Task.Delay".
+ */
+static char *
+name_operation (const DhTraceEvent *event, const char *operation)
+{
+  const char *colon = strstr (operation, ": ");
+  g_autofree char *method = NULL;
+
+  if (colon == NULL)
+    return g_strdup (operation);
+  if (g_str_has_prefix (operation, "Async: "))
+    return name_async_method (event, colon + 2);
+  method = name_without_type ("", colon + 2);
+  return g_strdup_printf ("%.*s: %s", (int) (colon - operation), operation, method);
+}
+
+static void
+on_begin (gpointer data, DhTraceEvent *event)
+{
+  Async *self = data;
+  const DhEventValues *values = dh_trace_event_values (event);
+  const char *operation = dh_event_values_text (values, "OperationName");
+  g_autofree char *key = g_strdup_printf ("%u %s", dh_trace_event_stack (event), operation);
+  char *name = g_hash_table_lookup (self->names, key);
+  Task *task = g_new (Task, 1);
+
+  if (name == NULL)
+    g_hash_table_insert (self->names, g_steal_pointer (&key), name = name_operation (event, operation));
+  *task = (Task){ event->time_ns,
+                  dh_event_values_integer (values, "TaskID"),
+                  event->thread,
+                  dh_trace_event_stack (event),
+                  g_str_has_prefix (operation, "Async") ? "async" : "task",
+                  name };
+  g_hash_table_insert (self->running, GUINT_TO_POINTER (task->id), task);
+}
+
+static void
+write_row (Async *self, const Task *task, gint64 end_ns, const char *status)
+{
+  DhCell row[] = {
+    { .time_ns = task->start_ns },
+    { .number = dh_to_ms (end_ns - task->start_ns) },
+    { .text = task->name },
+    { .text = task->kind },
+    { .text = status },
+    { .number = task->id },
+    { .id = task->stack },
+    { .id = task->stack },
+    { .id = task->stack },
+    { .id = task->thread },
+    { .id = task->stack },
+  };
+
+  dh_table_append (self->table, row);
+}
+
+static void
+on_end (gpointer data, DhTraceEvent *event)
+{
+  static const char *const statuses[] = { "started", "completed", "canceled", "failed" };
+  Async *self = data;
+  const DhEventValues *values = dh_trace_event_values (event);
+  gpointer id = GUINT_TO_POINTER ((guint32) dh_event_values_integer (values, "TaskID"));
+  guint64 status = dh_event_values_integer (values, "Status");
+  g_autofree Task *task = NULL;
+
+  if (g_hash_table_steal_extended (self->running, id, NULL, (gpointer *) &task))
+    write_row (self, task, event->time_ns, status < G_N_ELEMENTS (statuses) ? statuses[status] : "");
+}
+
+static void
+flush (gpointer data, gint64 now_ns, gboolean final)
+{
+  Async *self = data;
+  GHashTableIter iter;
+  Task *task;
+
+  if (!final)
+    return;
+  g_hash_table_iter_init (&iter, self->running);
+  while (g_hash_table_iter_next (&iter, NULL, (gpointer *) &task))
+    write_row (self, task, now_ns, "unfinished");
+  g_hash_table_remove_all (self->running);
+}
+
+static const DhTraceRoute routes[] = {
+  { DH_PROVIDER_TASKS, "TraceOperationBegin", on_begin },
+  { DH_PROVIDER_TASKS, "TraceOperationEnd", on_end, TRUE },
+  { NULL },
+};
+
+const DhTraceTool dh_trace_tool_async = { DH_TOOL_ASYNC, add_providers, create, routes, flush, free_async };

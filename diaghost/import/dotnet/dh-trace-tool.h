@@ -1,0 +1,101 @@
+/* A tool turns some of a process's events into samples, series and rows. It is one file that defines a
+ * DhTraceTool, and one row in dh-trace-tools.c. */
+#pragma once
+
+#include "diaghost/import/dotnet/dh-event-values.h"
+#include "diaghost/import/dotnet/dh-trace-providers.h"
+#include "diaghost/model/dh-standard-tables.h"
+
+#define DH_PROVIDER_TASKS "System.Threading.Tasks.TplEventSource"
+
+#define DH_KEYWORD_GC 0x1
+
+#define DH_NS_PER_MS ((gint64) 1000000)
+
+enum
+{
+  DH_LEVEL_ERROR = 2,
+  DH_LEVEL_INFORMATIONAL = 4,
+  DH_LEVEL_VERBOSE = 5,
+};
+
+/* One process of one stream. It outlives the tools. */
+typedef struct
+{
+  DhBuilder *builder;
+  DhCodeMap *code_map;
+  const DhTraceOptions *options;
+  const DhNettraceInfo *info;
+  guint32 pid;
+  gboolean is_file;
+  gboolean is_child;
+  DhTraceImporter *importer;
+} DhTraceContext;
+
+/* Valid during a handler. */
+typedef struct
+{
+  const DhNettraceEvent *raw;
+  const DhTraceContext *context;
+  gint64 time_ns; /* the builder's */
+  guint32 thread;
+
+  /*< private >*/
+  gboolean decoded;
+  gboolean has_stack;
+  guint32 stack;
+} DhTraceEvent;
+
+/* Both are made on first use. */
+const DhEventValues *dh_trace_event_values (DhTraceEvent *self);
+guint32 dh_trace_event_stack (DhTraceEvent *self);
+
+/* The method of the event's nth frame, from the innermost; NULL when it is not known. */
+const DhManagedMethod *dh_trace_event_method (const DhTraceEvent *self, guint nth);
+
+/* The builder's thread for an id that the stream gave. */
+guint32 dh_trace_context_thread (const DhTraceContext *self, guint64 tid);
+
+/* Adds a value to the series that `info` describes; its id is made here, as "provider/name[tags]". */
+void dh_trace_context_add_value (const DhTraceContext *self, const DhSeriesInfo *info, gint64 time_ns,
+                                 double value);
+
+/* Whether a file has such events anywhere. FALSE for a live stream. */
+gboolean dh_trace_context_has (const DhTraceContext *self, const char *provider, const char *name);
+
+/* The mean time between two samples of a thread by the runtime's sampler: in a live stream, so far. */
+double dh_trace_context_get_sample_ns (const DhTraceContext *self);
+
+typedef void (*DhTraceHandler) (gpointer self, DhTraceEvent *event);
+
+/* An event goes to the first of a tool's routes that matches it. NULL matches any provider or name. */
+typedef struct
+{
+  const char *provider;
+  const char *name;
+  DhTraceHandler handle; /* NULL ends the list */
+
+  /* A file shows a tool only if it has an event that is not incidental to it. */
+  gboolean incidental;
+} DhTraceRoute;
+
+typedef struct
+{
+  DhTools tools; /* it runs for any of them */
+  gboolean (*add_providers) (GArray *providers, const DhTraceOptions *options, GError **error);
+  gpointer (*create) (const DhTraceContext *context);
+  const DhTraceRoute *routes;
+
+  /* Writes what has waited long enough at now_ns, or with `final` everything. May be NULL. */
+  void (*flush) (gpointer self, gint64 now_ns, gboolean final);
+  GDestroyNotify free;
+} DhTraceTool;
+
+#define DH_N_TRACE_TOOLS 10
+extern const DhTraceTool *const dh_trace_tools[DH_N_TRACE_TOOLS];
+
+static inline double
+dh_to_ms (gint64 duration_ns)
+{
+  return (double) duration_ns / 1e6;
+}

@@ -197,12 +197,17 @@ dh_live_objects_expect_survivors (DhLiveObjects *self)
 }
 
 void
-dh_live_objects_reset (DhBuilder *builder)
+dh_live_objects_reset (DhBuilder *builder, gboolean only_live)
 {
-  dh_table_reset (dh_builder_metric (builder, "allocatedBytes", "bytes"));
-  dh_table_reset (dh_builder_metric (builder, "allocatedObjects", "count"));
+  DhTable *bytes = dh_builder_metric (builder, "allocatedBytes", "bytes");
+  DhTable *objects = dh_builder_metric (builder, "allocatedObjects", "count");
+
   dh_table_reset (dh_builder_live_metric (builder, "liveBytes", "bytes"));
   dh_table_reset (dh_builder_live_metric (builder, "liveObjects", "count"));
+  if (only_live)
+    return;
+  dh_table_reset (bytes);
+  dh_table_reset (objects);
   dh_table_reset (dh_builder_table (builder, &dh_allocations_table));
   dh_table_reset (dh_builder_table (builder, &freed_table));
   dh_table_reset (dh_builder_table (builder, &census_table));

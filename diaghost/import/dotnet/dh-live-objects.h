@@ -29,8 +29,9 @@ void dh_live_objects_free (DhLiveObjects *self);
 /* Makes the metrics and tables that would otherwise appear only with their first rows. */
 void dh_live_objects_expect_survivors (DhLiveObjects *self);
 
-/* Drops all that trackers have added to the builder. Those that still run must be made anew. */
-void dh_live_objects_reset (DhBuilder *builder);
+/* Drops all that trackers have added to the builder, or only the live metrics. Trackers that still run must
+ * be made anew. */
+void dh_live_objects_reset (DhBuilder *builder, gboolean only_live);
 
 void dh_live_objects_add (DhLiveObjects *self, const DhAllocation *allocation);
 

@@ -10,6 +10,7 @@
 #define DH_PROVIDER_RUNDOWN "Microsoft-Windows-DotNETRuntimeRundown"
 #define DH_PROVIDER_RUNTIME_PRIVATE "Microsoft-Windows-DotNETRuntimePrivate"
 #define DH_PROVIDER_SAMPLER "Microsoft-DotNETCore-SampleProfiler"
+#define DH_PROVIDER_SYSTEM "Universal.System"
 
 /* The runtime keeps this many frames of a stack and drops the outermost. */
 #define DH_NETTRACE_MAX_FRAMES 100
@@ -22,6 +23,7 @@ typedef enum
   DH_NETTRACE_RUNDOWN,
   DH_NETTRACE_RUNTIME_PRIVATE,
   DH_NETTRACE_SAMPLER,
+  DH_NETTRACE_SYSTEM,
 } DhNettraceProvider;
 
 typedef struct _DhEventFields DhEventFields; /* dh-event-fields.h */

@@ -4,7 +4,8 @@
  *   p         a pointer                              d     a double
  *   s         a string                               g     a GUID
  *   t         a boolean of 4 bytes                   {...} an object
- *   n         a size, as wide as a pointer
+ *   n         a size, as wide as a pointer           v     a varint
+ *   u         a byte of UTF-8
  *
  * "*" before a type makes it an array, as long as the last field whose name ends in "Count" says; "#" makes
  * it one that starts with its own length. "=N" after a type names a list of words for its values.
@@ -274,15 +275,28 @@ static const Layout sampler_layouts[] = {
   { 0 },
 };
 
+#define PROCESS "NamespaceId:v Name:#u NamespaceName:#u"
+
+static const Layout system_layouts[] = {
+  { 0, "ExistingProcess", PROCESS },
+  { 1, "ProcessCreate", PROCESS },
+  { 2, "ProcessExit", "" },
+  { 3, "ProcessMapping", "Id:v StartAddress:v EndAddress:v FileOffset:v FileName:#u MetadataId:v" },
+  { 4, "ProcessSymbol", "Id:v MappingId:v StartAddress:v EndAddress:v Name:#u" },
+  { 5, "ProcessMappingMetadata", "Id:v SymbolMetadata:#u VersionMetadata:#u" },
+  { 0 },
+};
+
 static DhEventFields *parse_members (const char **text);
 
 static DhFieldType
 type_of_letter (char letter)
 {
-  static const char letters[] = "bhilxXpndsgt";
+  static const char letters[] = "bhilxXpndsgtvu";
   static const DhFieldType types[] = {
-    DH_FIELD_UINT8,   DH_FIELD_UINT16, DH_FIELD_UINT32, DH_FIELD_UINT64, DH_FIELD_HEX32, DH_FIELD_HEX64,
-    DH_FIELD_POINTER, DH_FIELD_SIZE,   DH_FIELD_DOUBLE, DH_FIELD_STRING, DH_FIELD_GUID,  DH_FIELD_BOOLEAN32,
+    DH_FIELD_UINT8, DH_FIELD_UINT16,    DH_FIELD_UINT32,  DH_FIELD_UINT64,    DH_FIELD_HEX32,
+    DH_FIELD_HEX64, DH_FIELD_POINTER,   DH_FIELD_SIZE,    DH_FIELD_DOUBLE,    DH_FIELD_STRING,
+    DH_FIELD_GUID,  DH_FIELD_BOOLEAN32, DH_FIELD_VARUINT, DH_FIELD_UTF8_UNIT,
   };
   const char *at = strchr (letters, letter);
 
@@ -351,12 +365,14 @@ parse_members (const char **text)
 static const Layout *
 find_layout (const DhNettraceType *type)
 {
-  const Layout *layout = type->provider == DH_NETTRACE_RUNTIME   ? runtime_layouts
-                         : type->provider == DH_NETTRACE_RUNDOWN ? rundown_layouts
-                         : type->provider == DH_NETTRACE_SAMPLER ? sampler_layouts
-                                                                 : NULL;
+  static const Layout *const by_provider[] = {
+    [DH_NETTRACE_RUNTIME] = runtime_layouts,
+    [DH_NETTRACE_RUNDOWN] = rundown_layouts,
+    [DH_NETTRACE_SAMPLER] = sampler_layouts,
+    [DH_NETTRACE_SYSTEM] = system_layouts,
+  };
 
-  for (; layout != NULL && layout->name != NULL; layout++)
+  for (const Layout *layout = by_provider[type->provider]; layout != NULL && layout->name != NULL; layout++)
     if (layout->id == type->id)
       return layout;
   return NULL;

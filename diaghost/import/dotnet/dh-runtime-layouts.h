@@ -4,6 +4,7 @@
 
 #include "diaghost/import/dotnet/dh-nettrace-reader.h"
 
+#define DH_PROVIDER_SYSTEM_SAMPLES "Universal.Events"
 #define DH_PROVIDER_DIAGNOSTIC_SOURCE "Microsoft-Diagnostics-DiagnosticSource"
 
 /* The ids, in DH_PROVIDER_RUNTIME, of the events that are told apart by number. */

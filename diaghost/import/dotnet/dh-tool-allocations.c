@@ -94,7 +94,8 @@ add_allocation (Allocations *self, DhTraceEvent *event, double bytes, double obj
     .size = dh_event_values_integer (values, "ObjectSize"),
   };
 
-  dh_live_objects_add (self->objects, &allocation);
+  if (!dh_trace_event_is_paused (event))
+    dh_live_objects_add (self->objects, &allocation);
 }
 
 static void

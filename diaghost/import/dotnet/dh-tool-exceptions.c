@@ -113,9 +113,13 @@ on_throw (gpointer data, DhTraceEvent *event)
   DhBuilder *builder = self->context->builder;
   const DhEventValues *values = dh_trace_event_values (event);
   GQueue *throws = g_hash_table_lookup (self->in_flight, GUINT_TO_POINTER (event->thread));
-  Throw *thrown = g_new (Throw, 1);
+  Throw *thrown;
   guint32 typed_stack;
 
+  if (dh_trace_event_is_paused (event))
+    return;
+
+  thrown = g_new (Throw, 1);
   *thrown = (Throw){ event->time_ns,
                      event->thread,
                      dh_trace_event_stack (event),

@@ -97,9 +97,13 @@ on_start (gpointer data, DhTraceEvent *event)
   Locks *self = data;
   const DhEventValues *values = dh_trace_event_values (event);
   guint64 owner = dh_event_values_integer (values, "LockOwnerThreadID");
-  Wait *wait = g_new (Wait, 1);
+  Wait *wait;
+
+  if (dh_trace_event_is_paused (event))
+    return;
 
   /* The lock's id names it for good, while its object moves with each compaction. */
+  wait = g_new (Wait, 1);
   *wait = (Wait){ event->time_ns,
                   event->time_ns,
                   event->thread,
@@ -124,7 +128,7 @@ on_stop (gpointer data, DhTraceEvent *event)
 
   /* It began before the trace did, where only its end knows how long ago. */
   duration_ns = dh_event_values_number (dh_trace_event_values (event), "DurationNs");
-  if (duration_ns > 0)
+  if (duration_ns > 0 && !dh_trace_event_is_paused (event))
     {
       gint64 start_ns = duration_ns < (double) event->time_ns ? event->time_ns - (gint64) duration_ns : 0;
 

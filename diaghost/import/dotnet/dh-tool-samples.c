@@ -45,6 +45,8 @@ on_sample (gpointer data, DhTraceEvent *event)
   DhSample sample = { event->time_ns, event->thread, dh_trace_event_stack (event), 0,
                       dh_trace_context_get_sample_ns (event->context) };
 
+  if (dh_trace_event_is_paused (event))
+    return;
   if (self->cpu != NULL && dh_reader_u32 (&payload) == SAMPLE_IN_MANAGED_CODE)
     dh_builder_add_sample (builder, self->cpu, &sample);
   if (self->wall != NULL)

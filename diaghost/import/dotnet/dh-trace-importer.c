@@ -2,6 +2,7 @@
 
 #include "base/dh-error.h"
 #include "diaghost/import/dotnet/dh-runtime-layouts.h"
+#include "diaghost/import/dotnet/dh-system-code.h"
 #include "diaghost/import/dotnet/dh-trace-tool.h"
 
 #include <math.h>
@@ -56,6 +57,7 @@ struct _DhTraceImporter
   DhTable *events;
 
   DhNettraceReader *surveyor;
+  DhSystemCode *system_code; /* NULL unless the trace is machine-wide */
   GPtrArray *surveyed_types; /* by index; NULL for a type without events */
 
   GHashTable *sampled_at; /* thread id -> gint64 */
@@ -150,6 +152,7 @@ dh_trace_importer_free (DhTraceImporter *self)
   g_ptr_array_unref (self->surveyed_types);
   g_hash_table_unref (self->sampled_at);
   g_clear_pointer (&self->surveyor, dh_nettrace_reader_free);
+  g_clear_pointer (&self->system_code, dh_system_code_free);
   dh_nettrace_reader_free (self->reader);
   dh_event_values_free (self->values);
   g_clear_error (&self->damage);
@@ -271,6 +274,15 @@ dh_trace_context_get_sample_ns (const DhTraceContext *context)
 }
 
 static void
+name_system_code (DhTraceImporter *self, const DhNettraceEvent *raw)
+{
+  if (self->system_code == NULL)
+    self->system_code = dh_system_code_new (self->builder);
+  dh_event_values_decode (self->values, raw);
+  dh_system_code_add_event (self->system_code, raw, self->values);
+}
+
+static void
 on_surveyed_event (const DhNettraceEvent *raw, gpointer user_data)
 {
   DhTraceImporter *self = user_data;
@@ -289,6 +301,8 @@ on_surveyed_event (const DhNettraceEvent *raw, gpointer user_data)
 
   if (raw->type->provider == DH_NETTRACE_SAMPLER)
     time_sample (self, self->surveyor, raw);
+  else if (raw->type->provider == DH_NETTRACE_SYSTEM)
+    name_system_code (self, raw);
   else if (names_code (raw->type))
     name_code (self, raw, to_builder_time (self, self->surveyor, raw));
 }
@@ -366,6 +380,8 @@ make_stack (const DhTraceEvent *event, gboolean is_cut)
   const DhNettraceStack *raw = event->raw->stack;
   guint32 root = 0;
 
+  if (context->importer->system_code != NULL)
+    return dh_system_code_stack (context->importer->system_code, context->pid, raw);
   if (is_cut)
     root = dh_builder_stack (context->builder, 0,
                              dh_builder_marker_frame (context->builder, DH_CUT_STACK, DH_CODE_MARKER));
@@ -385,7 +401,7 @@ dh_trace_event_stack (DhTraceEvent *event)
     return event->stack;
 
   /* The cookie holds the stack that was made last, and for which code, process and kind of event. */
-  is_cut = raw->n_frames == DH_NETTRACE_MAX_FRAMES;
+  is_cut = raw->n_frames == DH_NETTRACE_MAX_FRAMES && self->system_code == NULL;
   key = (dh_code_map_get_epoch (self->code_map, event->time_ns) + (event->context->pid << 8)) << 2 |
         (event->raw->type->provider == DH_NETTRACE_SAMPLER) << 1 | 1;
   if (raw->cookie >> 32 != key)
@@ -464,8 +480,10 @@ on_event (const DhNettraceEvent *raw, gpointer user_data)
     self->process = ensure_process (self, pid_of (self, raw));
   event.context = &self->process->context;
   event.thread = dh_trace_context_thread (event.context, raw->thread_id);
-  if (raw->thread_name != NULL)
-    dh_builder_name_thread (self->builder, event.thread, raw->thread_name, NULL);
+  if (raw->thread_name != NULL || self->system_code != NULL)
+    dh_builder_name_thread (
+        self->builder, event.thread, raw->thread_name,
+        self->system_code != NULL ? dh_system_code_get_process_name (self->system_code, raw->pid) : NULL);
   if (self->surveyor != NULL && raw->type->provider == DH_NETTRACE_OTHER &&
       matches (raw->type, "Microsoft-DotNETCore-EventPipe", "ProcessInfo"))
     note_process (self, &event);

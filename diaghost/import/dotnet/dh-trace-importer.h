@@ -21,6 +21,7 @@ typedef struct
   const char *counters;   /* as in "System.Runtime[cpu-usage;working-set], MyApp"; NULL for the default */
   double counter_seconds; /* the interval; 0 means 1 */
   gboolean count_types;   /* the counters include the types loaded and unloaded */
+  gboolean forces_gc;     /* the session makes the runtime collect as it starts */
   guint runtime_major;    /* 0 when unknown */
 
   /* The rest is for the importer alone. */
@@ -34,6 +35,9 @@ typedef struct
 
   /* When set, every allocation comes from here and not from samples: add those made before until_ns. */
   void (*add_exact) (DhLiveObjects *objects, guint32 pid, gint64 until_ns, gpointer data);
+
+  /* Whether the program had paused its recording then; or NULL. It is given exact_data too. */
+  gboolean (*is_paused) (gint64 time_ns, gpointer data);
   gpointer exact_data;
 } DhTraceOptions;
 

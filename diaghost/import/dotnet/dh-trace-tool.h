@@ -50,6 +50,15 @@ typedef struct
 const DhEventValues *dh_trace_event_values (DhTraceEvent *self);
 guint32 dh_trace_event_stack (DhTraceEvent *self);
 
+/* Whether the program had paused its recording: then its work is left out of the metrics. */
+static inline gboolean
+dh_trace_event_is_paused (const DhTraceEvent *self)
+{
+  const DhTraceOptions *options = self->context->options;
+
+  return options->is_paused != NULL && options->is_paused (self->time_ns, options->exact_data);
+}
+
 /* The method of the event's nth frame, from the innermost; NULL when it is not known. */
 const DhManagedMethod *dh_trace_event_method (const DhTraceEvent *self, guint nth);
 
@@ -82,7 +91,8 @@ typedef struct
 typedef struct
 {
   DhTools tools; /* it runs for any of them */
-  gboolean (*add_providers) (GArray *providers, const DhTraceOptions *options, GError **error);
+  gboolean (*add_providers) (GArray *providers, const DhTraceOptions *options,
+                             GError **error); /* may be NULL */
   gpointer (*create) (const DhTraceContext *context);
   const DhTraceRoute *routes;
 
@@ -91,7 +101,7 @@ typedef struct
   GDestroyNotify free;
 } DhTraceTool;
 
-#define DH_N_TRACE_TOOLS 10
+#define DH_N_TRACE_TOOLS 11
 extern const DhTraceTool *const dh_trace_tools[DH_N_TRACE_TOOLS];
 
 static inline double

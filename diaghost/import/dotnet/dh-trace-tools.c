@@ -1,14 +1,16 @@
 #include "diaghost/import/dotnet/dh-trace-tool.h"
 
-extern const DhTraceTool dh_trace_tool_samples, dh_trace_tool_allocations, dh_trace_tool_gc,
-    dh_trace_tool_locks, dh_trace_tool_thread_pool, dh_trace_tool_exceptions, dh_trace_tool_async,
-    dh_trace_tool_activities, dh_trace_tool_counters, dh_trace_tool_types;
+#define KEYWORD_COLLECT 0x800000
+
+extern const DhTraceTool dh_trace_tool_system_samples, dh_trace_tool_samples, dh_trace_tool_allocations,
+    dh_trace_tool_gc, dh_trace_tool_locks, dh_trace_tool_thread_pool, dh_trace_tool_exceptions,
+    dh_trace_tool_async, dh_trace_tool_activities, dh_trace_tool_counters, dh_trace_tool_types;
 
 /* In the order in which their metrics become the default. */
 const DhTraceTool *const dh_trace_tools[DH_N_TRACE_TOOLS] = {
-  &dh_trace_tool_samples,     &dh_trace_tool_allocations, &dh_trace_tool_locks, &dh_trace_tool_exceptions,
-  &dh_trace_tool_thread_pool, &dh_trace_tool_gc,          &dh_trace_tool_async, &dh_trace_tool_activities,
-  &dh_trace_tool_counters,    &dh_trace_tool_types,
+  &dh_trace_tool_system_samples, &dh_trace_tool_samples,     &dh_trace_tool_allocations, &dh_trace_tool_locks,
+  &dh_trace_tool_exceptions,     &dh_trace_tool_thread_pool, &dh_trace_tool_gc,          &dh_trace_tool_async,
+  &dh_trace_tool_activities,     &dh_trace_tool_counters,    &dh_trace_tool_types,
 };
 
 static void
@@ -27,9 +29,11 @@ dh_trace_providers_new (const DhTraceOptions *options, GError **error)
 
   g_array_set_clear_func (providers, clear_provider);
   for (guint i = 0; i < DH_N_TRACE_TOOLS; i++)
-    if ((dh_trace_tools[i]->tools & options->tools) &&
+    if ((dh_trace_tools[i]->tools & options->tools) && dh_trace_tools[i]->add_providers != NULL &&
         !dh_trace_tools[i]->add_providers (providers, options, error))
       return NULL;
+  if (options->forces_gc)
+    dh_trace_providers_add (providers, DH_PROVIDER_RUNTIME, KEYWORD_COLLECT, DH_LEVEL_INFORMATIONAL, NULL);
   return g_steal_pointer (&providers);
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/dh-error.h"
+#include "symbols/dh-symbol-files.h"
 #include "symbols/dotnet/dh-managed-name.h"
 
 #define COLUMN_TYPE_SCOPE 0 /* of a TypeRef; the next two are those of a TypeDef too */
@@ -20,6 +21,7 @@
 #define FIELD_STATIC 0x10
 #define SCOPE_IS_TYPE_REF 3
 #define MAX_NESTING 64
+#define PORTABLE_AGE "ffffffff" /* in a symbol server's key */
 
 struct _DhAssembly
 {
@@ -224,17 +226,38 @@ keep_if_matching (DhPortablePdb *pdb, const guint8 *guid)
   return pdb;
 }
 
+GPtrArray *
+dh_portable_pdb_list_candidates (const char *assembly_path, const guint8 *guid, const char *build_path)
+{
+  static const guint8 text_order[DH_PDB_GUID_SIZE] = { 3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15 };
+  GPtrArray *paths = g_ptr_array_new_with_free_func (g_free);
+  g_autoptr (GString) id = g_string_new (NULL);
+  const char *name = build_path + strlen (build_path);
+
+  while (name > build_path && strchr ("/\\", name[-1]) == NULL)
+    name--;
+  for (guint i = 0; i < DH_PDB_GUID_SIZE; i++)
+    g_string_append_printf (id, "%02x", guid[text_order[i]]);
+  g_string_append (id, PORTABLE_AGE);
+
+  if (assembly_path != NULL)
+    g_ptr_array_add (paths, replace_extension (assembly_path, ".pdb"));
+  if (g_path_is_absolute (build_path))
+    g_ptr_array_add (paths, g_strdup (build_path));
+  g_ptr_array_extend_and_steal (paths, dh_symbol_files_list_candidates (name, id->str));
+  return paths;
+}
+
 DhPortablePdb *
 dh_portable_pdb_find (const char *assembly_path, DhPe *pe, const guint8 *guid, const char *build_path)
 {
-  g_autofree char *beside = assembly_path != NULL ? replace_extension (assembly_path, ".pdb") : NULL;
-  DhPortablePdb *pdb = beside != NULL ? keep_if_matching (dh_portable_pdb_open (beside, NULL), guid) : NULL;
-  g_autoptr (GBytes) embedded = pdb == NULL && pe != NULL ? dh_pe_get_embedded_pdb (pe) : NULL;
+  g_autoptr (GBytes) embedded = pe != NULL ? dh_pe_get_embedded_pdb (pe) : NULL;
+  g_autoptr (GPtrArray) paths = dh_portable_pdb_list_candidates (assembly_path, guid, build_path);
+  DhPortablePdb *pdb =
+      embedded != NULL ? keep_if_matching (dh_portable_pdb_new (embedded, NULL), guid) : NULL;
 
-  if (embedded != NULL)
-    pdb = keep_if_matching (dh_portable_pdb_new (embedded, NULL), guid);
-  if (pdb == NULL && g_path_is_absolute (build_path))
-    pdb = keep_if_matching (dh_portable_pdb_open (build_path, NULL), guid);
+  for (guint i = 0; pdb == NULL && i < paths->len; i++)
+    pdb = keep_if_matching (dh_portable_pdb_open (paths->pdata[i], NULL), guid);
   return pdb;
 }
 

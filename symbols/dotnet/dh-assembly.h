@@ -32,13 +32,17 @@ gboolean dh_assembly_is_static_field (DhAssembly *self, guint32 field_token);
 /* "Shop.Cart.Pay", as frames are named: see dh-managed-name.h. */
 char *dh_assembly_dup_method_name (DhAssembly *self, guint32 method_token);
 
-/* The PDB with the assembly's own id: beside it, inside it, or where it was built. NULL if there is none. */
+/* The PDB with the assembly's own id: inside it, beside it, where it was built, or among fetched symbols.
+ * NULL if there is none. */
 DhPortablePdb *dh_assembly_get_pdb (DhAssembly *self);
 
 /* The same search for a PDB that a trace names, whose assembly may be gone: @assembly_path and @pe may be
  * NULL. */
 DhPortablePdb *dh_portable_pdb_find (const char *assembly_path, DhPe *pe, const guint8 *guid,
                                      const char *build_path);
+
+GPtrArray *dh_portable_pdb_list_candidates (const char *assembly_path, const guint8 *guid,
+                                            const char *build_path);
 
 /* Names a place by method and IL offset, in an assembly or in a portable PDB. A PDB has no names, so they
  * come from the assembly beside it, if that matches. Free the strings of @out_place with g_free (). */

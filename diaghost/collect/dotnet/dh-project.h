@@ -10,4 +10,9 @@ G_BEGIN_DECLS
 /* Whether @path is a project file, a folder, a C# file or an assembly, and so cannot simply be executed. */
 gboolean dh_project_recognize (const char *path);
 
+char *dh_project_find_dotnet (GStrv envp, GError **error);
+
+/* Of "net48;net8.0;net10.0;net10.0-windows", the newest that runs here: "net10.0". */
+char *dh_project_choose_framework (const char *frameworks);
+
 G_END_DECLS

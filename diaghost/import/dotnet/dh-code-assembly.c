@@ -132,6 +132,22 @@ dh_code_assembly_get_pdb (DhCodeMap *map, DhCodeAssembly *self)
 }
 
 void
+dh_code_map_list_files (DhCodeMap *self, GPtrArray *paths)
+{
+  GHashTableIter iter;
+  DhCodeAssembly *assembly;
+
+  g_hash_table_iter_init (&iter, self->assemblies);
+  while (g_hash_table_iter_next (&iter, NULL, (gpointer *) &assembly))
+    if (assembly->pdb_sought)
+      {
+        g_ptr_array_add (paths, g_strdup (assembly->path));
+        g_ptr_array_extend_and_steal (
+            paths, dh_portable_pdb_list_candidates (assembly->path, assembly->guid, assembly->pdb_path));
+      }
+}
+
+void
 dh_code_assembly_free (DhCodeAssembly *self)
 {
   g_clear_pointer (&self->pdb, dh_portable_pdb_free);

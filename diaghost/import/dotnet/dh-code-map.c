@@ -328,8 +328,7 @@ dh_code_map_lookup_method (DhCodeMap *self, guint32 pid, guint64 method_id)
 }
 
 gboolean
-dh_code_map_find_code (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns, guint64 *out_start,
-                       guint32 *out_size)
+dh_code_map_find_start (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns, guint64 *out_start)
 {
   DhCodeBody *body = dh_code_process_find_body (self, dh_code_process_get (self, pid), address, time_ns);
 
@@ -337,7 +336,7 @@ dh_code_map_find_code (DhCodeMap *self, guint32 pid, guint64 address, gint64 tim
     return FALSE;
 
   *out_start = body->start;
-  *out_size = body->size;
+
   return TRUE;
 }
 

@@ -26,7 +26,8 @@ void dh_code_map_free (DhCodeMap *self);
 /* What only a recorder knows of the running processes. With it, precompiled methods get exact bounds. */
 typedef struct
 {
-  /* The file mapped at @address, as the process names it, and the offset in it; NULL for other memory. */
+  /* The file mapped at @address, as the process names it, and the offset in it; NULL for other memory,
+   * and "" if that is not known. */
   const char *(*find_file) (gpointer user_data, guint32 pid, guint64 address, gint64 time_ns,
                             guint64 *out_offset);
 
@@ -57,9 +58,9 @@ guint32 dh_code_map_stack (DhCodeMap *self, guint32 pid, guint32 root, const gui
 const DhManagedMethod *dh_code_map_lookup (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns);
 const DhManagedMethod *dh_code_map_lookup_method (DhCodeMap *self, guint32 pid, guint64 method_id);
 
-/* Where the machine code around @address starts, and its size. */
-gboolean dh_code_map_find_code (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns,
-                                guint64 *out_start, guint32 *out_size);
+/* Where the machine code around @address starts. */
+gboolean dh_code_map_find_start (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns,
+                                 guint64 *out_start);
 
 /* A frame without a line for the method with this id (its MethodDesc). */
 guint32 dh_code_map_method_frame (DhCodeMap *self, guint32 pid, guint64 method_id);
@@ -71,6 +72,9 @@ guint dh_code_map_get_epoch (DhCodeMap *self, gint64 time_ns);
 /* Names the frames that can be named by now; call it before each commit. Finishing also counts the rest. */
 void dh_code_map_flush (DhCodeMap *self);
 void dh_code_map_finish (DhCodeMap *self);
+
+/* Adds the paths, allocated, of the files that the lines came from or might have. */
+void dh_code_map_list_files (DhCodeMap *self, GPtrArray *paths);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhCodeMap, dh_code_map_free)
 

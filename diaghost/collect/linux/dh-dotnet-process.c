@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static char *
+static G_GNUC_NO_INLINE char *
 read_proc_file (int pid, const char *name, gsize *out_length)
 {
   g_autofree char *path = g_strdup_printf ("/proc/%d/%s", pid, name);

@@ -5,8 +5,8 @@
 
 /** A screen of the page. Paths name a session folder or a trace file; `session` is a handle that is open already. */
 export type Route =
-  | { view: 'start' }
-  | { view: 'report'; session?: string; path?: string; tab?: string }
+  | { view: 'start'; compareWith?: string; tag?: [key: string, value: string] }
+  | { view: 'report'; session?: string; path?: string; tab?: string; filter?: object }
   | { view: 'compare'; baseline: string; candidate: string }
   | { view: 'live'; pid?: number; session?: string; keepMs?: number };
 

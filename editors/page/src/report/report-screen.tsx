@@ -1,0 +1,137 @@
+// One session: the filter and the timeline on top, and a tab for each view below.
+import { useEffect, useMemo, useState } from 'preact/hooks';
+import type { Summary } from '../../../generated/protocol';
+import { attempt, host, navigate, refineRoute, shell } from '../app';
+import type { Range } from '../components/brush';
+import { Button, Tabs } from '../components/controls';
+import { Spacer } from '../components/layout';
+import { Status } from '../components/status';
+import { TitleBar } from '../components/title-bar';
+import { baseName, formatDuration, plural } from '../format';
+import { useLoad } from '../hooks';
+import type { Route } from '../shell/editor-protocol';
+import { ExportMenu } from './export-menu';
+import { FilterBar } from './filter-bar';
+import { Losses } from './losses';
+import { outputOf, OutputView } from './output';
+import { Report, ReportContext, type Start, useReport } from './report';
+import { TabPanel } from './source';
+import { tabsOf } from './tabs';
+import { Timeline } from './timeline';
+
+export function sessionName({ name, path }: { name?: string | null; path: string }): string {
+  return name || baseName(path);
+}
+
+/** The report on a session, which follows it while it records. */
+export function useFollowedReport(summary: Summary, start?: Start): Report {
+  const report = useMemo(() => new Report(summary, start), [summary]);
+  useEffect(() => report.follow(), [report]);
+  return report;
+}
+
+export function RecordingControls() {
+  const report = useReport();
+  const [stopping, setStopping] = useState(false);
+  const stop = () => {
+    setStopping(true);
+    attempt(() => host.request('session/stop', { session: report.session }).finally(() => setStopping(false)));
+  };
+  return report.summary.value.recording ? (
+    <>
+      <span class="recording">Recording</span>
+      <Button kind="danger" icon="stop" disabled={stopping} onClick={stop}>
+        {stopping ? 'Stopping…' : 'Stop'}
+      </Button>
+    </>
+  ) : null;
+}
+
+function Views() {
+  const report = useReport();
+  const { path } = report.summary.value;
+  const tabs = tabsOf(report);
+  // While a session fills, its first tab changes; the user's own choice stays.
+  const tab = tabs.find(({ id }) => id === report.tab.value) ?? tabs[0];
+  useEffect(
+    () => refineRoute({ view: 'report', session: report.session, path, tab: report.tab.value }),
+    [report.tab.value],
+  );
+  if (!tab) return null;
+  return (
+    <>
+      <Tabs
+        label="Views"
+        value={tab.id}
+        choices={tabs.map(({ id, title }) => [id, title])}
+        onChange={(id) => (report.tab.value = id)}
+      />
+      <TabPanel label={tab.title}>
+        <tab.View key={tab.id} table={tab.tables?.[0]} />
+      </TabPanel>
+    </>
+  );
+}
+
+function OpenReport({ summary: first, start }: { summary: Summary; start: Start }) {
+  const report = useFollowedReport(first, start);
+  const summary = report.summary.value;
+  const [zoom, setZoom] = useState<Range>();
+  const [showsOutput, setShowsOutput] = useState(true);
+  const output = outputOf(report.session);
+  const hasOutput = output.pieces.value.length > 0;
+  const name = sessionName(summary);
+
+  useEffect(() => void shell.didShow?.(report.scope).catch(() => undefined), [report.filter.value, summary.recording]);
+  useEffect(() => {
+    const onKeyDown = (event: KeyboardEvent) => {
+      if (event.key !== 'Escape' || event.defaultPrevented) return;
+      if (report.selection) report.select(undefined);
+      else setZoom(undefined);
+    };
+    addEventListener('keydown', onKeyDown);
+    return () => removeEventListener('keydown', onKeyDown);
+  }, [report]);
+
+  const figures = [
+    summary.durationMs > 0 && formatDuration(summary.durationMs),
+    summary.sampleCount > 0 && plural(summary.sampleCount, 'sample'),
+    summary.eventCount > 0 && plural(summary.eventCount, 'event'),
+  ];
+  return (
+    <ReportContext.Provider value={report}>
+      <TitleBar title={name}>
+        <span class="muted">{figures.filter(Boolean).join(' · ')}</span>
+        <Spacer />
+        <RecordingControls />
+        {hasOutput && (
+          <Button onClick={() => setShowsOutput(!showsOutput)}>{showsOutput ? 'Hide' : 'Show'} output</Button>
+        )}
+        <Button icon="compare" onClick={() => navigate({ view: 'start', compareWith: summary.path })}>
+          Compare…
+        </Button>
+        <ExportMenu name={name} scope={() => report.scope} />
+      </TitleBar>
+      <Losses diagnostics={summary.diagnostics} />
+      <FilterBar zoom={zoom} onZoom={setZoom} />
+      {(summary.durationMs > 0 || summary.recording) && <Timeline zoom={zoom} />}
+      <Views />
+      {hasOutput && showsOutput && <OutputView output={output} />}
+    </ReportContext.Provider>
+  );
+}
+
+export function ReportScreen({ session, path, ...start }: Extract<Route, { view: 'report' }>) {
+  const loaded = useLoad(async (signal) => {
+    const byPath = () => host.request('session/open', { path: path ?? '' }, signal);
+    if (session === undefined) return byPath();
+    return host.request('session/summary', { session }, signal).catch(path === undefined ? undefined : byPath);
+  }, null);
+  if (loaded.data) return <OpenReport summary={loaded.data} start={start} />;
+  return (
+    <>
+      <TitleBar title={baseName(path ?? '')} />
+      <Status of={loaded} />
+    </>
+  );
+}

@@ -1,0 +1,141 @@
+// The one table: any of the host's tables under the report's filter, with sort, search, paging and export.
+import type { ComponentChildren } from 'preact';
+import { useState } from 'preact/hooks';
+import type { Filter } from '../../../generated/protocol';
+import { host } from '../app';
+import { placeOn, type Range } from '../components/brush';
+import { Menu, SearchBox } from '../components/controls';
+import type { Column, GridOptions, Sort } from '../components/grid';
+import { Pane, Spacer } from '../components/layout';
+import { PagedGrid, useWindow } from '../components/paged-grid';
+import { saveAs } from '../components/path-picker';
+import { clamp, formatMoment, formatValue, plural, textOf } from '../format';
+import type { Result } from '../shell/client';
+import { type Report, useReport } from './report';
+
+export type TableRow = Record<string, unknown>;
+export type TableColumn = Result<'table/rows'>['columns'][number];
+
+export interface TableProps extends Partial<GridOptions<TableRow>> {
+  table: string;
+  /** Replaces parts of the report's filter, such as `where`. */
+  filter?: Filter;
+  /** More params of `table/rows`. */
+  params?: object;
+  sort?: Sort;
+  title?: string;
+  tools?: ComponentChildren;
+  /** The columns to show, in order; by default all that are not hidden. */
+  show?: string[];
+  /** Changes the columns before they are shown. */
+  adapt?: (columns: Column<TableRow>[]) => Column<TableRow>[];
+  /** The row at the cursor, with every column that the table has. */
+  onCurrent?: (row: TableRow, columns: TableColumn[]) => void;
+  empty?: string;
+  /** Leaves out the search box and the export. */
+  bare?: boolean;
+}
+
+const EXPORTS = [
+  ['csv', 'CSV'],
+  ['json', 'JSON'],
+  ['xml', 'XML'],
+  ['text', 'Text'],
+] as const;
+
+export function cellText(report: Report, { id, type, unit }: TableColumn, row: TableRow): string {
+  const value = row[id];
+  if (type === 'thread') return report.threadName(textOf(value));
+  if (typeof value !== 'number') return textOf(value);
+  if (type === 'time') return formatMoment(value, 0.1);
+  // The rows of the counters table each have a unit of their own.
+  const rowUnit = unit ?? (typeof row.unit === 'string' ? row.unit : undefined);
+  return rowUnit === undefined && Number.isInteger(value) ? String(value) : formatValue(value, rowUnit);
+}
+
+/** Columns are as wide as their text, and the long ones share what is left. */
+export function tableColumn(report: Report, column: TableColumn, sample: TableRow[]): Column<TableRow> {
+  const text = (row: TableRow) => cellText(report, column, row);
+  const numeric = column.type === 'number' || column.type === 'time';
+  const longest = Math.max(0, ...sample.map((row) => text(row).length));
+  const titleWidth = 34 + 6.5 * column.title.length;
+  const width = numeric
+    ? Math.max(titleWidth, 24 + 7.5 * longest)
+    : Math.max(titleWidth, clamp(20 + 7 * longest, 60, 170));
+  const grow = !numeric && longest > 20 ? Math.min(longest, 90) : undefined;
+  return { id: column.id, title: column.title, width: 12 * Math.ceil(width / 12), grow, numeric, sortable: true, text };
+}
+
+/** A column that draws each row's `startMs` and `durationMs` as a bar along `axis`. */
+export function trackColumn(axis: Range, colorOf: (row: TableRow) => string): Column<TableRow> {
+  const render = (row: TableRow) => {
+    const startMs = Number(row.startMs);
+    const place = placeOn(axis, { startMs, endMs: startMs + Number(row.durationMs) });
+    return (
+      <span class="track">
+        <i style={{ ...place, '--color': `var(${colorOf(row)})` }} />
+      </span>
+    );
+  };
+  const title = `${formatMoment(axis.startMs)} – ${formatMoment(axis.endMs)}`;
+  return { id: 'track', title, width: 200, grow: 70, text: () => '', render };
+}
+
+export function Table(props: TableProps) {
+  const { table, filter, params, sort: firstSort, title, tools, show, adapt, onCurrent, empty, bare, ...grid } = props;
+  const report = useReport();
+  const [search, setSearch] = useState('');
+  const [sort, setSort] = useState(firstSort);
+  const query = {
+    session: report.session,
+    table,
+    filter: { ...report.filter.value, ...filter },
+    search: search || undefined,
+    sort,
+    ...params,
+  };
+  const window = useWindow(
+    (page, signal) => host.request('table/rows', { ...query, ...page }, signal),
+    query,
+    report.revision,
+  );
+  const { columns: all = [], rows = [], count } = window.data ?? {};
+  const shown =
+    show?.flatMap((id) => all.filter((column) => column.id === id)) ?? all.filter((column) => !column.hidden);
+  const columns = shown.map((column) => tableColumn(report, column, rows));
+
+  const exportAs = (format: (typeof EXPORTS)[number][0]) =>
+    saveAs(`${table}.${format === 'text' ? 'txt' : format}`, (path) =>
+      host.request('table/export', { ...query, format, path }),
+    );
+  const onSelect = (selected: TableRow[]) => {
+    const current = selected.at(-1);
+    if (current) onCurrent?.(current, all);
+    grid.onSelect?.(selected);
+  };
+  const allTools = (
+    <>
+      <SearchBox label="Search" value={search} onChange={setSearch} />
+      {tools}
+      <Spacer />
+      {count !== undefined && <span class="muted">{plural(count, 'row')}</span>}
+      <Menu label="Export table" choices={EXPORTS} onChoose={exportAs} />
+    </>
+  );
+  return (
+    <Pane title={title} tools={bare ? tools : allTools}>
+      <PagedGrid
+        label={title ?? table}
+        onOpen={report.open}
+        keyOf={(row, index) => textOf(row.id) || `${textOf(sort)} ${search} ${index}`}
+        {...grid}
+        window={window}
+        columns={adapt ? adapt(columns) : columns}
+        sort={sort}
+        onSort={setSort}
+        onSelect={onSelect}
+        empty={search ? 'No row matches the search.' : (empty ?? 'No rows pass the filter.')}
+      />
+    </Pane>
+  );
+}

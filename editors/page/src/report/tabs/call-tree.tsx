@@ -1,0 +1,61 @@
+import { useState } from 'preact/hooks';
+import type { Row } from '../../../../generated/protocol';
+import { host } from '../../app';
+import { Button } from '../../components/controls';
+import { Pane, Spacer } from '../../components/layout';
+import { Tree } from '../../components/tree';
+import { functionColumns, NO_SAMPLES } from '../columns';
+import { useReport } from '../report';
+
+function StackTree({ method, label }: { method: 'profile/callTree' | 'profile/bottomUp'; label: string }) {
+  const report = useReport();
+  const { scope } = report;
+  const [total, setTotal] = useState(0);
+  const [selected, setSelected] = useState<Row[]>([]);
+  const current = selected.at(-1);
+  const inverted = method === 'profile/bottomUp';
+
+  const load = async (node: Row | undefined, offset: number, signal: AbortSignal) => {
+    const page = await host.request(method, { ...scope, node: node?.id, offset }, signal);
+    setTotal(page.total);
+    return page;
+  };
+  const tools = (
+    <>
+      <Button disabled={!current} onClick={() => current && report.open(current)}>
+        Open source
+      </Button>
+      <Button disabled={!current} onClick={() => current && report.examine(current)}>
+        Callers and callees
+      </Button>
+      <Button
+        disabled={!current}
+        title="Keeps the samples that contain the selected functions"
+        onClick={() => report.focusOn(selected)}
+      >
+        Focus
+      </Button>
+      <Spacer />
+      <span class="muted total">Total {report.formatWeight(total)}</span>
+    </>
+  );
+  return (
+    <Pane tools={tools}>
+      <Tree<Row>
+        label={label}
+        multiple
+        columns={functionColumns(inverted ? ['self', 'total'] : ['total', 'self'], total, report.formatWeight)}
+        load={load}
+        query={scope}
+        revision={report.revision}
+        startAt={(row) => !inverted && !!row.hot}
+        onSelect={setSelected}
+        onOpen={report.open}
+        empty={NO_SAMPLES}
+      />
+    </Pane>
+  );
+}
+
+export const CallTree = () => <StackTree method="profile/callTree" label="Call tree" />;
+export const BottomUp = () => <StackTree method="profile/bottomUp" label="Bottom-up tree" />;

@@ -105,6 +105,7 @@ static const gint8 aarch64_registers[] = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9
 static const DhCpu cpus[] = {
   {
       .names = (const char *const[]){ "x86_64", "amd64", NULL },
+      .narrow = &cpus[1],
       .elf_machine = EM_X86_64,
       .word_size = 8,
       .sp = 7,
@@ -121,6 +122,7 @@ static const DhCpu cpus[] = {
   },
   {
       .names = (const char *const[]){ "i386", "i486", "i586", "i686", NULL },
+      .narrow = &cpus[1],
       .elf_machine = EM_386,
       .word_size = 4,
       .sp = 4,

@@ -13,9 +13,10 @@ typedef struct
   guint32 known; /* a bit for each of the values that is set */
 } DhRegisters;
 
-typedef struct
+typedef struct _DhCpu
 {
-  const char *const *names; /* as uname prints them */
+  const char *const *names;    /* as uname prints them */
+  const struct _DhCpu *narrow; /* that of its 32-bit programs, or NULL */
   guint16 elf_machine;
   guint8 word_size;
   guint8 sp, fp;

@@ -15,7 +15,9 @@ is_copy_suffix (const char *text)
   for (guint i = 0; parts[i] != NULL; i++)
     if (!g_strv_contains (kinds, parts[i]) && (i == 0 || parts[i][strspn (parts[i], "0123456789")] != '\0'))
       return FALSE;
-  return parts[0] != NULL;
+  /* A Go function may be called "main.part". Copies are numbered, but for these. */
+  return parts[0] != NULL && (parts[1] != NULL || g_str_equal (parts[0], "cold") ||
+                              g_str_equal (parts[0], "abi0") || g_str_equal (parts[0], "localalias"));
 }
 
 char *

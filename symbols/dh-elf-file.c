@@ -15,6 +15,7 @@
 
 #define COMPRESSION_ZSTD 2
 #define MAX_COMPRESSION_RATIO 1032 /* deflate's limit, which no debug section nears */
+#define MAX_SIZE_IN_MEMORY (256 << 10)
 #define KERNEL_BUILD_ID_DIGITS 40
 
 char *
@@ -240,6 +241,19 @@ elf_file_new (const char *path)
   return self;
 }
 
+/* `perf inject --jit` writes a small file for each method: more of them than we may keep open. */
+static void
+read_into_memory (DhElfFile *self)
+{
+  g_autofree guint8 *memory = g_malloc (self->size + 1);
+
+  if (!dh_elf_file_read (self, 0, memory, self->size))
+    return;
+  self->memory = g_steal_pointer (&memory);
+  close (self->fd);
+  self->fd = -1;
+}
+
 DhElfFile *
 dh_elf_file_open (const char *path, GError **error)
 {
@@ -260,6 +274,8 @@ dh_elf_file_open (const char *path, GError **error)
   self->inode = status.st_ino;
   self->size = status.st_size;
   self->modified_ns = modification_time (&status);
+  if (self->fd >= 0 && self->size <= MAX_SIZE_IN_MEMORY)
+    read_into_memory (self);
   if (!S_ISREG (status.st_mode) || !read_headers (self))
     {
       dh_fail (error, DH_ERROR_BAD_FILE, "%s is not an ELF file", path);

@@ -8,6 +8,7 @@
 #include "symbols/dh-frame-table.h"
 #include "symbols/dh-go-table.h"
 #include "symbols/dh-symbol-files.h"
+#include "symbols/windows/dh-windows-pdb.h"
 
 /* The code after an entry point may lack tables, as the loader's does. */
 #define ENTRY_CODE_SIZE 80
@@ -23,14 +24,16 @@ struct _DhImage
 {
   char *path, *local_path, *root, *handle, *build_id;
   guint64 inode;
+  gint64 ran_before_s;
   guint generation;
-  gboolean is_live;
+  gboolean is_live, is_from_elsewhere;
 
   /* Set by open_files (). */
   gsize files_are_open;
   DhElfFile *file, *debug_file, *shared_debug_file;
   DhImageState file_state; /* why there is no file */
   DhGoTable *go;
+  DhWindowsPdb *pdb;
 
   /* Each half has its own lock, so that reading DWARF never holds up unwinding. */
   GMutex names_lock;
@@ -60,6 +63,7 @@ image_free (DhImage *self)
   g_clear_pointer (&self->dwarf, dh_dwarf_free);
   g_clear_pointer (&self->symbols, dh_elf_symbols_free);
   g_clear_pointer (&self->go, dh_go_table_free);
+  g_clear_pointer (&self->pdb, dh_windows_pdb_free);
   g_clear_pointer (&self->file, dh_elf_file_free);
   g_clear_pointer (&self->debug_file, dh_elf_file_free);
   g_clear_pointer (&self->shared_debug_file, dh_elf_file_free);
@@ -83,8 +87,9 @@ is_this_build (DhImage *self, DhElfFile *file, gboolean is_the_mapped_file)
     return dh_build_id_matches (file->build_id, self->build_id);
 
   /* An overlay file system may put its layer's number in the high bits. */
-  return is_the_mapped_file || !self->is_live || self->inode == 0 ||
-         (guint32) self->inode == (guint32) file->inode;
+  return is_the_mapped_file ||
+         ((self->inode != 0 ? (guint32) self->inode == (guint32) file->inode : !self->is_from_elsewhere) &&
+          (self->ran_before_s == 0 || file->modified_ns / 1000000000 < self->ran_before_s));
 }
 
 static void
@@ -108,7 +113,6 @@ try_file (DhImage *self, const char *path)
 static void
 open_executable (DhImage *self)
 {
-  self->file_state = DH_IMAGE_MISSING;
   if (strcmp (self->path, "[vdso]") == 0 && (self->is_live || self->build_id != NULL))
     {
       self->file = dh_elf_file_open_own_vdso ();
@@ -122,7 +126,7 @@ open_executable (DhImage *self)
   /* The process may have gone, and its root with it. Our file of that name needs proof that it is the one. */
   if (self->root[0] != '\0' && (self->build_id != NULL || self->inode != 0))
     try_file (self, self->path);
-  if (self->file == NULL && self->build_id != NULL)
+  if (self->file == NULL && (self->build_id != NULL || self->file_state != DH_IMAGE_NOT_ELF))
     self->file = dh_symbol_files_find_executable (self->path, self->build_id);
 
   if (self->file != NULL && self->file->build_id != NULL)
@@ -142,11 +146,15 @@ get_dwarf_file (DhImage *self)
                                                                                               : NULL;
 }
 
-static inline void
-open_files (DhImage *self)
+static gboolean
+is_pe (DhImage *self)
 {
-  if (!g_once_init_enter (&self->files_are_open))
-    return;
+  return self->build_id != NULL && strchr (self->build_id, '/') != NULL;
+}
+
+static void
+open_elf_files (DhImage *self)
+{
 
   open_executable (self);
   if (get_dwarf_file (self) == NULL)
@@ -155,6 +163,19 @@ open_files (DhImage *self)
     self->shared_debug_file = dh_symbol_files_find_shared_debug_file (self->root, get_dwarf_file (self));
   if (self->file != NULL)
     self->go = dh_go_table_new (self->file);
+}
+
+static inline void
+open_files (DhImage *self)
+{
+  if (!g_once_init_enter (&self->files_are_open))
+    return;
+
+  self->file_state = DH_IMAGE_MISSING;
+  if (is_pe (self))
+    self->pdb = dh_windows_pdb_find (self->build_id, self->path);
+  else
+    open_elf_files (self);
   g_once_init_leave (&self->files_are_open, TRUE);
 }
 
@@ -208,6 +229,8 @@ image_new (const DhImageSource *source, gboolean is_live)
   self->handle = g_strdup (source->handle);
   self->build_id = g_strdup (source->build_id);
   self->inode = source->inode;
+  self->ran_before_s = source->ran_before_s;
+  self->is_from_elsewhere = source->is_from_elsewhere;
   self->is_live = is_live;
   self->rules = g_hash_table_new_full (NULL, NULL, NULL, free_rules);
   g_mutex_init (&self->names_lock);
@@ -296,9 +319,15 @@ void
 dh_image_list_files (DhImage *self, GPtrArray *paths)
 {
   open_files (self);
+  if (is_pe (self))
+    {
+      g_ptr_array_extend_and_steal (paths, dh_pdb_key_list_candidates (self->build_id, self->path));
+      return;
+    }
+
   if (g_path_is_absolute (self->path))
     g_ptr_array_add (paths, g_strdup (self->path));
-  if (self->file == NULL && self->build_id != NULL)
+  if (self->file == NULL)
     g_ptr_array_extend_and_steal (paths, dh_symbol_files_list_executables (self->path, self->build_id));
   if (get_dwarf_file (self) == NULL)
     g_ptr_array_extend_and_steal (
@@ -325,6 +354,12 @@ translate (DhImage *self, guint64 from, gboolean to_address, guint64 *out)
   DhElfFile *file;
 
   open_files (self);
+  if (is_pe (self))
+    {
+      *out = from;
+      return from <= G_MAXUINT32;
+    }
+
   file = self->file ?: self->debug_file;
   for (guint i = 0; file != NULL && i < file->segments->len; i++)
     {
@@ -384,6 +419,8 @@ dh_image_lookup (DhImage *self, guint64 address, GArray *places)
   guint first = places->len;
   DhSourcePlace place = { 0 };
 
+  if (self->pdb != NULL)
+    dh_windows_pdb_lookup (self->pdb, address, places);
   if (self->dwarf != NULL)
     dh_dwarf_lookup (self->dwarf, address, symbol, places);
   if (places->len == first && self->go != NULL && dh_go_table_lookup (self->go, address, &place))
@@ -406,7 +443,7 @@ dh_image_get_state (DhImage *self)
 {
   g_autoptr (GMutexLocker) locker = lock_names (self);
 
-  if (self->dwarf != NULL || self->go != NULL)
+  if (self->dwarf != NULL || self->go != NULL || self->pdb != NULL)
     return DH_IMAGE_COMPLETE;
   if (dh_elf_symbols_are_complete (self->symbols))
     return DH_IMAGE_NO_LINES;
@@ -427,7 +464,7 @@ dh_image_explain (DhImage *self)
     [DH_IMAGE_NOT_ELF] = "is not an ELF file, so its functions have no names.",
   };
   DhImageState state = dh_image_get_state (self);
-  g_autofree char *path = g_filename_display_name (self->path);
+  g_autofree char *path = g_filename_display_name (is_pe (self) ? self->build_id : self->path);
 
   return state != DH_IMAGE_COMPLETE ? g_strconcat (path, " ", reasons[state], NULL) : NULL;
 }

@@ -1,6 +1,9 @@
 /* A DhImage is one build of one executable file, however many processes map it. It knows how to name and
  * unwind its addresses, and reads each table the first time that it is needed.
  *
+ * A PE module is an image too, named from its Windows PDB. Its build id is that PDB's key (see
+ * dh-windows-pdb.h), and its offsets and addresses are both RVAs.
+ *
  * An image always exists, even if its file does not: it then says why it has no names. One thread may
  * unwind while others look up names. Images belong to their DhImageSet. */
 #pragma once
@@ -30,14 +33,16 @@ typedef struct
   guint64 inode;        /* tells builds apart when there is no build id */
   const char *root;     /* the process's root folder, such as "/proc/7/root" */
   const char *handle;   /* a path that leads to the very file, such as "/proc/7/map_files/1000-2000" */
+  /* Without a build id, a file is also refused if it was written since, or if the process ran elsewhere. */
+  gint64 ran_before_s; /* since the epoch */
+  gboolean is_from_elsewhere;
 } DhImageSource;
 
 DhImageSet *dh_image_set_new (void);
 void dh_image_set_free (DhImageSet *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhImageSet, dh_image_set_free)
 
-/* For files that running processes of this machine map: "[vdso]" is then this kernel's own, and a file
- * that has no build id must have the inode given. */
+/* For files that running processes of this machine map: "[vdso]" is then this kernel's own. */
 void dh_image_set_set_live (DhImageSet *self, gboolean live);
 
 /* A live set opens the file now, so that it may be deleted later. Never returns NULL. */

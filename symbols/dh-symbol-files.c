@@ -43,6 +43,7 @@ dh_symbol_files_list_candidates (const char *name, const char *id)
 {
   GPtrArray *paths = g_ptr_array_new_with_free_func (g_free);
   char *stored = dh_symbol_store_get_path (name, id);
+  g_autofree char *upper_id = g_ascii_strup (id, -1); /* as symstore spells it */
   g_auto (GStrv) folders = list_user_folders ();
 
   if (stored == NULL)
@@ -52,7 +53,7 @@ dh_symbol_files_list_candidates (const char *name, const char *id)
   for (guint i = 0; folders[i] != NULL; i++)
     {
       add_path (paths, folders[i], name);
-      add_path (paths, folders[i], name, id, name);
+      add_path (paths, folders[i], name, upper_id, name);
       add_by_build_id (paths, "", folders[i], id, ".debug");
     }
   return paths;
@@ -100,9 +101,9 @@ has_checksum (DhElfFile *file, guint32 wanted)
 }
 
 /* Of the files of this build, the first that has `section`, or else the first with a symbol table.
- * Without a build id, `checksum` decides. */
+ * Without a build id, `checksum` decides, if there is one. */
 static DhElfFile *
-open_best (GPtrArray *paths, const char *section, const char *build_id, guint32 checksum)
+open_best (GPtrArray *paths, const char *section, const char *build_id, const guint32 *checksum)
 {
   g_autoptr (DhElfFile) second_best = NULL;
 
@@ -111,7 +112,7 @@ open_best (GPtrArray *paths, const char *section, const char *build_id, guint32 
       g_autoptr (DhElfFile) file = dh_elf_file_open (g_ptr_array_index (paths, i), NULL);
 
       if (file == NULL || (build_id != NULL ? !dh_build_id_matches (file->build_id, build_id)
-                                            : !has_checksum (file, checksum)))
+                                            : checksum != NULL && !has_checksum (file, *checksum)))
         continue;
       if (dh_elf_file_find_section (file, section) != NULL)
         return g_steal_pointer (&file);
@@ -124,10 +125,11 @@ open_best (GPtrArray *paths, const char *section, const char *build_id, guint32 
 GPtrArray *
 dh_symbol_files_list_executables (const char *path, const char *build_id)
 {
-  GPtrArray *paths = dh_symbol_files_list_candidates (DH_STORE_EXECUTABLE, build_id);
+  GPtrArray *paths = dh_symbol_files_list_candidates (DH_STORE_EXECUTABLE, build_id ?: "");
   g_autofree char *name = g_path_get_basename (path);
 
-  add_caches (paths, build_id, path[0] == '[' ? "/vdso" : "/elf", "executable");
+  if (build_id != NULL)
+    add_caches (paths, build_id, path[0] == '[' ? "/vdso" : "/elf", "executable");
   add_user_files (paths, name);
   return paths;
 }
@@ -137,7 +139,7 @@ dh_symbol_files_find_executable (const char *path, const char *build_id)
 {
   g_autoptr (GPtrArray) paths = dh_symbol_files_list_executables (path, build_id);
 
-  return open_best (paths, ".text", build_id, 0);
+  return open_best (paths, ".text", build_id, NULL);
 }
 
 /* .gnu_debuglink holds a file name, padded to four bytes, and that file's CRC-32. */
@@ -203,26 +205,38 @@ dh_symbol_files_find_debug_file (const char *root, const char *path, const char 
   guint32 checksum;
   g_autoptr (GPtrArray) paths = dh_symbol_files_list_debug_files (root, path, build_id, file, &checksum);
 
-  return open_best (paths, ".debug_info", build_id, checksum);
+  return open_best (paths, ".debug_info", build_id, &checksum);
 }
 
 /* .gnu_debugaltlink holds a path, then that file's build id. */
+char *
+dh_symbol_files_dup_shared_build_id (DhElfFile *debug_file)
+{
+  g_autoptr (GBytes) link = dh_elf_file_read_named (debug_file, ".gnu_debugaltlink");
+  gsize size = 0;
+  const char *path = link != NULL ? g_bytes_get_data (link, &size) : "";
+  gsize path_size = strlen (path) + 1;
+
+  return path_size < size ? dh_build_id_to_string ((const guint8 *) path + path_size, size - path_size)
+                          : NULL;
+}
+
 DhElfFile *
 dh_symbol_files_find_shared_debug_file (const char *root, DhElfFile *debug_file)
 {
   g_autoptr (GBytes) link = dh_elf_file_read_named (debug_file, ".gnu_debugaltlink");
-  g_autofree char *build_id = NULL, *folder = NULL, *real_path = NULL;
+  g_autofree char *build_id = dh_symbol_files_dup_shared_build_id (debug_file), *folder = NULL,
+                  *real_path = NULL;
   g_autoptr (GPtrArray) paths = NULL;
   const char *path;
-  gsize size;
 
-  if (link == NULL || (path = g_bytes_get_data (link, &size), strlen (path) + 1 >= size))
+  if (link == NULL || build_id == NULL)
     return NULL;
 
-  build_id = dh_build_id_to_string ((const guint8 *) path + strlen (path) + 1, size - strlen (path) - 1);
+  path = g_bytes_get_data (link, NULL);
   paths = list_debug_files (root, build_id);
   real_path = root[0] == '\0' ? realpath (debug_file->path, NULL) : NULL;
   folder = g_path_get_dirname (real_path ?: debug_file->path);
   add_path (paths, g_path_is_absolute (path) ? root : folder, path);
-  return open_best (paths, ".debug_str", build_id, 0);
+  return open_best (paths, ".debug_str", build_id, NULL);
 }

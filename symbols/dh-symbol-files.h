@@ -15,7 +15,8 @@ char *dh_symbol_store_get_path (const char *name, const char *id);
 /* The paths where a file with that name and id may be. */
 GPtrArray *dh_symbol_files_list_candidates (const char *name, const char *id);
 
-/* A copy of the program or library with that build id. */
+/* A copy of the program or library with that build id. If that is NULL, any of its name that the user has
+ * put in a folder for it. */
 DhElfFile *dh_symbol_files_find_executable (const char *path, const char *build_id);
 
 /* The debug file of what a process under `root` mapped from `path`. `file` and `build_id` may be NULL. */
@@ -29,3 +30,4 @@ GPtrArray *dh_symbol_files_list_debug_files (const char *root, const char *path,
 
 /* The file into which dwz moved what `debug_file` shares with others. */
 DhElfFile *dh_symbol_files_find_shared_debug_file (const char *root, DhElfFile *debug_file);
+char *dh_symbol_files_dup_shared_build_id (DhElfFile *debug_file);

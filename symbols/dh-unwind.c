@@ -7,6 +7,7 @@
 #define MAX_SIGNAL_FRAMES 64      /* only these may move down the stack, so only these could loop */
 #define MAX_FRAME_SIZE (64 << 20) /* a frame pointer further up than this is some other number */
 #define MAX_SEARCHED_BYTES 32768
+#define TRIAL_FRAMES 32
 #define RED_ZONE_SIZE 128
 
 typedef struct
@@ -19,6 +20,7 @@ typedef struct
   gboolean is_interrupted;
   gboolean is_sp_exact;
   gboolean came_by_frame_pointer;
+  gboolean is_trial;
   guint n_signal_frames;
   guint64 highest_read;
   DhUnwindEnd end; /* why the last step failed */
@@ -113,28 +115,58 @@ read_code_before (Walk *walk, const DhMapping *mapping, guint64 address, guint8 
   return TRUE;
 }
 
-/* Uninitialised locals hold the return addresses of calls that are over. A direct call gives those away,
- * unless it goes through a PLT or some other stub. */
+static gboolean visit_frame (Walk *walk, GArray *addresses);
+
 static gboolean
-may_be_return_address (Walk *walk, guint64 address)
+is_plt_stub (Walk *walk, const DhMapping *mapping, guint64 address)
 {
-  const DhMapping *mapping = dh_address_space_find (walk->input->space, address - 1, walk->input->time_ns);
-  guint64 target, start, caller_start;
   guint8 code[DH_CODE_WINDOW];
 
-  if (mapping == NULL)
+  return walk->cpu->find_plt_slot != NULL && read_code_before (walk, mapping, address + sizeof code, code) &&
+         walk->cpu->find_plt_slot (code, address) != 0;
+}
+
+/* Tries the frame out. That of a call which is over leads nowhere, or back to the function that made it. */
+static gboolean
+leads_on (const Walk *walk, guint64 fp, guint64 function_start)
+{
+  g_autoptr (GArray) addresses = g_array_new (FALSE, FALSE, sizeof (guint64));
+  Walk trial = *walk;
+  guint64 start;
+
+  trial.is_trial = TRUE;
+  dh_registers_set (&trial.registers, walk->cpu->fp, fp);
+  while (visit_frame (&trial, addresses))
+    {
+      if (addresses->len > 1 && find_function_start (trial.mapping, trial.address, &start) &&
+          start == function_start)
+        return FALSE;
+      if (addresses->len == TRIAL_FRAMES)
+        return TRUE;
+    }
+  return trial.end == DH_UNWIND_COMPLETE || trial.end == DH_UNWIND_OUT_OF_STACK;
+}
+
+/* Uninitialised locals hold the return addresses of calls that are over. A direct call gives those away. */
+static gboolean
+may_be_frame (Walk *walk, guint64 fp, guint64 return_address)
+{
+  const DhMapping *caller =
+      dh_address_space_find (walk->input->space, return_address - 1, walk->input->time_ns);
+  guint64 target = 0, start = 0;
+  guint8 code[DH_CODE_WINDOW];
+
+  if (caller == NULL)
     return FALSE;
-  if (walk->cpu->follows_call == NULL || !read_code_before (walk, mapping, address, code))
-    return !is_elf (mapping);
-  if (!walk->cpu->follows_call (code, address, &target))
+  if (walk->cpu->follows_call != NULL && read_code_before (walk, caller, return_address, code) &&
+      !walk->cpu->follows_call (code, return_address, &target))
     return FALSE;
-  if (!find_function_start (walk->mapping, walk->address, &start))
-    return walk->mapping == NULL || is_elf (walk->mapping) || target == 0 || !is_elf (mapping);
-  if (target == start)
+  if (find_function_start (walk->mapping, walk->address, &start) && target == start)
     return TRUE;
-  if (find_function_start (mapping, address - 1, &caller_start) && caller_start == start)
+  if (target != 0 && is_elf (caller) && !is_plt_stub (walk, caller, target) &&
+      (start != 0 || caller->image != walk->mapping->image))
     return FALSE;
-  return target == 0 || mapping->image != walk->mapping->image;
+  return leads_on (walk, fp, start);
 }
 
 static gboolean
@@ -146,11 +178,12 @@ require_frame_pointer (Walk *walk)
   if (is_known (walk, walk->cpu->fp))
     return TRUE;
 
-  for (guint64 offset = 0; offset < MAX_SEARCHED_BYTES; offset += 2 * size)
+  for (guint64 offset = 0; offset < MAX_SEARCHED_BYTES && walk->mapping != NULL && !walk->is_trial;
+       offset += 2 * size)
     {
       if (!read_word (walk, get_sp (walk) + offset + size, &word))
         return FALSE;
-      if (may_be_return_address (walk, word))
+      if (may_be_frame (walk, get_sp (walk) + offset, word))
         {
           dh_registers_set (&walk->registers, walk->cpu->fp, get_sp (walk) + offset);
           return TRUE;

@@ -21,7 +21,7 @@ typedef struct
 
 typedef struct
 {
-  guint32 id;
+  guint32 id;         /* 0 if its frames are only being renamed */
   GHashTable *frames; /* by offset */
   Batch *batch;       /* being filled */
   gboolean is_busy, is_explained;
@@ -155,43 +155,53 @@ get_module (DhFrameNamer *self, DhImage *image)
   if (module == NULL)
     {
       module = g_new0 (Module, 1);
-      module->id =
-          dh_builder_module (self->builder, dh_image_get_path (image), dh_image_get_build_id (image));
       module->frames = g_hash_table_new (NULL, NULL);
       g_hash_table_insert (self->modules, image, module);
     }
   return module;
 }
 
+void
+dh_frame_namer_rename (DhFrameNamer *self, DhImage *image, guint32 module, guint32 frame, guint64 offset)
+{
+  Batch **batch = &get_module (self, image)->batch;
+
+  if (*batch == NULL)
+    {
+      *batch = g_new (Batch, 1);
+      **batch = (Batch){ image, module, g_array_new (FALSE, FALSE, sizeof (Request)),
+                         g_array_new (FALSE, FALSE, sizeof (DhSourcePlace)), g_string_chunk_new (256) };
+    }
+  g_array_append_vals ((*batch)->requests, &(Request){ offset, frame }, 1);
+}
+
 guint32
 dh_frame_namer_frame (DhFrameNamer *self, DhImage *image, guint64 offset)
 {
   Module *module = get_module (self, image);
-  Request request = { offset,
-                      GPOINTER_TO_UINT (g_hash_table_lookup (module->frames, GSIZE_TO_POINTER (offset))) };
+  guint32 frame = GPOINTER_TO_UINT (g_hash_table_lookup (module->frames, GSIZE_TO_POINTER (offset)));
 
-  if (request.frame != 0)
-    return request.frame;
+  if (frame != 0)
+    return frame;
 
-  request.frame = dh_builder_frame (self->builder, module->id, dh_image_get_generation (image), offset, NULL);
-  g_hash_table_insert (module->frames, GSIZE_TO_POINTER (offset), GUINT_TO_POINTER (request.frame));
-  if (module->batch == NULL)
-    {
-      module->batch = g_new (Batch, 1);
-      *module->batch =
-          (Batch){ image, module->id, g_array_new (FALSE, FALSE, sizeof (Request)),
-                   g_array_new (FALSE, FALSE, sizeof (DhSourcePlace)), g_string_chunk_new (256) };
-    }
-  g_array_append_val (module->batch->requests, request);
-  return request.frame;
+  if (module->id == 0)
+    module->id = dh_builder_module (self->builder, dh_image_get_path (image), dh_image_get_build_id (image));
+  frame = dh_builder_frame (self->builder, module->id, dh_image_get_generation (image), offset, NULL);
+  g_hash_table_insert (module->frames, GSIZE_TO_POINTER (offset), GUINT_TO_POINTER (frame));
+  dh_frame_namer_rename (self, image, module->id, frame, offset);
+  return frame;
 }
 
 static void
-explain (DhFrameNamer *self, DhImage *image)
+explain (DhFrameNamer *self, DhImage *image, gboolean is_again)
 {
   g_autofree char *reason = dh_image_explain (image);
   const char *path = dh_image_get_path (image);
   DhImageState state = dh_image_get_state (image);
+
+  /* A frame that is named again withdraws what was said before. */
+  for (guint i = DH_IMAGE_NO_LINES; is_again && i < G_N_ELEMENTS (diagnostic_codes); i++)
+    dh_builder_diagnose (self->builder, diagnostic_codes[i], path, NULL);
 
   /* Nothing can be done about the kernel's own images, such as "[vdso]". */
   if (reason != NULL && path[0] != '[')
@@ -214,7 +224,7 @@ pass_on (DhFrameNamer *self, Batch *batch)
     }
 
   if (!module->is_explained)
-    explain (self, batch->image);
+    explain (self, batch->image, module->id == 0);
   module->is_explained = TRUE;
   module->is_busy = FALSE;
   self->n_busy--;

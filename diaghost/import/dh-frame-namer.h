@@ -14,6 +14,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhFrameNamer, dh_frame_namer_free)
 /* The frame of an offset in the image's file. It is named later. */
 guint32 dh_frame_namer_frame (DhFrameNamer *self, DhImage *image, guint64 offset);
 
+/* Has a frame of `module` that the builder already holds named again. */
+void dh_frame_namer_rename (DhFrameNamer *self, DhImage *image, guint32 module, guint32 frame,
+                            guint64 offset);
+
 /* Starts on the frames added since the last call, and passes on what is ready within `wait_us`.
  * A negative wait is for all of them. */
 void dh_frame_namer_flush (DhFrameNamer *self, gint64 wait_us);

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/dh-error.h"
-#include "symbols/dh-symbol-files.h"
 #include "symbols/dotnet/dh-managed-name.h"
+#include "symbols/windows/dh-windows-pdb.h"
 
 #define COLUMN_TYPE_SCOPE 0 /* of a TypeRef; the next two are those of a TypeDef too */
 #define COLUMN_TYPE_NAME 1
@@ -21,7 +21,6 @@
 #define FIELD_STATIC 0x10
 #define SCOPE_IS_TYPE_REF 3
 #define MAX_NESTING 64
-#define PORTABLE_AGE "ffffffff" /* in a symbol server's key */
 
 struct _DhAssembly
 {
@@ -229,22 +228,13 @@ keep_if_matching (DhPortablePdb *pdb, const guint8 *guid)
 GPtrArray *
 dh_portable_pdb_list_candidates (const char *assembly_path, const guint8 *guid, const char *build_path)
 {
-  static const guint8 text_order[DH_PDB_GUID_SIZE] = { 3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15 };
-  GPtrArray *paths = g_ptr_array_new_with_free_func (g_free);
-  g_autoptr (GString) id = g_string_new (NULL);
-  const char *name = build_path + strlen (build_path);
-
-  while (name > build_path && strchr ("/\\", name[-1]) == NULL)
-    name--;
-  for (guint i = 0; i < DH_PDB_GUID_SIZE; i++)
-    g_string_append_printf (id, "%02x", guid[text_order[i]]);
-  g_string_append (id, PORTABLE_AGE);
+  g_autofree char *key = dh_pdb_key_new (build_path, guid, DH_PORTABLE_PDB_AGE);
+  GPtrArray *paths = dh_pdb_key_list_candidates (key, assembly_path != NULL ? assembly_path : "");
 
   if (assembly_path != NULL)
     g_ptr_array_add (paths, replace_extension (assembly_path, ".pdb"));
   if (g_path_is_absolute (build_path))
     g_ptr_array_add (paths, g_strdup (build_path));
-  g_ptr_array_extend_and_steal (paths, dh_symbol_files_list_candidates (name, id->str));
   return paths;
 }
 
@@ -293,7 +283,7 @@ open_assembly_of_pdb (const char *pdb_path, DhPortablePdb *pdb)
 }
 
 gboolean
-dh_managed_lookup (const char *path, guint32 method_token, guint32 il_offset, DhManagedPlace *out_place,
+dh_managed_lookup (const char *path, guint32 method_token, guint32 il_offset, DhSourcePlace *out_place,
                    GError **error)
 {
   g_autoptr (DhPortablePdb) given_pdb = dh_portable_pdb_open (path, NULL);
@@ -304,7 +294,7 @@ dh_managed_lookup (const char *path, guint32 method_token, guint32 il_offset, Dh
   if (given_pdb == NULL && assembly == NULL)
     return FALSE;
 
-  *out_place = (DhManagedPlace){ 0 };
+  *out_place = (DhSourcePlace){ 0 };
   if (pdb == NULL)
     pdb = dh_assembly_get_pdb (assembly);
   if (pdb != NULL)

@@ -47,7 +47,7 @@ GPtrArray *dh_portable_pdb_list_candidates (const char *assembly_path, const gui
 /* Names a place by method and IL offset, in an assembly or in a portable PDB. A PDB has no names, so they
  * come from the assembly beside it, if that matches. Free the strings of @out_place with g_free (). */
 gboolean dh_managed_lookup (const char *path, guint32 method_token, guint32 il_offset,
-                            DhManagedPlace *out_place, GError **error);
+                            DhSourcePlace *out_place, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhAssembly, dh_assembly_free)
 

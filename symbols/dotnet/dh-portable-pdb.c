@@ -171,7 +171,7 @@ open_points (DhPortablePdb *self, guint32 method_token)
 }
 
 static gboolean
-set_place (DhPortablePdb *self, const PointCursor *point, DhManagedPlace *place)
+set_place (DhPortablePdb *self, const PointCursor *point, DhSourcePlace *place)
 {
   const char *file = point->line != 0 ? get_document (self, point->document) : NULL;
 
@@ -181,7 +181,7 @@ set_place (DhPortablePdb *self, const PointCursor *point, DhManagedPlace *place)
 }
 
 gboolean
-dh_portable_pdb_lookup (DhPortablePdb *self, guint32 method_token, guint32 il_offset, DhManagedPlace *place)
+dh_portable_pdb_lookup (DhPortablePdb *self, guint32 method_token, guint32 il_offset, DhSourcePlace *place)
 {
   PointCursor cursor = open_points (self, method_token), found = cursor;
 
@@ -192,7 +192,7 @@ dh_portable_pdb_lookup (DhPortablePdb *self, guint32 method_token, guint32 il_of
 }
 
 gboolean
-dh_portable_pdb_find_start (DhPortablePdb *self, guint32 method_token, DhManagedPlace *place)
+dh_portable_pdb_find_start (DhPortablePdb *self, guint32 method_token, DhSourcePlace *place)
 {
   PointCursor cursor = open_points (self, method_token);
   guint32 row = cursor.blob.len == 0 ? dh_metadata_get_n_rows (self->metadata, DH_METADATA_STATE_MACHINE) : 0;

@@ -2,19 +2,16 @@
 
 #pragma once
 
+#include "symbols/dh-place.h"
 #include "symbols/dotnet/dh-metadata.h"
 
 G_BEGIN_DECLS
 
-typedef struct _DhPortablePdb DhPortablePdb;
+/* What stands for the age in its key on a symbol server. */
+#define DH_PORTABLE_PDB_AGE G_MAXUINT32
 
-/* The strings belong to the reader unless it says otherwise. */
-typedef struct
-{
-  const char *name; /* a PDB leaves it alone */
-  const char *file;
-  guint line;
-} DhManagedPlace;
+typedef struct _DhPortablePdb DhPortablePdb;
+typedef DhSourcePlace DhManagedPlace;
 
 DhPortablePdb *dh_portable_pdb_new (GBytes *bytes, GError **error);
 DhPortablePdb *dh_portable_pdb_open (const char *path, GError **error);
@@ -27,10 +24,10 @@ guint dh_portable_pdb_get_n_documents (DhPortablePdb *self);
 /* Sets the file and line of @place from the last sequence point at or before @il_offset that is not hidden.
  */
 gboolean dh_portable_pdb_lookup (DhPortablePdb *self, guint32 method_token, guint32 il_offset,
-                                 DhManagedPlace *place);
+                                 DhSourcePlace *place);
 
 /* The method's first line; for an async method or an iterator, that of its state machine. */
-gboolean dh_portable_pdb_find_start (DhPortablePdb *self, guint32 method_token, DhManagedPlace *place);
+gboolean dh_portable_pdb_find_start (DhPortablePdb *self, guint32 method_token, DhSourcePlace *place);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhPortablePdb, dh_portable_pdb_free)
 

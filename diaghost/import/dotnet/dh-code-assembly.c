@@ -3,16 +3,6 @@
 static const guint8 no_guid[DH_PDB_GUID_SIZE];
 
 static char *
-format_guid (const guint8 *guid)
-{
-  GString *text = g_string_new (NULL);
-
-  for (guint i = 0; i < DH_PDB_GUID_SIZE; i++)
-    g_string_append_printf (text, "%02x", guid[i]);
-  return g_string_free (text, FALSE);
-}
-
-static char *
 dup_root (DhCodeMap *map, guint32 pid)
 {
   return map->live.dup_root != NULL ? map->live.dup_root (map->live.user_data, pid) : NULL;
@@ -24,7 +14,7 @@ dh_code_assembly_get (DhCodeMap *map, guint32 pid, const char *path, const guint
   /* Events and mappings may spell one file's path in two ways, so a build is known by its id if it has one.
    */
   gboolean has_id = guid != NULL && memcmp (guid, no_guid, sizeof no_guid) != 0;
-  g_autofree char *id = format_guid (has_id ? guid : no_guid);
+  g_autofree char *id = dh_pdb_key_new ("", has_id ? guid : no_guid, 0);
   g_autofree char *key =
       g_strconcat (id, has_id && strchr (path, '/') != NULL ? strrchr (path, '/') : path, NULL);
   DhCodeAssembly *self = g_hash_table_lookup (map->assemblies, key);
@@ -113,22 +103,72 @@ dh_code_assembly_get_precompiled (DhCodeAssembly *self)
   return get_pe (self) != NULL ? self->precompiled : NULL;
 }
 
-DhPortablePdb *
-dh_code_assembly_get_pdb (DhCodeMap *map, DhCodeAssembly *self)
+/* NULL for an assembly that was built without a PDB. */
+static char *
+dup_pdb_key (DhCodeAssembly *self)
 {
-  g_autofree char *found = NULL;
+  return memcmp (self->guid, no_guid, sizeof no_guid) != 0
+             ? dh_pdb_key_new (self->pdb_path, self->guid, DH_PORTABLE_PDB_AGE)
+             : NULL;
+}
 
-  if (self->pdb_sought || memcmp (self->guid, no_guid, sizeof no_guid) == 0)
-    return self->pdb;
+guint32
+dh_code_assembly_get_module (DhCodeMap *map, DhCodeAssembly *self)
+{
+  g_autofree char *key = self->module == 0 ? dup_pdb_key (self) : NULL;
+
+  if (self->module == 0)
+    self->module = dh_builder_module (map->builder, self->path, key);
+  return self->module;
+}
+
+static void
+seek_pdb (DhCodeMap *map, DhCodeAssembly *self)
+{
+  g_autofree char *key = dup_pdb_key (self);
+  g_autofree char *found = find_file (self->root, self->path);
 
   self->pdb_sought = TRUE;
-  found = find_file (self->root, self->path);
+  if (key == NULL)
+    return;
+
   self->pdb = dh_portable_pdb_find (found, get_pe (self), self->guid, self->pdb_path);
-  if (self->pdb == NULL && self->is_other_build)
+  if (self->pdb == NULL)
+    self->windows_pdb = dh_windows_pdb_find (key, found != NULL ? found : self->path);
+  if (self->pdb == NULL && self->windows_pdb == NULL && self->is_other_build)
     dh_builder_diagnose (map->builder, "otherBuild", self->path,
-                         "%s has been rebuilt since it ran, so its methods have no lines; record it again",
+                         "%s has been rebuilt since it ran, so its methods have no lines; record it again.",
                          self->path);
-  return self->pdb;
+}
+
+gboolean
+dh_code_assembly_has_lines (DhCodeMap *map, DhCodeAssembly *self)
+{
+  if (!self->pdb_sought)
+    seek_pdb (map, self);
+  return self->pdb != NULL || self->windows_pdb != NULL;
+}
+
+void
+dh_code_assembly_find_line (DhCodeMap *map, DhCodeAssembly *self, guint32 token, const guint32 *il_offset,
+                            DhPlace *place)
+{
+  DhSourcePlace source = { 0 };
+
+  if (!dh_code_assembly_has_lines (map, self))
+    return;
+
+  if (self->pdb != NULL && il_offset != NULL)
+    dh_portable_pdb_lookup (self->pdb, token, *il_offset, &source);
+  else if (self->pdb != NULL)
+    dh_portable_pdb_find_start (self->pdb, token, &source);
+  else if (il_offset != NULL)
+    dh_windows_pdb_lookup_method (self->windows_pdb, token, *il_offset, &source);
+  else
+    dh_windows_pdb_find_method_start (self->windows_pdb, token, &source);
+
+  place->file = source.line != 0 ? dh_builder_file (map->builder, source.file) : 0;
+  place->line = source.line;
 }
 
 void
@@ -151,6 +191,7 @@ void
 dh_code_assembly_free (DhCodeAssembly *self)
 {
   g_clear_pointer (&self->pdb, dh_portable_pdb_free);
+  g_clear_pointer (&self->windows_pdb, dh_windows_pdb_free);
   g_clear_pointer (&self->precompiled, dh_ready_to_run_free);
   g_clear_pointer (&self->file, dh_assembly_free);
   g_free (self->path);

@@ -161,45 +161,36 @@ read_precompiled_il_map (const DhCodeBody *body)
 }
 
 static gboolean
-find_line (const Site *site, DhPortablePdb *pdb, DhManagedPlace *out_place)
+find_il_offset (const Site *site, guint32 *out_il_offset)
 {
   DhCodeBody *body = site->body;
-  guint32 il_offset;
 
   if (body != NULL && body->il_map == NULL && body->is_precompiled)
     body->il_map = read_precompiled_il_map (body);
 
   return body != NULL && body->il_map != NULL &&
-         dh_il_map_lookup (body->il_map, site->address - body->start, &il_offset) &&
-         dh_portable_pdb_lookup (pdb, site->method->token, il_offset, out_place);
+         dh_il_map_lookup (body->il_map, site->address - body->start, out_il_offset);
 }
 
 static void
 name_site (DhCodeMap *self, const Site *site)
 {
   DhCodeAssembly *assembly = get_assembly (site->method);
-  DhPortablePdb *pdb = assembly != NULL ? dh_code_assembly_get_pdb (self, assembly) : NULL;
   DhFunctionInfo function = { .name = get_names (self, site->method)->name, .kind = DH_CODE_MANAGED };
-  DhManagedPlace source = { 0 };
-  DhPlace place = { 0 };
+  DhPlace start = { 0 }, place = { 0 };
+  guint32 il_offset;
 
-  if (assembly != NULL && assembly->module == 0)
-    assembly->module = dh_builder_module (self->builder, assembly->path, NULL);
-  function.module = assembly != NULL ? assembly->module : 0;
+  if (assembly != NULL && dh_code_assembly_has_lines (self, assembly))
+    {
+      dh_code_assembly_find_line (self, assembly, site->method->token, NULL, &start);
+      if (find_il_offset (site, &il_offset))
+        dh_code_assembly_find_line (self, assembly, site->method->token, &il_offset, &place);
+    }
 
   /* The first line keeps overloads apart, and the tiers of one method together. */
-  if (pdb != NULL && dh_portable_pdb_find_start (pdb, site->method->token, &source))
-    {
-      function.file = dh_builder_file (self->builder, source.file);
-      function.line = source.line;
-    }
-
-  if (pdb != NULL && find_line (site, pdb, &source))
-    {
-      place.file = dh_builder_file (self->builder, source.file);
-      place.line = source.line;
-    }
-
+  function.module = assembly != NULL ? dh_code_assembly_get_module (self, assembly) : 0;
+  function.file = start.file;
+  function.line = start.line;
   place.function = dh_builder_function (self->builder, &function);
   dh_builder_name_frame (self->builder, site->frame, &place, 1,
                          site->body != NULL && site->body->is_osr ? DH_NAMING_REPLACES_CALLER
@@ -217,7 +208,7 @@ assess (DhCodeMap *self, const Site *site)
   assembly = get_assembly (site->method);
   if (assembly == NULL)
     return KNOWS_NAME;
-  if (dh_code_assembly_get_pdb (self, assembly) == NULL)
+  if (!dh_code_assembly_has_lines (self, assembly))
     return KNOWS_ALL;
   if (site->method->token == 0)
     return KNOWS_ASSEMBLY;

@@ -6,6 +6,7 @@
 #include "diaghost/import/dotnet/dh-code-map.h"
 #include "symbols/dotnet/dh-assembly.h"
 #include "symbols/dotnet/dh-ready-to-run.h"
+#include "symbols/windows/dh-windows-pdb.h"
 
 G_BEGIN_DECLS
 
@@ -27,6 +28,7 @@ typedef struct
   DhAssembly *file;
   DhReadyToRun *precompiled;
   DhPortablePdb *pdb;
+  DhWindowsPdb *windows_pdb; /* only if it has no portable one */
 } DhCodeAssembly;
 
 /* An assembly as one process knows it. A rundown mentions it before it says which it is. */
@@ -126,7 +128,12 @@ DhCodeAssembly *dh_code_assembly_get (DhCodeMap *map, guint32 pid, const char *p
 /* The assembly at a path that the process has mapped, or NULL if it is none. */
 DhCodeAssembly *dh_code_assembly_get_mapped (DhCodeMap *map, guint32 pid, const char *path);
 DhReadyToRun *dh_code_assembly_get_precompiled (DhCodeAssembly *self);
-DhPortablePdb *dh_code_assembly_get_pdb (DhCodeMap *map, DhCodeAssembly *self);
+guint32 dh_code_assembly_get_module (DhCodeMap *map, DhCodeAssembly *self);
+gboolean dh_code_assembly_has_lines (DhCodeMap *map, DhCodeAssembly *self);
+
+/* Sets the file and line of @place, if there are any: for an IL offset, or with NULL the method's first. */
+void dh_code_assembly_find_line (DhCodeMap *map, DhCodeAssembly *self, guint32 token,
+                                 const guint32 *il_offset, DhPlace *place);
 void dh_code_assembly_free (DhCodeAssembly *self);
 
 /* Notes that an address got other code at @time_ns. */

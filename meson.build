@@ -48,7 +48,7 @@ sources = files(run_command('find', 'base', 'symbols', 'protocol', 'diaghost', '
   '-not', '-path', 'diaghost/agent/*', '-not', '-name', 'main.c', check: false).stdout().split())
 
 # These may add to `sources` and `dependencies`.
-foreach folder : ['diaghost/agent', 'diaghost/import', 'diaghost/export', 'diaghost/collect', 'diaghost/heap', 'diaghost/pprof', 'diaghost/collect/runtimes',
+foreach folder : ['diaghost/agent', 'diaghost/import', 'diaghost/export', 'diaghost/collect', 'diaghost/heap', 'diaghost/pprof', 'diaghost/benchmarks', 'diaghost/collect/runtimes',
                   'editors/page', 'include']
   if fs.exists(folder / 'meson.build')
     subdir(folder)

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-GBytes *
-dh_method_invoke (const DhMethod *self, gpointer context, GVariant *params, const DhProgress *progress,
-                  GError **error)
+void
+dh_method_run (const DhMethod *self, gpointer context, GVariant *params, const DhProgress *progress,
+               DhReplyFunc reply, gpointer data)
 {
   g_autoptr (GVariant) given = g_variant_ref_sink (params != NULL ? params : g_variant_new ("a{sv}", NULL));
   g_autoptr (GPtrArray) values = g_ptr_array_new_with_free_func ((GDestroyNotify) g_variant_unref);
@@ -13,20 +13,25 @@ dh_method_invoke (const DhMethod *self, gpointer context, GVariant *params, cons
   g_autoptr (DhJson) json = dh_json_new ();
   g_autoptr (GBytes) result = NULL;
   DhCall call = { .context = context, .params = given, .result = json, .values = values, .lists = lists };
-  gboolean done;
+  g_autoptr (GError) error = NULL;
 
   if (progress != NULL)
     call.progress = *progress;
   if (self->result == DH_RESULT_OBJECT)
     dh_json_begin_object (json, NULL);
-  done = self->handle (&call, error) && dh_call_check (&call, error);
+  if (self->handle (&call, &error) && dh_call_check (&call, &error))
+    {
+      if (self->result == DH_RESULT_OBJECT)
+        dh_json_end_object (json);
+      else if (dh_json_is_empty (json))
+        dh_json_null (json, NULL);
+      result = dh_json_take (json);
+    }
+  g_assert (result != NULL || error != NULL);
+  reply (result, result == NULL ? error : NULL, data);
   g_clear_error (&call.bad_param);
-  if (!done)
-    return NULL;
-  if (self->result == DH_RESULT_OBJECT)
-    dh_json_end_object (json);
-  result = dh_json_take (json);
-  return g_bytes_get_size (result) > 0 ? g_steal_pointer (&result) : g_bytes_new_static ("null", 4);
+  if (call.after_reply != NULL)
+    call.after_reply (call.after_reply_data);
 }
 
 gboolean
@@ -93,8 +98,12 @@ dh_call_get_value (DhCall *self, const char *path)
 const char *
 dh_call_get_string (DhCall *self, const char *path, const char *fallback)
 {
-  GVariant *value = get_typed (self, path, G_VARIANT_TYPE_STRING, "a string");
+  GVariant *value = dh_call_get_value (self, path);
 
+  /* A path from the command line need not be UTF-8. */
+  if (value != NULL && g_variant_is_of_type (value, G_VARIANT_TYPE_BYTESTRING))
+    return g_variant_get_bytestring (value);
+  value = get_typed (self, path, G_VARIANT_TYPE_STRING, "a string");
   return value != NULL ? g_variant_get_string (value, NULL) : fallback;
 }
 

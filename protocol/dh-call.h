@@ -24,6 +24,10 @@ typedef struct
   DhJson *result;
   DhProgress progress;
 
+  /* A handler may set these: called once its reply, or its error, is on its way. */
+  void (*after_reply) (gpointer data);
+  gpointer after_reply_data;
+
   /*< private >*/
   GError *bad_param;
   GPtrArray *values;
@@ -44,9 +48,12 @@ typedef struct
   gboolean in_order; /* is quick, and finishes before the next message is looked at */
 } DhMethod;
 
-/* Runs a handler on this thread, and returns its result as JSON text. `params` and `progress` may be NULL. */
-GBytes *dh_method_invoke (const DhMethod *self, gpointer context, GVariant *params,
-                          const DhProgress *progress, GError **error);
+/* Gets the result as JSON text, or else the error. */
+typedef void (*DhReplyFunc) (GBytes *result, const GError *error, gpointer data);
+
+/* Runs a handler on this thread. `params` and `progress` may be NULL. */
+void dh_method_run (const DhMethod *self, gpointer context, GVariant *params, const DhProgress *progress,
+                    DhReplyFunc reply, gpointer data);
 
 gboolean dh_call_check (DhCall *self, GError **error);
 

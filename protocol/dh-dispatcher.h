@@ -6,7 +6,8 @@
 #include "protocol/dh-call.h"
 
 #define DH_MAX_MESSAGE_SIZE (16 << 20)
-#define DH_MAX_MESSAGE_DEPTH 32
+
+gboolean dh_check_message_size (guint64 size, GError **error);
 
 typedef struct _DhDispatcher DhDispatcher;
 
@@ -15,7 +16,7 @@ typedef struct
   const DhMethod *(*find_method) (const char *name);
   gpointer context; /* for handlers */
 
-  /* Gets each whole message, in order and one at a time, on any thread. It must not block. */
+  /* Gets each whole message, in order and one at a time, on any thread. */
   void (*send) (GBytes *message, gpointer data);
   gpointer data;
 
@@ -38,8 +39,11 @@ void dh_dispatcher_request (DhDispatcher *self, const char *method, GBytes *para
 /* Whether `exit` has come, and with which status. */
 gboolean dh_dispatcher_has_exited (DhDispatcher *self, int *out_status);
 
-/* Waits until every request so far is answered. */
-void dh_dispatcher_drain (DhDispatcher *self);
+/* Gives the requests so far `grace_ms` to finish, cancels the rest, and waits until all are answered. */
+void dh_dispatcher_drain (DhDispatcher *self, guint grace_ms);
+
+/* Whether a message that a dispatcher sent answers a request. */
+gboolean dh_dispatcher_is_reply (GBytes *message);
 
 /* Cancels what still runs, without waiting for it. `send` is not called again. */
 void dh_dispatcher_close (DhDispatcher *self);

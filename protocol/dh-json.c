@@ -35,6 +35,13 @@ dh_json_free (DhJson *self)
   g_free (self);
 }
 
+void
+dh_json_set_pretty (DhJson *self)
+{
+  yajl_gen_config (self->generator, yajl_gen_beautify, 1);
+  yajl_gen_config (self->generator, yajl_gen_indent_string, "  ");
+}
+
 GBytes *
 dh_json_take (DhJson *self)
 {
@@ -42,6 +49,12 @@ dh_json_take (DhJson *self)
 
   self->text = g_string_new (NULL);
   return bytes;
+}
+
+gboolean
+dh_json_is_empty (DhJson *self)
+{
+  return self->text->len == 0;
 }
 
 static void

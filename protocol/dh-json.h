@@ -11,8 +11,11 @@ typedef struct _DhJson DhJson;
 DhJson *dh_json_new (void);
 void dh_json_free (DhJson *self);
 
+void dh_json_set_pretty (DhJson *self);
+
 /* The text since the last call, so a long document can be written out in pieces. */
 GBytes *dh_json_take (DhJson *self);
+gboolean dh_json_is_empty (DhJson *self);
 
 void dh_json_begin_object (DhJson *self, const char *key);
 void dh_json_end_object (DhJson *self);
@@ -30,5 +33,12 @@ void dh_json_variant (DhJson *self, const char *key, GVariant *value);
 
 /* A whole value that is JSON already. */
 void dh_json_raw (DhJson *self, const char *key, GBytes *json);
+
+#define DH_MAX_JSON_DEPTH 32
+
+/* Parses a small document from anywhere. json-glib alone takes text that is not JSON, and overflows the stack
+ * on deep nesting, so this checks both first: DH_ERROR_BAD_FILE, DH_ERROR_TOO_LARGE. A byte order mark is
+ * skipped. */
+JsonNode *dh_json_parse (const char *text, gsize len, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhJson, dh_json_free)

@@ -1,6 +1,8 @@
 /* What every command shares. A command calls the protocol's own methods, and prints their results. */
 #pragma once
 
+#include <stdio.h>
+
 #include "diaghost/server/dh-host.h"
 
 enum
@@ -50,3 +52,6 @@ void dh_cli_print_summary (FILE *stream, JsonObject *summary);
 
 /* Prints the result of `table/rows`. */
 void dh_cli_print_table (FILE *stream, JsonObject *result);
+
+/* Says so if a list was cut short. */
+void dh_cli_print_rest (FILE *stream, gint64 n_shown, gint64 count);

@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <stdio.h>
 
+#include "base/dh-units.h"
+
 typedef enum
 {
   DH_STYLE_PLAIN,
@@ -16,9 +18,6 @@ typedef enum
 
 /* Prints text with its control characters made visible, but for a newline at its very end. */
 void dh_print (FILE *stream, DhStyle style, const char *format, ...) G_GNUC_PRINTF (3, 4);
-
-/* A quantity in the unit that reads best, such as "1.25 s", "3.4 MiB" or "12,345". `unit` may be NULL. */
-char *dh_format_quantity (double value, const char *unit);
 
 /* Rows of cells, printed in columns as wide as their widest cell. */
 typedef struct _DhGrid DhGrid;

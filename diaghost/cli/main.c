@@ -1,5 +1,21 @@
+#include <glib.h>
+#include <locale.h>
+
+#include "diaghost/cli/dh-cli.h"
+#include "diaghost/cli/dh-commands.h"
+
 int
 main (int argc, char **argv)
 {
-  return 2;
+  int status;
+
+  /* Text is UTF-8 and numbers have a point, whatever the user's locale. */
+  setlocale (LC_CTYPE, "C.UTF-8");
+  status = dh_commands_run (argc, argv);
+  if (fflush (stdout) != 0 || ferror (stdout))
+    {
+      perror ("diaghost: Cannot write the output");
+      return DH_EXIT_ERROR;
+    }
+  return status;
 }

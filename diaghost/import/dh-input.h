@@ -20,6 +20,10 @@ DhInput *dh_input_new_for_bytes (GBytes *bytes);
 void dh_input_free (DhInput *self);
 
 guint64 dh_input_get_size (const DhInput *self);
+
+/* Whether its compressed stream broke off, so that the content is only a start. */
+gboolean dh_input_was_cut (const DhInput *self);
+
 guint64 dh_input_tell (const DhInput *self);
 void dh_input_seek (DhInput *self, guint64 offset);
 

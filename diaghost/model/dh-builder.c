@@ -37,6 +37,8 @@ dh_builder_new (void)
   /* Naming 0, which unnamed frames have, is place 0: the unknown function. */
   ((DhNaming *) dh_array_edit (&self->records[DH_PART_NAMINGS].items, 0))->n_places = 1;
 
+  dh_builder_function (self, &(DhFunctionInfo){ .name = "[external code]", .kind = DH_CODE_MARKER });
+
   self->frame_namings = DH_ARRAY_OF (guint32);
   self->thread_names = DH_ARRAY_OF (DhThreadName);
   self->tids_in_use = g_hash_table_new (NULL, NULL);
@@ -64,6 +66,16 @@ dh_builder_free (DhBuilder *self)
   for (DhRole role = 0; role < DH_N_ROLES; role++)
     g_ptr_array_unref (self->tables[role]);
   g_free (self);
+}
+
+void
+dh_builder_drop_indexes (DhBuilder *self)
+{
+  dh_index_clear (&self->text.index);
+  dh_trie_drop_index (&self->stacks);
+  dh_trie_drop_index (&self->label_sets);
+  for (DhPart part = 0; part < DH_N_PARTS; part++)
+    dh_index_clear (&self->records[part].index);
 }
 
 DhArray *
@@ -182,10 +194,10 @@ dh_builder_name_frame (DhBuilder *self, guint32 frame, const DhPlace *places, gu
                        DhNamingKind kind)
 {
   DhRecords *all_places = &self->records[DH_PART_PLACES];
-  DhNaming naming = { frame, n_places > 0 ? all_places->items.len : 0, n_places, kind };
+  DhNaming naming = { frame, n_places > 0 ? all_places->items.len : 0, MIN (n_places, DH_MAX_PLACES), kind };
 
   g_assert (frame < self->records[DH_PART_FRAMES].items.len);
-  for (guint i = 0; i < n_places; i++)
+  for (guint i = 0; i < naming.n_places; i++)
     dh_records_append (all_places, &places[i]);
   dh_records_append (&self->records[DH_PART_NAMINGS], &naming);
 }

@@ -78,8 +78,8 @@ index_enter (DhIndex *self, const DhArray *items, gconstpointer key, gsize size,
     }
 }
 
-static void
-index_clear (DhIndex *self)
+void
+dh_index_clear (DhIndex *self)
 {
   g_free (self->slots);
   *self = (DhIndex){ 0 };
@@ -96,7 +96,7 @@ void
 dh_text_pool_clear (DhTextPool *self)
 {
   dh_array_clear (&self->bytes);
-  index_clear (&self->index);
+  dh_index_clear (&self->index);
 }
 
 guint32
@@ -136,7 +136,7 @@ void
 dh_records_clear (DhRecords *self)
 {
   dh_array_clear (&self->items);
-  index_clear (&self->index);
+  dh_index_clear (&self->index);
 }
 
 guint32
@@ -167,6 +167,14 @@ dh_trie_init (DhTrie *self)
 {
   dh_records_init (&self->nodes, sizeof (DhNode));
   self->first_child = DH_ARRAY_OF (guint32);
+  dh_array_fill_to (&self->first_child, 1);
+}
+
+void
+dh_trie_drop_index (DhTrie *self)
+{
+  dh_index_clear (&self->nodes.index);
+  dh_array_clear (&self->first_child);
   dh_array_fill_to (&self->first_child, 1);
 }
 

@@ -15,6 +15,8 @@ typedef struct
   gsize indexed; /* how much of the array the slots cover */
 } DhIndex;
 
+void dh_index_clear (DhIndex *self);
+
 /* NUL-terminated strings, end to end. A string's id is its offset, and 0 is "". */
 typedef struct
 {
@@ -53,6 +55,7 @@ typedef struct
 
 void dh_trie_init (DhTrie *self);
 void dh_trie_clear (DhTrie *self);
+void dh_trie_drop_index (DhTrie *self);
 guint32 dh_trie_child (DhTrie *self, guint32 parent, guint32 key);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (DhTextPool, dh_text_pool_clear)

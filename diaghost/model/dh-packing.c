@@ -29,13 +29,20 @@ dh_compress (gconstpointer data, gsize size)
   return g_bytes_new_take (g_realloc (packed, size), size);
 }
 
+guint64
+dh_decompressed_size (GBytes *packed)
+{
+  guint64 size = ZSTD_getFrameContentSize (g_bytes_get_data (packed, NULL), g_bytes_get_size (packed));
+
+  return size < ZSTD_CONTENTSIZE_ERROR ? size : 0;
+}
+
 GBytes *
 dh_decompress (GBytes *packed, gsize max_size, GError **error)
 {
   gsize packed_size;
   gconstpointer packed_data = g_bytes_get_data (packed, &packed_size);
-  /* zstd's two error values are above any limit. */
-  guint64 size = ZSTD_getFrameContentSize (packed_data, packed_size);
+  guint64 size = dh_decompressed_size (packed);
   g_autofree gpointer data = size <= max_size ? g_try_malloc (size + 1) : NULL;
 
   if (data == NULL || ZSTD_decompress (data, size, packed_data, packed_size) != size)

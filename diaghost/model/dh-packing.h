@@ -23,6 +23,9 @@ dh_pack_zigzag (DhArray *out, gint64 value)
 }
 
 GBytes *dh_compress (gconstpointer data, gsize size);
+
+/* 0 for bytes that are not compressed. */
+guint64 dh_decompressed_size (GBytes *packed);
 GBytes *dh_decompress (GBytes *packed, gsize max_size, GError **error);
 
 /* Sets the error that any inconsistency in stored data gets, and returns FALSE. */

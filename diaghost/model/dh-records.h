@@ -32,6 +32,9 @@ typedef struct
   guint32 name, module, file, line, column, kind;
 } DhFunction;
 
+/* Function 1 always exists too. It stands for a stack of which a view shows nothing. */
+#define DH_FUNCTION_EXTERNAL 1
+
 /* A line of source being run within a function. `file` and `line` are 0 when unknown. */
 typedef struct
 {
@@ -57,6 +60,8 @@ typedef struct
 {
   guint32 frame, first_place, n_places, kind;
 } DhNaming;
+
+#define DH_MAX_PLACES 1024
 
 typedef struct
 {

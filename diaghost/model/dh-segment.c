@@ -163,6 +163,14 @@ dh_segment_unpack (DhSegment *self, GError **error)
   return dh_fail_damaged (error, "a block of rows is inconsistent");
 }
 
+gboolean
+dh_segment_is_unpacked (DhSegment *self)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  return self->columns != NULL;
+}
+
 void
 dh_segment_shrink (DhSegment *self)
 {

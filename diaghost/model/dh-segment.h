@@ -25,6 +25,20 @@ typedef enum
   DH_N_COLUMN_TYPES
 } DhColumnType;
 
+static inline gboolean
+dh_column_holds_stack (DhColumnType type)
+{
+  return type >= DH_COLUMN_STACK && type <= DH_COLUMN_SITE_LINE;
+}
+
+typedef union
+{
+  double number; /* NAN is "unknown" */
+  gint64 time_ns;
+  const char *text; /* copied; NULL is "" */
+  guint32 id;
+} DhCell;
+
 /* How many ids exist for each type of column. Bytes from a file are checked against these. */
 typedef struct
 {
@@ -53,8 +67,9 @@ void dh_segment_unref (DhSegment *self);
 
 /* Makes the columns readable. Fails only for damaged bytes from the store. */
 gboolean dh_segment_unpack (DhSegment *self, GError **error);
+gboolean dh_segment_is_unpacked (DhSegment *self);
 
-/* These two need an unpacked segment. */
+/* These need an unpacked segment. */
 static inline gconstpointer
 dh_segment_column (const DhSegment *self, guint column)
 {
@@ -65,6 +80,20 @@ static inline const char *
 dh_segment_text (const DhSegment *self, guint32 offset)
 {
   return (const char *) self->text.bytes.data + offset;
+}
+
+static inline DhCell
+dh_segment_cell (const DhSegment *self, guint32 row, guint column)
+{
+  gconstpointer cells = dh_segment_column (self, column);
+
+  if (self->types[column] == DH_COLUMN_NUMBER)
+    return (DhCell){ .number = ((const double *) cells)[row] };
+  if (self->types[column] == DH_COLUMN_TIME)
+    return (DhCell){ .time_ns = ((const gint64 *) cells)[row] };
+  if (self->types[column] == DH_COLUMN_TEXT)
+    return (DhCell){ .text = dh_segment_text (self, ((const guint32 *) cells)[row]) };
+  return (DhCell){ .id = ((const guint32 *) cells)[row] };
 }
 
 /* The compressed form, which lives as long as the segment. */

@@ -172,6 +172,7 @@ dh_table_seal (DhTable *self)
 
   if (segment == NULL)
     return;
+  dh_index_clear (&segment->text.index);
   if (time_column >= 0)
     {
       const gint64 *times = dh_segment_column (segment, time_column);
@@ -189,29 +190,22 @@ dh_table_seal (DhTable *self)
 }
 
 void
-dh_table_drop_to (DhTable *self, guint64 serial)
-{
-  if (serial <= self->first_serial)
-    return;
-  g_ptr_array_remove_range (self->segments, 0, MIN (serial - self->first_serial, self->segments->len));
-  self->first_serial = serial;
-}
-
-void
 dh_table_reset (DhTable *self)
 {
   g_clear_pointer (&self->open, dh_segment_unref);
-  dh_table_drop_to (self, self->first_serial + self->segments->len);
+  g_ptr_array_set_size (self->segments, 0);
+  self->epoch++;
 }
 
 void
 dh_table_drop_before (DhTable *self, gint64 time_ns)
 {
-  guint n_old = 0;
-
-  while (n_old < self->segments->len && ((DhSegment *) self->segments->pdata[n_old])->max_ns < time_ns)
-    n_old++;
-  dh_table_drop_to (self, self->first_serial + n_old);
+  if (time_ns <= self->horizon_ns)
+    return;
+  self->horizon_ns = time_ns;
+  for (guint i = self->segments->len; i > 0; i--)
+    if (((DhSegment *) self->segments->pdata[i - 1])->max_ns < time_ns)
+      g_ptr_array_remove_index (self->segments, i - 1);
 }
 
 DhTable *
@@ -220,7 +214,6 @@ dh_table_snapshot (DhTable *self)
   DhTable *copy = table_new (self->definition);
 
   dh_table_seal (self);
-  copy->first_serial = self->first_serial;
   for (guint i = 0; i < self->segments->len; i++)
     g_ptr_array_add (copy->segments, dh_segment_ref (self->segments->pdata[i]));
   return copy;

@@ -1,5 +1,5 @@
 /* Rows of typed columns, held as immutable segments. Samples, series values and every list that is not a
- * stack view are tables. A table only grows at its end and shrinks at its start. Rows need not come in time
+ * stack view are tables. Rows need not come in time
  * order. */
 #pragma once
 
@@ -45,19 +45,12 @@ typedef struct
 
 #define DH_MAX_COLUMNS 64
 
-typedef union
-{
-  double number; /* NAN is "unknown" */
-  gint64 time_ns;
-  const char *text; /* copied; NULL is "" */
-  guint32 id;
-} DhCell;
-
 typedef struct _DhTable
 {
-  DhTableSpec spec;     /* the table's own copy */
-  GPtrArray *segments;  /* DhSegment, sealed */
-  guint64 first_serial; /* how many segments were dropped from the start */
+  DhTableSpec spec;    /* the table's own copy */
+  GPtrArray *segments; /* DhSegment, sealed */
+  guint32 epoch;       /* how often it was reset */
+  gint64 horizon_ns;   /* segments that end before this are dropped */
 
   /*< private >*/
   GVariant *definition;
@@ -75,11 +68,8 @@ void dh_table_append (DhTable *self, const DhCell *cells);
 /* Drops every row, for totals that are written anew at each commit. */
 void dh_table_reset (DhTable *self);
 
-/* Drops the leading segments whose rows all lie before `time_ns`. */
+/* Drops the segments whose rows all lie before `time_ns`. */
 void dh_table_drop_before (DhTable *self, gint64 time_ns);
-
-/* Drops the segments before the one numbered `serial`. */
-void dh_table_drop_to (DhTable *self, guint64 serial);
 
 void dh_table_seal (DhTable *self);
 DhTable *dh_table_snapshot (DhTable *self);

@@ -23,6 +23,13 @@ typedef struct
   gboolean just_my_code;
 } DhFilter;
 
+/* Milliseconds from anywhere as a time that sums do not overflow. NAN is 0. */
+static inline gint64
+dh_ns_from_ms (double milliseconds)
+{
+  return milliseconds > 0 ? (gint64) (MIN (milliseconds, 4e12) * 1e6 + 0.5) : 0;
+}
+
 /* The default metric, over the whole session. */
 void dh_filter_init (DhFilter *self, const DhProfile *profile);
 void dh_filter_clear (DhFilter *self);
@@ -32,5 +39,28 @@ void dh_filter_clear (DhFilter *self);
 typedef void (*DhSampleFunc) (const DhSample *sample, gpointer data);
 gboolean dh_filter_foreach_sample (const DhFilter *self, DhProfile *profile, DhSampleFunc visit,
                                    gpointer data, const DhProgress *progress, GError **error);
+
+typedef struct
+{
+  guint64 offset;
+  guint64 limit;
+} DhPaging;
+
+/* The part of a list of `count` items that a page covers. */
+static inline guint64
+dh_paging_end (DhPaging self, guint64 count)
+{
+  return self.offset < count ? self.offset + MIN (self.limit, count - self.offset) : 0;
+}
+
+/* Ids travel as a letter and a number, so that one kind is never taken for another. */
+enum
+{
+  DH_ID_FUNCTION = 'f',
+  DH_ID_NODE = 'n',
+  DH_ID_INVERTED_NODE = 'b',
+  DH_ID_STACK = 'k',
+  DH_ID_MODULE = 'm',
+};
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (DhFilter, dh_filter_clear)

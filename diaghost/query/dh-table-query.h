@@ -19,9 +19,10 @@ typedef struct
 typedef struct
 {
   const DhFilter *filter;
-  GArray *where;      /* DhCondition, or NULL: for each column named, any of its values */
-  const char *search; /* in any text, whatever its case; or NULL */
-  int sort_column;    /* -1 for the table's own order */
+  GArray *where;       /* DhCondition, or NULL: for each column named, any of its values */
+  const char *search;  /* in any text, whatever its case; or NULL */
+  GArray *group_by;    /* guint columns, or NULL: a row for each distinct key, with `count` and the sums */
+  const char *sort_by; /* a column's id, or NULL for the table's own order */
   gboolean descending;
   gboolean ungrouped; /* the rows of a grouped table one by one */
   guint64 offset;
@@ -40,5 +41,8 @@ gsize dh_table_page_get_n_rows (const DhTablePage *self);
 
 /* The text is valid until the next call. */
 DhValue dh_table_page_get (DhTablePage *self, gsize row, guint column);
+
+/* Sets an error that lists the columns there are, and returns FALSE. */
+gboolean dh_fail_unknown_column (const DhTable *table, const char *id, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhTablePage, dh_table_page_free)

@@ -29,14 +29,15 @@ void dh_view_clear (DhView *self);
 /* The session named by the parameter `session`. It ends with dh_call_check () too. */
 DhSession *dh_call_ref_session (DhCall *call, GError **error);
 
-typedef struct
-{
-  guint64 offset;
-  guint64 limit;
-} DhPaging;
-
 /* `offset` and `limit`. */
 DhPaging dh_call_get_paging (DhCall *call);
+
+/* The number in an id of the kind `letter`, such as DH_ID_NODE; 0 if the parameter is absent. */
+gboolean dh_call_get_id (DhCall *call, const char *path, char letter, guint32 *out_id, GError **error);
+
+/* The function that the required parameter names. */
+gboolean dh_call_get_function (DhCall *call, const char *path, const DhProfile *profile,
+                               guint32 *out_function, GError **error);
 
 /* Writes the members of a Summary. */
 gboolean dh_write_summary (DhJson *json, DhSession *session, GError **error);

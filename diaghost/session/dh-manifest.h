@@ -28,3 +28,11 @@ gboolean dh_manifest_write (JsonObject *self, const char *folder, GError **error
 /* A member, or the fallback when it is absent or of another type. */
 const char *dh_manifest_get_text (JsonObject *self, const char *member, const char *fallback);
 double dh_manifest_get_number (JsonObject *self, const char *member, double fallback);
+
+gboolean dh_manifest_says_recording (JsonObject *self);
+
+/* Whether it has every tag of `pairs`: key, value, key, value..., NULL. NULL asks for none. */
+gboolean dh_manifest_has_tags (JsonObject *self, const char *const *pairs);
+
+/* Microseconds since 1970, or -1. A time without a zone is local. */
+gint64 dh_parse_iso_time (const char *text);

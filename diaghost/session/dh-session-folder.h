@@ -13,6 +13,16 @@ gboolean dh_make_private_dir (const char *path, GError **error);
 /* Makes a new, empty folder in `sessions_dir`, named after the time and `name`. Returns its path. */
 char *dh_session_folder_create (const char *sessions_dir, const char *name, GError **error);
 
+/* Fails unless `folder` is absent or empty. */
+gboolean dh_folder_require_unused (const char *folder, GError **error);
+
+/* Removes a folder and the files in it. */
+gboolean dh_remove_flat_folder (const char *folder, GError **error);
+
+/* Takes the writer's lock, which ends with the process at the latest. Returns -1 on failure. */
+int dh_session_folder_lock (const char *folder, GError **error);
+void dh_session_folder_unlock (int lock);
+
 /* Whether a writer holds the folder's lock. */
 gboolean dh_session_folder_is_recording (const char *folder);
 

@@ -30,4 +30,7 @@ gboolean dh_session_writer_finish (DhSessionWriter *self, GError **error);
 
 void dh_session_writer_free (DhSessionWriter *self);
 
+/* Says in the summary that the writer ended without finishing. */
+void dh_diagnose_interruption (DhBuilder *builder);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhSessionWriter, dh_session_writer_free)

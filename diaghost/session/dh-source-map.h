@@ -1,8 +1,8 @@
-/* Finding sources that were built elsewhere: by prefix maps, then by suffix in the workspace.
- * It also draws the line around what may be read: the workspace and the mapped roots. */
+/* The workspace and the user's prefix maps. Source text is read under these and nowhere else, whatever a
+ * trace names. */
 #pragma once
 
-#include "diaghost/model/dh-profile.h"
+#include <glib.h>
 
 typedef struct _DhSourceMap DhSourceMap;
 
@@ -17,15 +17,16 @@ const char *const *dh_source_map_get_prefix_maps (DhSourceMap *self);
 /* The text of a file under the workspace or a mapped root, as UTF-8; DH_ERROR_NO_SOURCE for any other. */
 char *dh_source_map_read (DhSourceMap *self, const char *path, GError **error);
 
-/* Remembers what was found for one growing profile. */
-typedef struct _DhSourceFinder DhSourceFinder;
+/* Whether the path lies under the workspace or a mapped root, also once its links are followed. */
+gboolean dh_source_map_allows (DhSourceMap *self, const char *path);
 
-DhSourceFinder *dh_source_finder_new (DhSourceMap *map);
-void dh_source_finder_free (DhSourceFinder *self);
+/* The local path by the longest prefix map that applies, or NULL. */
+char *dh_source_map_translate (DhSourceMap *self, const char *recorded_path);
 
-/* Sets the profile's locations. Files whose recorded path is in `kept` (may be NULL) count as the user's too.
- */
-void dh_source_finder_locate (DhSourceFinder *self, DhProfile *profile, GHashTable *kept);
+/* The path with its links followed, or as it is if it does not exist. */
+char *dh_real_path (const char *path);
+
+/* What follows `folder` in `path`, without the slash; NULL if it lies elsewhere. */
+const char *dh_path_below (const char *path, const char *folder);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhSourceMap, dh_source_map_unref)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhSourceFinder, dh_source_finder_free)

@@ -1,0 +1,66 @@
+#include "diaghost/import/dh-format.h"
+
+extern const DhFormat dh_format_nettrace __attribute__ ((weak));
+extern const DhFormat dh_format_netperf __attribute__ ((weak));
+extern const DhFormat dh_format_gcdump __attribute__ ((weak));
+extern const DhFormat dh_format_dump __attribute__ ((weak));
+extern const DhFormat dh_format_perf_data __attribute__ ((weak));
+extern const DhFormat dh_format_jfr __attribute__ ((weak));
+extern const DhFormat dh_format_speedscope __attribute__ ((weak));
+extern const DhFormat dh_format_firefox __attribute__ ((weak));
+extern const DhFormat dh_format_cpuprofile __attribute__ ((weak));
+extern const DhFormat dh_format_chromium __attribute__ ((weak));
+extern const DhFormat dh_format_pprof __attribute__ ((weak));
+extern const DhFormat dh_format_perf_script __attribute__ ((weak));
+extern const DhFormat dh_format_folded __attribute__ ((weak));
+
+/* Formats with a signature come first, and the loosest last. */
+static const DhFormat *const formats[] = {
+  &dh_format_nettrace,   &dh_format_netperf,  &dh_format_gcdump,     &dh_format_dump,
+  &dh_format_perf_data,  &dh_format_jfr,      &dh_format_speedscope, &dh_format_firefox,
+  &dh_format_cpuprofile, &dh_format_chromium, &dh_format_pprof,      &dh_format_perf_script,
+  &dh_format_folded,
+};
+
+static const DhFormat *
+recognise (DhInput *input, const char *path, GError **error)
+{
+  g_autoptr (GString) titles = g_string_new ("a diaghost session folder");
+  DhReader head;
+
+  if (!dh_input_read (input, MIN (dh_input_get_size (input), DH_SNIFF_SIZE), &head, error))
+    return NULL;
+  dh_input_seek (input, 0);
+  for (gsize i = 0; i < G_N_ELEMENTS (formats); i++)
+    {
+      if (formats[i] == NULL)
+        continue;
+      if (head.len > 0 && formats[i]->sniff (head.data, head.len))
+        return formats[i];
+      g_string_append_printf (titles, ", %s", formats[i]->title);
+    }
+  dh_fail (error, DH_ERROR_BAD_FILE, "%s is %s; diaghost opens %s", path,
+           head.len > 0 ? "in no known format" : "empty", titles->str);
+  return NULL;
+}
+
+gboolean
+dh_import_file (const char *path, DhBuilder *builder, GPtrArray *dependencies, const DhProgress *progress,
+                GError **error)
+{
+  g_autoptr (GPtrArray) unused = g_ptr_array_new_with_free_func (g_free);
+  g_autoptr (DhInput) input = dh_input_open (path, progress, error);
+  const DhFormat *format = input != NULL ? recognise (input, path, error) : NULL;
+  DhImport import = { path, input, builder, progress, dependencies != NULL ? dependencies : unused };
+
+  if (format == NULL)
+    return FALSE;
+  dh_builder_set_format (builder, format->name);
+  if (dh_input_was_cut (input))
+    dh_builder_diagnose (builder, "truncated", "compression",
+                         "The compressed file breaks off: its end is lost");
+  if (format->load (&import, error))
+    return TRUE;
+  g_prefix_error (error, "Cannot open %s as %s: ", path, format->title);
+  return FALSE;
+}

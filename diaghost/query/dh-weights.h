@@ -1,0 +1,51 @@
+/* The first step of every stack view: the samples that pass the filter, summed by stack. */
+#pragma once
+
+#include "diaghost/query/dh-filter.h"
+
+typedef struct
+{
+  DhProfile *profile; /* not owned */
+  gboolean just_my_code;
+  double *self;  /* by stack */
+  double *total; /* by stack: with all that it calls; total[0] is everything */
+} DhWeights;
+
+gboolean dh_weights_init (DhWeights *self, DhProfile *profile, const DhFilter *filter,
+                          const DhProgress *progress, GError **error);
+void dh_weights_clear (DhWeights *self);
+
+/* Turns self weights into totals in one backward sweep, since parents precede their children. */
+double *dh_roll_up (const DhNode *nodes, guint32 n_nodes, const double *self);
+
+/* A tree's nodes in depth-first order, so that the nodes below one are the run that follows it. */
+typedef struct
+{
+  guint32 node;
+  guint32 end; /* the position after its last descendant */
+} DhVisit;
+
+DhVisit *dh_preorder (const DhNode *nodes, guint32 n_nodes);
+
+/* A weight for each of some keys, such as functions or lines. */
+typedef struct
+{
+  double self;
+  double total;
+  guint32 counted_until; /* position in the preorder */
+} DhAmount;
+
+/* Adds a node's total, unless an ancestor did: a recursive function counts once in a sample.
+ *
+ *   main 10 -> f 9 -> g 8 -> f 5    gives f 9, not 14
+ */
+static inline void
+dh_amount_add_once (DhAmount *self, const DhVisit *order, guint32 position, double total)
+{
+  if (position < self->counted_until)
+    return;
+  self->total += total;
+  self->counted_until = order[position].end;
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (DhWeights, dh_weights_clear)

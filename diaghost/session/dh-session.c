@@ -1,0 +1,310 @@
+#include "diaghost/session/dh-session-private.h"
+
+#include "diaghost/import/dh-format.h"
+#include "diaghost/session/dh-index-cache.h"
+#include "diaghost/session/dh-session-folder.h"
+#include "diaghost/session/dh-session-writer.h"
+#include "diaghost/session/dh-source-finder.h"
+#include "diaghost/store/dh-store.h"
+
+/* A few seconds of a live session, so that a client can finish paging through what it saw. */
+#define N_KEPT_REVISIONS 8
+
+struct _DhSession
+{
+  char *id;
+  char *path;
+  char *database; /* NULL unless it is a folder */
+  DhMemo *memo;
+
+  GMutex lock; /* over the rest */
+  DhBuilder *builder;
+  DhStoreReader *reader;
+  DhSourceFinder *finder;
+  GHashTable *kept_sources;
+  GQueue profiles; /* the newest first */
+  gboolean is_final;
+  GError *damage;
+  GThread *indexer;
+};
+
+typedef struct
+{
+  DhSession *session;
+  char *fingerprint;
+  GPtrArray *dependencies;
+} Indexing;
+
+static DhSession *
+session_new (const char *path, DhBuilder *builder, DhSourceMap *sources)
+{
+  static int n_sessions;
+  DhSession *self = g_atomic_rc_box_new0 (DhSession);
+
+  self->id = g_strdup_printf ("s%d", g_atomic_int_add (&n_sessions, 1) + 1);
+  self->path = g_strdup (path);
+  self->memo = dh_memo_new ();
+  self->builder = builder;
+  self->finder = dh_source_finder_new (sources);
+  return self;
+}
+
+static void
+take_snapshot (DhSession *self)
+{
+  DhProfile *profile = dh_builder_snapshot (self->builder);
+
+  dh_source_finder_locate (self->finder, profile, self->kept_sources);
+  g_queue_push_head (&self->profiles, profile);
+  if (self->profiles.length > N_KEPT_REVISIONS)
+    dh_profile_unref (g_queue_pop_tail (&self->profiles));
+}
+
+DhSession *
+dh_session_new_for_builder (const char *path, DhBuilder *builder, DhSourceMap *sources)
+{
+  DhSession *self = session_new (path, builder, sources);
+
+  self->is_final = TRUE;
+  take_snapshot (self);
+  return self;
+}
+
+static gboolean
+catch_up (DhSession *self, GError **error)
+{
+  /* In this order, a recorder that ends meanwhile is neither missed nor taken for killed. */
+  gboolean is_final = !dh_session_folder_is_recording (self->path);
+  g_autoptr (JsonObject) manifest = is_final ? dh_manifest_read (self->path, NULL) : NULL;
+  gboolean interrupted = manifest != NULL && dh_manifest_says_recording (manifest);
+  g_autoptr (GError) failure = NULL;
+  gboolean changed;
+
+  if (self->damage != NULL || !dh_store_reader_catch_up (self->reader, &changed, &failure))
+    {
+      if (g_error_matches (failure, DH_ERROR, DH_ERROR_BAD_FILE))
+        self->damage = g_error_copy (failure);
+      g_propagate_error (error, g_error_copy (failure != NULL ? failure : self->damage));
+      return FALSE;
+    }
+  self->is_final = is_final;
+  if (interrupted)
+    dh_diagnose_interruption (self->builder);
+  if (changed || interrupted || self->profiles.length == 0)
+    {
+      g_clear_pointer (&self->kept_sources, g_hash_table_unref);
+      self->kept_sources = dh_store_list_attached (self->database, DH_ATTACHED_SOURCE);
+      take_snapshot (self);
+    }
+  return TRUE;
+}
+
+static DhSession *
+open_folder (const char *folder, DhSourceMap *sources, GError **error)
+{
+  g_autoptr (JsonObject) manifest = dh_manifest_read (folder, error);
+  g_autoptr (DhSession) self = NULL;
+
+  if (manifest == NULL)
+    return NULL;
+  if (dh_manifest_get_number (manifest, "diaghostSession", 0) > DH_FORMAT_VERSION)
+    {
+      dh_fail (error, DH_ERROR_UNSUPPORTED, "%s was saved by a newer diaghost: upgrade to open it", folder);
+      return NULL;
+    }
+  self = session_new (folder, dh_builder_new (), sources);
+  self->database = g_build_filename (folder, DH_DATABASE_NAME, NULL);
+  self->reader = dh_store_reader_new (self->database, self->builder);
+  if (!g_file_test (self->database, G_FILE_TEST_IS_REGULAR))
+    {
+      dh_fail (error, DH_ERROR_BAD_FILE,
+               "The session %s has lost its " DH_DATABASE_NAME ": copy the whole folder", folder);
+      return NULL;
+    }
+  return catch_up (self, error) ? g_steal_pointer (&self) : NULL;
+}
+
+static gpointer
+save_index (gpointer data)
+{
+  g_autofree Indexing *indexing = data;
+
+  dh_index_cache_save (indexing->session->path, indexing->fingerprint, indexing->dependencies,
+                       indexing->session->builder);
+  g_free (indexing->fingerprint);
+  g_ptr_array_unref (indexing->dependencies);
+  return NULL;
+}
+
+static DhSession *
+open_trace (const char *path, DhSourceMap *sources, const DhProgress *progress, GError **error)
+{
+  g_autofree char *fingerprint = dh_fingerprint_file (path);
+  g_autoptr (DhBuilder) builder = fingerprint != NULL ? dh_index_cache_load (path) : NULL;
+  g_autoptr (GPtrArray) dependencies = g_ptr_array_new_with_free_func (g_free);
+  Indexing indexing;
+
+  if (builder != NULL)
+    return dh_session_new_for_builder (path, g_steal_pointer (&builder), sources);
+  builder = dh_builder_new ();
+  if (!dh_import_file (path, builder, dependencies, progress, error))
+    return NULL;
+  dh_builder_drop_indexes (builder);
+
+  /* The first view does not wait for the index. */
+  indexing.session = dh_session_new_for_builder (path, g_steal_pointer (&builder), sources);
+  if (fingerprint != NULL)
+    {
+      indexing.fingerprint = g_steal_pointer (&fingerprint);
+      indexing.dependencies = g_steal_pointer (&dependencies);
+      indexing.session->indexer =
+          g_thread_new ("indexer", save_index, g_memdup2 (&indexing, sizeof indexing));
+    }
+  return indexing.session;
+}
+
+DhSession *
+dh_session_open (const char *path, DhSourceMap *sources, const DhProgress *progress, GError **error)
+{
+  g_autofree char *absolute = g_canonicalize_filename (path, NULL);
+  g_autofree char *name = g_path_get_basename (absolute);
+  g_autofree char *parent = g_path_get_dirname (absolute);
+  g_autoptr (JsonObject) manifest = NULL;
+
+  if (!dh_progress_step (progress, "Opening", 0, error))
+    return NULL;
+  if (g_file_test (absolute, G_FILE_TEST_IS_DIR))
+    return open_folder (absolute, sources, error);
+  if (g_str_equal (name, DH_MANIFEST_NAME) || g_str_equal (name, DH_DATABASE_NAME))
+    manifest = dh_manifest_read (parent, NULL);
+  return manifest != NULL ? open_folder (parent, sources, error)
+                          : open_trace (absolute, sources, progress, error);
+}
+
+DhSession *
+dh_session_ref (DhSession *self)
+{
+  return g_atomic_rc_box_acquire (self);
+}
+
+static void
+session_clear (gpointer data)
+{
+  DhSession *self = data;
+
+  g_clear_pointer (&self->indexer, g_thread_join);
+  dh_memo_unref (self->memo);
+  g_queue_clear_full (&self->profiles, (GDestroyNotify) dh_profile_unref);
+  g_clear_pointer (&self->reader, dh_store_reader_free);
+  g_clear_pointer (&self->kept_sources, g_hash_table_unref);
+  g_clear_error (&self->damage);
+  dh_source_finder_free (self->finder);
+  dh_builder_free (self->builder);
+  g_mutex_clear (&self->lock);
+  g_free (self->id);
+  g_free (self->path);
+  g_free (self->database);
+}
+
+void
+dh_session_unref (DhSession *self)
+{
+  g_atomic_rc_box_release_full (self, session_clear);
+}
+
+const char *
+dh_session_get_id (DhSession *self)
+{
+  return self->id;
+}
+
+const char *
+dh_session_get_path (DhSession *self)
+{
+  return self->path;
+}
+
+const char *
+dh_session_get_folder (DhSession *self)
+{
+  return self->database != NULL ? self->path : NULL;
+}
+
+DhMemo *
+dh_session_get_memo (DhSession *self)
+{
+  return self->memo;
+}
+
+DhProfile *
+dh_session_ref_profile (DhSession *self, GError **error)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  if (!self->is_final && !catch_up (self, error))
+    return NULL;
+  return dh_profile_ref (g_queue_peek_head (&self->profiles));
+}
+
+DhProfile *
+dh_session_ref_revision (DhSession *self, guint64 revision, GError **error)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  if (!self->is_final && revision > ((DhProfile *) g_queue_peek_head (&self->profiles))->revision &&
+      !catch_up (self, error))
+    return NULL;
+  for (GList *link = self->profiles.head; link != NULL; link = link->next)
+    if (((DhProfile *) link->data)->revision == revision)
+      return dh_profile_ref (link->data);
+  dh_fail (error, DH_ERROR_STALE_REVISION,
+           "The session does not hold revision %" G_GUINT64_FORMAT ": ask again without one", revision);
+  return NULL;
+}
+
+void
+dh_session_invalidate (DhSession *self)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  self->is_final = self->reader == NULL;
+}
+
+char *
+dh_session_dup_recorded_text (DhSession *self, const DhProfile *profile, guint32 file)
+{
+  char *text = NULL;
+
+  /* Any spelling of the file may be the one under which its text was kept. */
+  for (guint32 other = 1; self->database != NULL && text == NULL && other < profile->n_files; other++)
+    if (profile->locations[other].file == profile->locations[file].file && profile->locations[other].is_user)
+      text = dh_store_dup_attached (self->database, DH_ATTACHED_SOURCE,
+                                    dh_profile_text (profile, profile->files[other].path));
+  return text;
+}
+
+gboolean
+dh_session_write_database (DhSession *self, const char *path, gboolean with_sources, GError **error)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+  g_autoptr (DhStoreWriter) store = NULL;
+  GHashTableIter iter;
+  gpointer source;
+
+  g_clear_pointer (&self->indexer, g_thread_join);
+  if (!self->is_final && !catch_up (self, error))
+    return FALSE;
+  store = dh_store_writer_new (path, DH_STORE_ONE_OFF, self->builder, error);
+  if (store == NULL || !dh_store_writer_commit (store, error))
+    return FALSE;
+  if (!with_sources || self->kept_sources == NULL)
+    return TRUE;
+  for (g_hash_table_iter_init (&iter, self->kept_sources); g_hash_table_iter_next (&iter, &source, NULL);)
+    {
+      g_autofree char *text = dh_store_dup_attached (self->database, DH_ATTACHED_SOURCE, source);
+
+      if (text != NULL && !dh_store_writer_attach (store, DH_ATTACHED_SOURCE, source, text, error))
+        return FALSE;
+    }
+  return TRUE;
+}

@@ -1,0 +1,115 @@
+#include "diaghost/store/dh-sql.h"
+
+#include "diaghost/model/dh-packing.h"
+
+static gboolean
+fail_sql (sqlite3 *db, GError **error)
+{
+  switch (sqlite3_errcode (db))
+    {
+    case SQLITE_ERROR:
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+    case SQLITE_TOOBIG:
+      return dh_fail_damaged (error, sqlite3_errmsg (db));
+    default:
+      return dh_fail (error, DH_ERROR_IO, "Cannot use the session's database: %s", sqlite3_errmsg (db));
+    }
+}
+
+sqlite3 *
+dh_sql_open (const char *path, int flags, GError **error)
+{
+  g_autoptr (sqlite3) db = NULL;
+
+  if (sqlite3_open_v2 (path, &db, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+    {
+      dh_fail (error, DH_ERROR_IO, "Cannot open %s: %s", path, g_strerror (sqlite3_system_errno (db)));
+      return NULL;
+    }
+  sqlite3_db_config (db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+  sqlite3_db_config (db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+  sqlite3_db_config (db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+  sqlite3_db_config (db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+  sqlite3_drop_modules (db, NULL);
+  sqlite3_busy_timeout (db, 5000);
+  return g_steal_pointer (&db);
+}
+
+gboolean
+dh_sql_run (sqlite3 *db, const char *script, GError **error)
+{
+  return sqlite3_exec (db, script, NULL, NULL, NULL) == SQLITE_OK || fail_sql (db, error);
+}
+
+static sqlite3_stmt *
+prepare (sqlite3 *db, GError **error, const char *sql, const char *types, va_list args)
+{
+  sqlite3_stmt *statement;
+
+  if (sqlite3_prepare_v2 (db, sql, -1, &statement, NULL) != SQLITE_OK)
+    {
+      fail_sql (db, error);
+      return NULL;
+    }
+  for (int i = 0; types[i] != '\0'; i++)
+    if (types[i] == 'i')
+      sqlite3_bind_int64 (statement, i + 1, va_arg (args, gint64));
+    else if (types[i] == 'd')
+      sqlite3_bind_double (statement, i + 1, va_arg (args, double));
+    else if (types[i] == 's')
+      sqlite3_bind_text (statement, i + 1, va_arg (args, const char *), -1, SQLITE_STATIC);
+    else
+      {
+        GBytes *bytes = va_arg (args, GBytes *);
+
+        sqlite3_bind_blob64 (statement, i + 1, g_bytes_get_data (bytes, NULL), g_bytes_get_size (bytes),
+                             SQLITE_STATIC);
+      }
+  return statement;
+}
+
+sqlite3_stmt *
+dh_sql_query (sqlite3 *db, GError **error, const char *sql, const char *types, ...)
+{
+  sqlite3_stmt *statement;
+  va_list args;
+
+  va_start (args, types);
+  statement = prepare (db, error, sql, types, args);
+  va_end (args);
+  return statement;
+}
+
+gboolean
+dh_sql_change (sqlite3 *db, GError **error, const char *sql, const char *types, ...)
+{
+  g_autoptr (sqlite3_stmt) statement = NULL;
+  va_list args;
+
+  va_start (args, types);
+  statement = prepare (db, error, sql, types, args);
+  va_end (args);
+  return statement != NULL && (sqlite3_step (statement) == SQLITE_DONE || fail_sql (db, error));
+}
+
+gboolean
+dh_sql_next (sqlite3_stmt *statement)
+{
+  return statement != NULL && sqlite3_step (statement) == SQLITE_ROW;
+}
+
+gboolean
+dh_sql_finish (sqlite3_stmt *statement, GError **error)
+{
+  return statement != NULL &&
+         (sqlite3_reset (statement) == SQLITE_OK || fail_sql (sqlite3_db_handle (statement), error));
+}
+
+GBytes *
+dh_sql_dup_bytes (sqlite3_stmt *statement, int column)
+{
+  gconstpointer data = sqlite3_column_blob (statement, column);
+
+  return g_bytes_new (data, sqlite3_column_bytes (statement, column));
+}

@@ -1,6 +1,7 @@
 """Writes small .nettrace files in format version 6, which no runtime here does yet."""
 
 import struct
+from itertools import groupby
 from pathlib import Path
 from typing import Dict, Iterable, List, Optional, Sequence, Tuple
 
@@ -79,7 +80,11 @@ class Trace:
         self.sequences[thread] += count
 
     def events(self, events: Sequence[tuple], compressed: bool = True) -> None:
-        """One block. An event is (microseconds, thread, type, payload), and may go on with a stack and labels."""
+        """An event is (microseconds, thread, type, payload), and may go on with a stack and labels."""
+        for _, of_one_thread in groupby(events, lambda event: event[1]):
+            self._event_block(list(of_one_thread), compressed)
+
+    def _event_block(self, events: Sequence[tuple], compressed: bool) -> None:
         rows: List[bytes] = []
         last_ticks = last_sequence = 0
         for time, thread, kind, payload, stack, labels in ((*event, 0, 0)[:6] for event in events):

@@ -313,7 +313,9 @@ read_plain_header (DhReader *reader, guint version, Header *header)
   DhReader row = dh_reader_sub (reader, dh_reader_u32 (reader));
   guint32 type_and_flag = dh_reader_u32 (&row);
 
-  header->flags = type_and_flag >> 31 ? 0xff : 0xff & ~IS_SORTED;
+  /* The type's top bit says "sorted" in the specification and "not sorted" in the runtime, so it is no help.
+   */
+  header->flags = 0xff & ~IS_SORTED;
   header->type_id = type_and_flag & G_MAXINT32;
   if (version == 3)
     header->thread = dh_reader_u32 (&row);

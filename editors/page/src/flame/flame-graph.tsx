@@ -59,19 +59,9 @@ function requestFor({ from, to }: Stretch, widthPx: number): Omit<FlameRequest, 
   return { from: start, to: end, widthPx: Math.round((widthPx * (end - start)) / tile) };
 }
 
-/** Puts the shown call at the top, and makes weights across count from its start. */
 function arrange<B extends Bar>({ bars, total }: { bars: B[]; total: number }, node?: string) {
-  const root = bars.find((bar) => bar.id === node);
-  const shown = root
-    ? bars.flatMap((bar) =>
-        bar.depth < root.depth ? [] : { ...bar, depth: bar.depth - root.depth, start: bar.start - root.start },
-      )
-    : bars;
-  return {
-    bars: shown,
-    total: root?.total ?? total,
-    rows: shown.reduce((most, bar) => Math.max(most, bar.depth + 1), 0),
-  };
+  const rows = bars.reduce((most, bar) => Math.max(most, bar.depth + 1), 0);
+  return { bars, rows, total: bars.find((bar) => bar.id === node)?.total ?? total };
 }
 
 function Tooltip({ x, y, name, facts }: { x: number; y: number; name: string; facts: [string, string][] }) {

@@ -24,7 +24,6 @@ export function nameColumn(title = 'Function'): Column<Named> {
     title,
     width: 180,
     grow: 4,
-    sortable: true,
     text: (row) => row.name,
     render: (row) => (
       <>

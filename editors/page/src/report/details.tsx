@@ -38,7 +38,9 @@ export function Stack({ stack }: { stack: string }) {
 export function RowFacts({ row, columns }: Current) {
   const report = useReport();
   const facts = columns.flatMap((column) =>
-    column.type === 'stack' ? [] : [[column.title, cellText(report, column, row)] as const],
+    column.type === 'stack' || column.type === 'function'
+      ? []
+      : [[column.title, cellText(report, column, row)] as const],
   );
   return (
     <div class="scroll" tabIndex={0} role="group" aria-label="Details">

@@ -57,7 +57,7 @@ function LabelFilter() {
   const report = useReport();
   const pairs = (key: string, values: string | string[]) =>
     [values].flat().map((value) => JSON.stringify([key, value]));
-  const choices = report.summary.value.labels.flatMap(({ key, values }) =>
+  const choices = Object.entries(report.summary.value.labels).flatMap(([key, values]) =>
     values.map((value): [string, string] => [JSON.stringify([key, value]), `${key}: ${value}`]),
   );
   const chosen = Object.entries(report.filter.value.labels ?? {}).flatMap(([key, values]) => pairs(key, values));

@@ -90,7 +90,7 @@ export class Report {
   }
 
   hasTable(table: string): boolean {
-    return this.summary.value.tables.some(({ id }) => id === table);
+    return this.summary.value.tables.includes(table);
   }
 
   threadName(thread: string): string {
@@ -126,7 +126,7 @@ export class Report {
   /** Shows who allocated a type. That is a label of its own in native code, and elsewhere the stacks' last frame. */
   showType(type: string): void {
     const metric = 'allocatedBytes';
-    if (this.summary.value.labels.some(({ key }) => key === 'size')) {
+    if ('size' in this.summary.value.labels) {
       this.showStacks({ metric, labels: { size: [type] } }, 'bottomUp');
       return;
     }

@@ -34,6 +34,8 @@ export interface TableProps extends Partial<GridOptions<TableRow>> {
   empty?: string;
   /** Leaves out the search box and the export. */
   bare?: boolean;
+  /** What makes the rows stale; by default, any change to the session. */
+  revision?: unknown;
 }
 
 const EXPORTS = [
@@ -82,7 +84,21 @@ export function trackColumn(axis: Range, colorOf: (row: TableRow) => string): Co
 }
 
 export function Table(props: TableProps) {
-  const { table, filter, params, sort: firstSort, title, tools, show, adapt, onCurrent, empty, bare, ...grid } = props;
+  const {
+    table,
+    filter,
+    params,
+    sort: firstSort,
+    title,
+    tools,
+    show,
+    adapt,
+    onCurrent,
+    empty,
+    bare,
+    revision,
+    ...grid
+  } = props;
   const report = useReport();
   const [search, setSearch] = useState('');
   const [sort, setSort] = useState(firstSort);
@@ -97,7 +113,7 @@ export function Table(props: TableProps) {
   const window = useWindow(
     (page, signal) => host.request('table/rows', { ...query, ...page }, signal),
     query,
-    report.revision,
+    revision ?? report.revision,
   );
   const { columns: all = [], rows = [], count } = window.data ?? {};
   const shown =

@@ -7,8 +7,8 @@ import { type Column, Grid, type Sort } from '../components/grid';
 import { Pane, Spacer } from '../components/layout';
 import { pickPath } from '../components/path-picker';
 import { Status } from '../components/status';
-import { baseName, plural } from '../format';
-import { useQuery, useTick } from '../hooks';
+import { baseName, formatCount, plural } from '../format';
+import { useLoad, useTick } from '../hooks';
 import { ExportMenu } from '../report/export-menu';
 import { Notes } from '../report/notes';
 import { sessionName } from '../report/report-screen';
@@ -18,12 +18,13 @@ import {
   type Saved,
   type SessionColumn,
   sessionColumns,
-  sift,
+  selectionOf,
+  sorted,
   type Tag,
-  timeRange,
 } from './session-list';
 
 const REFRESH_MS = 5000;
+const MOST_LISTED = 1000;
 
 const layout = stored('explorer', { columns: ['name', 'startedAt', 'durationMs', 'tools', 'tags'] });
 
@@ -51,7 +52,9 @@ interface FiltersProps {
 
 function TagChooser({ sessions, criteria: { tags }, onChange }: FiltersProps & { sessions: Saved[] }) {
   const text = (tag: Tag) => tag.join('=');
-  const all = new Map(sessions.flatMap((session) => Object.entries(session.tags)).map((tag) => [text(tag), tag]));
+  // A tag stays a choice when the filter hides its sessions.
+  const [all] = useState(new Map<string, Tag>());
+  for (const tag of sessions.flatMap((session) => Object.entries(session.tags))) all.set(text(tag), tag);
   const without = (tag: Tag) => tags.filter((other) => text(other) !== text(tag));
   return (
     <>
@@ -81,13 +84,8 @@ function TagChooser({ sessions, criteria: { tags }, onChange }: FiltersProps & {
 }
 
 function openSlices(criteria: Criteria): void {
-  const { since, until } = timeRange(criteria);
-  const iso = (ms: number) => (isFinite(ms) ? new Date(ms).toISOString() : undefined);
-  const tags = Object.fromEntries(
-    criteria.tags.map(([key]) => [key, criteria.tags.flatMap((tag) => (tag[0] === key ? tag[1] : []))]),
-  );
   attempt(async () => {
-    const { session } = await host.request('session/openRange', { since: iso(since), until: iso(until), tags });
+    const { session } = await host.request('session/openRange', selectionOf(criteria));
     navigate({ view: 'report', session });
   });
 }
@@ -148,14 +146,19 @@ export function Explorer({ compareWith, tag }: { compareWith?: string; tag?: Tag
   const [changes, setChanges] = useState(0);
   const refresh = () => setChanges((old) => old + 1);
   useEffect(() => host.on('session/didStop', refresh), []);
-  const loaded = useQuery('session/list', { limit: 100_000 }, `${changes} ${useTick(REFRESH_MS)}`);
+  const loaded = useLoad(
+    (signal) =>
+      host.request('session/list', { ...selectionOf(criteria), search: criteria.search, limit: MOST_LISTED }, signal),
+    criteria,
+    `${changes} ${useTick(REFRESH_MS)}`,
+  );
 
   const onChange = (changed: Partial<Criteria>) => setCriteria({ ...criteria, ...changed });
-  const sessions = loaded.data?.sessions ?? [];
+  const { sessions = [], count = 0 } = loaded.data ?? {};
+  const narrowed = criteria.search !== '' || criteria.period !== 'any' || criteria.tags.length > 0;
   const columns: SessionColumn[] = sessionColumns(sessions, (clicked) => onChange({ tags: [clicked] }));
-  const rows = sift(
+  const rows = sorted(
     sessions.filter(({ path }) => path !== compareWith),
-    criteria,
     columns,
     sort,
   );
@@ -178,6 +181,11 @@ export function Explorer({ compareWith, tag }: { compareWith?: string; tag?: Tag
       />
       <TagChooser sessions={sessions} criteria={criteria} onChange={onChange} />
       <Spacer />
+      {count > sessions.length && (
+        <span class="muted">
+          The newest {formatCount(sessions.length)} of {formatCount(count)}
+        </span>
+      )}
       {rows.some((row) => row.tags.watch) && (
         <Button title="Opens the listed slices of `diaghost watch` as one session" onClick={() => openSlices(criteria)}>
           Open as one
@@ -226,9 +234,7 @@ export function Explorer({ compareWith, tag }: { compareWith?: string; tag?: Tag
           onOpen={(row) => open(row.path)}
         >
           <Status of={loaded}>
-            {sessions.length > 0
-              ? 'No session matches.'
-              : 'No sessions yet. Record a program, or open a trace from any profiler.'}
+            {narrowed ? 'No session matches.' : 'No sessions yet. Record a program, or open a trace from any profiler.'}
           </Status>
         </Grid>
       </Pane>

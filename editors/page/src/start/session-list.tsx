@@ -1,6 +1,6 @@
 // The columns of the list of sessions, and which sessions it shows.
 import type { Column, Sort } from '../components/grid';
-import { formatDate, formatDuration, formatValue, matches } from '../format';
+import { formatDate, formatDuration, formatValue } from '../format';
 import { sessionName } from '../report/report-screen';
 import type { Result } from '../shell/client';
 
@@ -89,21 +89,19 @@ export function sessionColumns(sessions: Saved[], onTag: (tag: Tag) => void): Se
   return columns.map((column) => ({ ...column, sortable: true }));
 }
 
-/** In milliseconds since 1970. */
-export function timeRange({ period, since, until }: Criteria): { since: number; until: number } {
-  if (period === 'between') return { since: Date.parse(since) || -Infinity, until: Date.parse(until) || Infinity };
-  return { since: period === 'any' ? -Infinity : Date.now() - Number(period) * HOUR_MS, until: Infinity };
+/** The criteria as the host takes them. */
+export function selectionOf({ period, since, until, tags }: Criteria) {
+  const iso = (ms: number) => (isNaN(ms) ? undefined : new Date(ms).toISOString());
+  const valuesOf = (key: string) => tags.flatMap((tag) => (tag[0] === key ? tag[1] : []));
+  return {
+    since: iso(period === 'between' ? Date.parse(since) : Date.now() - Number(period) * HOUR_MS),
+    until: iso(period === 'between' ? Date.parse(until) : NaN),
+    tags: Object.fromEntries(tags.map(([key]) => [key, valuesOf(key)])),
+  };
 }
 
-export function sift(sessions: Saved[], criteria: Criteria, columns: SessionColumn[], sort: Sort): Saved[] {
-  const { since, until } = timeRange(criteria);
-  const { search, tags } = criteria;
-  const passes = (session: Saved) =>
-    startOf(session) < until &&
-    (session.state === 'recording' || startOf(session) + (session.durationMs ?? 0) >= since) &&
-    tags.every(([key]) => tags.some(([other, value]) => other === key && session.tags[key] === value)) &&
-    matches(search, sessionName(session), session.notes, tagsText(session), ...session.tools);
+export function sorted(sessions: Saved[], columns: SessionColumn[], sort: Sort): Saved[] {
   const { order, text = sessionName } = columns.find(({ id }) => id === sort.column) ?? {};
   const compare = (a: Saved, b: Saved) => (order ? order(a) - order(b) : text(a).localeCompare(text(b)));
-  return sessions.filter(passes).sort((a, b) => (sort.descending ? compare(b, a) : compare(a, b)));
+  return [...sessions].sort((a, b) => (sort.descending ? compare(b, a) : compare(a, b)));
 }

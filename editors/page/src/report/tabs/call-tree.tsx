@@ -44,7 +44,7 @@ function StackTree({ method, label }: { method: 'profile/callTree' | 'profile/bo
       <Tree<Row>
         label={label}
         multiple
-        columns={functionColumns(inverted ? ['self', 'total'] : ['total', 'self'], total, report.formatWeight)}
+        columns={functionColumns(inverted ? ['self'] : ['total', 'self'], total, report.formatWeight)}
         load={load}
         query={scope}
         revision={report.revision}

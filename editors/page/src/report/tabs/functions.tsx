@@ -2,7 +2,7 @@ import { useState } from 'preact/hooks';
 import type { Row } from '../../../../generated/protocol';
 import { copyText, host } from '../../app';
 import { Button, SearchBox, Select } from '../../components/controls';
-import type { GridOptions, Sort } from '../../components/grid';
+import type { GridOptions } from '../../components/grid';
 import { Pane, Spacer, Split } from '../../components/layout';
 import { PagedGrid, useWindow } from '../../components/paged-grid';
 import { Tree } from '../../components/tree';
@@ -27,31 +27,58 @@ const GROUPINGS = [
   ['thread', 'By thread'],
 ] as const;
 
+/** A module or a thread is a row with no function. How many it holds is known once it is opened. */
+const GROUP = { function: '', module: '', file: null, line: null, kind: 'marker', user: true, childCount: 1 } as const;
+
 function FlatList({ query, total, onLoad, ...grid }: ListProps) {
   const report = useReport();
-  const [sort, setSort] = useState<Sort>({ column: 'self', descending: true });
+  const [sortBy, setSortBy] = useState<'self' | 'total'>('self');
   const window = useWindow(
     async (page, signal) => {
-      const result = await host.request('profile/functions', { ...query, sort, ...page }, signal);
+      const result = await host.request('profile/functions', { ...query, sortBy, ...page }, signal);
       onLoad(result);
       return result;
     },
-    [query, sort],
+    [query, sortBy],
     report.revision,
   );
   const columns = functionColumns(['self', 'total'], total, report.formatWeight);
-  return <PagedGrid {...grid} window={window} columns={columns} keyOf={(row) => row.id} sort={sort} onSort={setSort} />;
+  return (
+    <PagedGrid
+      {...grid}
+      window={window}
+      columns={columns}
+      keyOf={(row) => row.id}
+      sort={{ column: sortBy, descending: true }}
+      onSort={({ column }) => setSortBy(column === 'total' ? 'total' : 'self')}
+    />
+  );
 }
 
 function GroupedList({ query, groupBy, total, onLoad, ...grid }: ListProps & { groupBy: Grouping }) {
   const report = useReport();
-  const load = async (node: Row | undefined, offset: number, signal: AbortSignal) => {
-    const result = await host.request('profile/functions', { ...query, groupBy, node: node?.id, offset }, signal);
-    if (!node) onLoad({ total: result.total });
-    return result;
+  const load = async (group: Row | undefined, offset: number, signal: AbortSignal) => {
+    if (group) {
+      const within = groupBy === 'module' ? { module: group.id } : { filter: { ...query.filter, threads: [group.id] } };
+      const { rows, count } = await host.request('profile/functions', { ...query, ...within, offset }, signal);
+      return { rows: rows.map((row) => ({ ...row, id: `${group.id} ${row.id}` })), count };
+    }
+    const { groups = [], total } = await host.request('profile/functions', { ...query, groupBy, limit: 0 }, signal);
+    onLoad({ total });
+    const named = (id: string, name: string) => (groupBy === 'thread' ? report.threadName(id) : name);
+    return { rows: groups.map((one): Row => ({ ...GROUP, ...one, name: named(one.id, one.name) })) };
   };
   const columns = functionColumns(['self', 'total'], total, report.formatWeight);
-  return <Tree<Row> {...grid} columns={columns} load={load} query={query} revision={report.revision} />;
+  return (
+    <Tree<Row>
+      {...grid}
+      columns={columns}
+      load={load}
+      query={query}
+      openDepth={query.search ? 1 : 0}
+      revision={report.revision}
+    />
+  );
 }
 
 export function Functions() {

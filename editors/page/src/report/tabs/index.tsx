@@ -1,5 +1,6 @@
 // The report's tabs. A new one is one file and one row here; a table that no row claims gets a plain tab.
 import type { FunctionComponent } from 'preact';
+import { titleOf } from '../../format';
 import { DetailedTable } from '../details';
 import type { Report } from '../report';
 import { Activities } from './activities';
@@ -51,10 +52,10 @@ function PlainTable({ table = '' }: { table?: string }) {
 
 export function tabsOf(report: Report): Tab[] {
   const claimed = new Set(TABS.flatMap((tab) => tab.tables ?? []));
-  const others = report.summary.value.tables.filter(({ id }) => !claimed.has(id));
+  const others = report.summary.value.tables.filter((table) => !claimed.has(table));
   return [
     ...TABS.filter((tab) => tab.when?.(report) || tab.tables?.some((table) => report.hasTable(table))),
-    ...others.map(({ id, title }) => ({ id: `table:${id}`, title, View: PlainTable, tables: [id] })),
+    ...others.map((table) => ({ id: `table:${table}`, title: titleOf(table), View: PlainTable, tables: [table] })),
     { id: 'information', title: 'Information', View: Information },
   ];
 }

@@ -104,7 +104,9 @@ gboolean dh_project_resolve (const char *path, const char *launch_profile, DhLau
                              GCancellable *cancellable, GError **error);
 
 extern const DhInstrument dh_instrument_dotnet;
+extern const DhInstrument dh_instrument_dotnet_live;
 extern const DhInstrument dh_instrument_heap;
+extern const DhInstrument dh_instrument_benchmark;
 extern const DhInstrument dh_instrument_java;
 extern const DhInstrument dh_instrument_node;
 extern const DhInstrument dh_instrument_python;

@@ -3,7 +3,9 @@
 #include "diaghost/collect/dh-instrument.h"
 
 #pragma weak dh_instrument_dotnet
+#pragma weak dh_instrument_dotnet_live
 #pragma weak dh_instrument_heap
+#pragma weak dh_instrument_benchmark
 #pragma weak dh_instrument_java
 #pragma weak dh_instrument_node
 #pragma weak dh_instrument_python
@@ -16,9 +18,9 @@ const DhInstrument *const *
 dh_instruments (void)
 {
   static const DhInstrument *const listed[] = {
-    &dh_instrument_dotnet, &dh_instrument_heap,   &dh_instrument_java,
-    &dh_instrument_node,   &dh_instrument_python, &dh_instrument_go,
-    &dh_instrument_julia,  &dh_instrument_agent,  &dh_instrument_os,
+    &dh_instrument_dotnet, &dh_instrument_dotnet_live, &dh_instrument_heap,   &dh_instrument_benchmark,
+    &dh_instrument_java,   &dh_instrument_node,        &dh_instrument_python, &dh_instrument_go,
+    &dh_instrument_julia,  &dh_instrument_agent,       &dh_instrument_os,
   };
   static const DhInstrument *present[G_N_ELEMENTS (listed) + 1];
   static gsize once;

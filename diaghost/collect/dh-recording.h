@@ -58,7 +58,8 @@ gint64 dh_recording_get_origin_unix_us (DhRecording *self);
 gint64 dh_recording_get_elapsed_ns (DhRecording *self);
 
 /* The address spaces of the followed processes, which turn registers and addresses into the builder's
- * stacks. The samplers use the same one, so generated code that is announced to it names their frames. */
+ * stacks. The samplers use the same one, so generated code that is announced to it names their frames.
+ * Its times are the builder's. */
 DhNativeFrames *dh_recording_get_frames (DhRecording *self);
 
 /* The program. Valid from start on. */

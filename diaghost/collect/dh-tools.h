@@ -26,6 +26,8 @@ typedef guint DhTools;
 /* 0 for an unknown name. */
 DhTools dh_tool_from_name (const char *name);
 
+gboolean dh_tools_parse (const char *const *names, DhTools *out_tools, GError **error);
+
 GStrv dh_tools_to_names (DhTools tools);
 
 /* "cpu, wall" */

@@ -1,0 +1,220 @@
+/* `record` stays with its program; `start` leaves a detached recording behind; `recorder` is the process that
+ * does the work for both. */
+
+#include "diaghost/cli/dh-record-options.h"
+#include "diaghost/cli/dh-terminal.h"
+#include "diaghost/collect/dh-recorder-link.h"
+#include "diaghost/collect/dh-recorder.h"
+
+#include <glib-unix.h>
+#include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define EXIT_OWN_FAILURE 125
+
+extern const DhCommand dh_command_record, dh_command_start, dh_command_recorder;
+
+typedef struct
+{
+  DhRecorderLink *link;
+  DhEnding *ending;
+} Wait;
+
+static gboolean
+parse_target (DhRecordRequest *request, int pid, int argc, char **argv, const char *launch_profile,
+              GError **error)
+{
+  if ((pid != 0) == (argc > 1))
+    return dh_fail (error, DH_ERROR_INVALID_PARAMS,
+                    "%s: give either --pid PID or a program with its arguments",
+                    pid != 0 ? "There are two things to record" : "There is nothing to record");
+
+  request->pid = pid;
+  return pid != 0 || dh_record_request_launch (request,
+                                               &(DhLaunchRequest){ .program = argv[1],
+                                                                   .args = (const char *const *) argv + 2,
+                                                                   .launch_profile = launch_profile },
+                                               NULL, error);
+}
+
+static gboolean
+set_duration (DhRecordRequest *request, double seconds, GError **error)
+{
+  if (isinf (seconds))
+    return TRUE;
+  if (!(seconds > 0 && seconds * 1000 <= DH_MAX_DURATION_MS))
+    return dh_fail (error, DH_ERROR_INVALID_PARAMS,
+                    "Cannot record for %g seconds: give a --duration above 0 and up to 40 days", seconds);
+  request->duration_ms = ceil (seconds * 1000);
+  return TRUE;
+}
+
+/* Returns NULL when it has printed an error. */
+static DhRecorderLink *
+spawn_as_told (const DhCommand *command, DhHost *host, int argc, char **argv, gboolean *out_json)
+{
+  g_autoptr (DhRecordRequest) request = dh_record_request_new ();
+  g_auto (DhRecordOptions) options = { .frequency_hz = DH_DEFAULT_FREQUENCY_HZ };
+  g_autofree char *output = NULL, *launch_profile = NULL;
+  g_autoptr (GError) error = NULL;
+  DhRecorderLink *link = NULL;
+  double seconds = INFINITY;
+  int pid = 0;
+  const GOptionEntry entries[] = {
+    { "output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Make DIR the session folder", "DIR" },
+    { "pid", 'p', 0, G_OPTION_ARG_INT, &pid, "Attach to a running process, which runs on afterwards", "PID" },
+    { "duration", 'd', 0, G_OPTION_ARG_DOUBLE, &seconds, "Stop after this long", "SECONDS" },
+    DH_RECORD_OPTION_ENTRIES (&options, "Samples a second (1000)"),
+    { "launch-profile", 0, 0, G_OPTION_ARG_FILENAME, &launch_profile, "Start a .NET project with it",
+      "NAME" },
+    { "json", 0, 0, G_OPTION_ARG_NONE, out_json, "Print the result as JSON" },
+    { NULL },
+  };
+
+  if (!dh_cli_parse (command, entries, TRUE, &argc, &argv))
+    return NULL;
+
+  request->folder = output != NULL ? g_canonicalize_filename (output, NULL) : NULL;
+  request->detached = command == &dh_command_start;
+  request->inherits_streams = !request->detached;
+  if (!dh_record_options_apply (&options, host, request, &error) ||
+      !set_duration (request, seconds, &error) ||
+      !parse_target (request, pid, argc, argv, launch_profile, &error) ||
+      (link = dh_recorder_spawn (request, NULL, &error)) == NULL)
+    dh_cli_fail (error);
+  else if (pid != 0 && !request->detached && !*out_json && isatty (STDERR_FILENO))
+    dh_print (stderr, DH_STYLE_DIM, "Recording process %d; Ctrl+C stops.\n", link->pid);
+  return link;
+}
+
+static gboolean
+on_signal (gpointer user_data)
+{
+  dh_recorder_link_stop (((Wait *) user_data)->link);
+  return G_SOURCE_CONTINUE;
+}
+
+static gpointer
+follow (gpointer user_data)
+{
+  Wait *wait = user_data;
+
+  g_atomic_pointer_set (&wait->ending, dh_recorder_link_follow (wait->link, NULL, NULL, NULL));
+  g_main_context_wakeup (NULL);
+  return NULL;
+}
+
+static DhEnding *
+wait_for_end (DhRecorderLink *link)
+{
+  Wait wait = { .link = link };
+  gboolean ignores_hangup = signal (SIGHUP, SIG_IGN) == SIG_IGN;
+  guint handlers[] = { g_unix_signal_add (SIGINT, on_signal, &wait),
+                       g_unix_signal_add (SIGTERM, on_signal, &wait),
+                       ignores_hangup ? 0 : g_unix_signal_add (SIGHUP, on_signal, &wait) };
+  GThread *thread = g_thread_new ("follow", follow, &wait);
+
+  /* Ctrl+\ is meant for the program. */
+  signal (SIGQUIT, SIG_IGN);
+  while (g_atomic_pointer_get (&wait.ending) == NULL)
+    g_main_context_iteration (NULL, TRUE);
+  g_thread_join (thread);
+  for (guint i = 0; i < G_N_ELEMENTS (handlers); i++)
+    g_clear_handle_id (&handlers[i], g_source_remove);
+  return wait.ending;
+}
+
+static gboolean
+print_summary (DhHost *host, const char *folder, gboolean as_json, GError **error)
+{
+  g_autoptr (JsonObject) summary = dh_cli_open (host, folder, error);
+  g_autofree char *text = NULL;
+
+  if (summary == NULL)
+    return FALSE;
+  if (as_json)
+    {
+      dh_print_json_object (stderr, summary);
+      return TRUE;
+    }
+
+  text = dh_format_command_line ((const char *[]){ "diaghost", "report", folder, NULL });
+  dh_cli_print_summary (stderr, summary);
+  dh_print (stderr, DH_STYLE_DIM, "See it with: %s\n", text);
+  return TRUE;
+}
+
+static int
+run_record (int argc, char **argv)
+{
+  g_autoptr (DhHost) host = dh_cli_host_new ();
+  gboolean as_json = FALSE;
+  g_autoptr (DhRecorderLink) link = spawn_as_told (&dh_command_record, host, argc, argv, &as_json);
+  g_autoptr (DhEnding) ending = link != NULL ? wait_for_end (link) : NULL;
+  g_autoptr (GError) error = NULL;
+
+  if (ending == NULL)
+    return EXIT_OWN_FAILURE;
+
+  print_summary (host, link->folder, as_json, ending->message == NULL ? &error : NULL);
+  if (ending->message != NULL)
+    dh_fail (&error, DH_ERROR_FAILED, "%s", ending->message);
+  if (error != NULL)
+    {
+      dh_cli_fail (error);
+      return EXIT_OWN_FAILURE;
+    }
+
+  /* To die of our own signal is no status of the program's. */
+  return ending->was_signalled ? DH_EXIT_DONE : MAX (ending->exit_code, DH_EXIT_DONE);
+}
+
+static int
+run_start (int argc, char **argv)
+{
+  g_autoptr (DhHost) host = dh_cli_host_new ();
+  gboolean as_json = FALSE;
+  g_autoptr (DhRecorderLink) link = spawn_as_told (&dh_command_start, host, argc, argv, &as_json);
+  g_autoptr (JsonObject) result = json_object_new ();
+
+  if (link == NULL)
+    return DH_EXIT_ERROR;
+  if (!as_json)
+    {
+      dh_print (stdout, DH_STYLE_PLAIN, "%s\n", link->folder);
+      return DH_EXIT_DONE;
+    }
+
+  json_object_set_string_member (result, "path", link->folder);
+  json_object_set_int_member (result, "pid", link->pid);
+  dh_print_json_object (stdout, result);
+  return DH_EXIT_DONE;
+}
+
+static int
+run_recorder (int argc, char **argv)
+{
+  gint64 fd;
+
+  if (argc != 2 || !g_ascii_string_to_signed (argv[1], 10, 0, G_MAXINT, &fd, NULL))
+    return dh_cli_fail_usage (&dh_command_recorder, "Only diaghost itself runs this command");
+  return dh_recorder_run (fd);
+}
+
+const DhCommand dh_command_record = {
+  .name = "record",
+  .arguments = "(--pid PID | [--] PROGRAM ARGS...)",
+  .summary = "Profile a program until it ends, or until Ctrl+C",
+  .run = run_record,
+};
+
+const DhCommand dh_command_start = {
+  .name = "start",
+  .arguments = "(--pid PID | [--] PROGRAM ARGS...)",
+  .summary = "Start a recording in the background, and print its folder",
+  .run = run_start,
+};
+
+const DhCommand dh_command_recorder = { .name = "recorder", .arguments = "FD", .run = run_recorder };

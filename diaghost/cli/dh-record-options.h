@@ -1,0 +1,41 @@
+/* The command-line options that say what to record, shared by record, start and watch. */
+#pragma once
+
+#include "diaghost/cli/dh-cli.h"
+#include "diaghost/collect/dh-record-request.h"
+
+typedef struct
+{
+  char *name;
+  GStrv tools, tags, options;
+  int frequency_hz;
+} DhRecordOptions;
+
+void dh_record_options_clear (DhRecordOptions *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (DhRecordOptions, dh_record_options_clear)
+
+/* Rows for a table of GOptionEntry. */
+#define DH_RECORD_OPTION_ENTRIES(self, frequency_help)                                                       \
+  { "tools",                                                                                                 \
+    't',                                                                                                     \
+    0,                                                                                                       \
+    G_OPTION_ARG_FILENAME_ARRAY,                                                                             \
+    &(self)->tools,                                                                                          \
+    "What to record: cpu, wall, counters, allocations, memory, async, contention, exceptions, fileIo, "      \
+    "activities, gc, calls",                                                                                 \
+    "A,B" },                                                                                                 \
+      { "frequency", 'F', 0, G_OPTION_ARG_INT, &(self)->frequency_hz, frequency_help, "HZ" },                \
+      { "name", 0, 0, G_OPTION_ARG_FILENAME, &(self)->name, "Call the session NAME", "NAME" },               \
+      { "tag", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &(self)->tags, "Tag the session", "KEY=VALUE" },           \
+  {                                                                                                          \
+    "option", 'O', 0, G_OPTION_ARG_FILENAME_ARRAY, &(self)->options, "Set an option of a tool", "NAME=VALUE" \
+  }
+
+/* Also gives the request the host's workspace and folder of sessions. */
+gboolean dh_record_options_apply (const DhRecordOptions *self, DhHost *host, DhRecordRequest *request,
+                                  GError **error);
+
+void dh_print_json_object (FILE *stream, JsonObject *object);
+
+/* NAME=VALUE words as a floating a{sv}. A bare NAME is true, and numbers, true and false get their types. */
+GVariant *dh_parse_assignments (char *const *words);

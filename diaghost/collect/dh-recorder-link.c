@@ -1,0 +1,165 @@
+#include "diaghost/collect/dh-recorder-link.h"
+
+#include "base/dh-error.h"
+#include "diaghost/session/dh-session-folder.h"
+
+#include <signal.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define LOCK_PATIENCE_MS 2000
+
+void
+dh_recorder_link_free (DhRecorderLink *self)
+{
+  g_object_unref (self->channel);
+  g_free (self->folder);
+  g_free (self);
+}
+
+static DhRecorderLink *
+await_start (GSocketConnection *channel, GCancellable *cancellable, GError **error)
+{
+  g_autoptr (DhMessage) message = dh_channel_receive (channel, cancellable, error);
+  DhRecorderLink *self;
+
+  if (message == NULL || dh_message_propagate_error (message, error))
+    return NULL;
+
+  self = g_new0 (DhRecorderLink, 1);
+  self->channel = g_object_ref (channel);
+  g_variant_lookup (message->body, "folder", "^ay", &self->folder);
+  g_variant_lookup (message->body, "pid", "i", &self->pid);
+  return self;
+}
+
+static void
+leave_terminal (gpointer user_data)
+{
+  setsid ();
+}
+
+/* Spawning resets this signal, which would undo nohup. */
+static void
+ignore_hangup (gpointer user_data)
+{
+  signal (SIGHUP, SIG_IGN);
+}
+
+/* Takes the descriptor. */
+static gboolean
+spawn_process (const DhRecordRequest *request, int fd, GError **error)
+{
+  GSubprocessFlags silent =
+      G_SUBPROCESS_FLAGS_STDOUT_SILENCE | (request->detached ? G_SUBPROCESS_FLAGS_STDERR_SILENCE : 0);
+  g_autoptr (GSubprocessLauncher) launcher = g_subprocess_launcher_new (
+      request->inherits_streams ? G_SUBPROCESS_FLAGS_STDIN_INHERIT | G_SUBPROCESS_FLAGS_INHERIT_FDS : silent);
+  g_autofree char *own_path = g_file_read_link ("/proc/self/exe", NULL);
+  g_autofree char *number = g_strdup_printf ("%d", fd);
+  g_autoptr (GSubprocess) process = NULL;
+  struct sigaction hangup;
+
+  if (!request->inherits_streams)
+    g_subprocess_launcher_set_child_setup (launcher, leave_terminal, NULL, NULL);
+  else if (sigaction (SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
+    g_subprocess_launcher_set_child_setup (launcher, ignore_hangup, NULL, NULL);
+  g_subprocess_launcher_take_fd (launcher, fd, fd);
+
+  /* The path gives the process its name; the link still works after an upgrade has replaced the file. */
+  process = g_subprocess_launcher_spawn (
+      launcher, error, own_path != NULL && access (own_path, X_OK) == 0 ? own_path : "/proc/self/exe",
+      "recorder", number, NULL);
+  return process != NULL;
+}
+
+DhRecorderLink *
+dh_recorder_spawn (const DhRecordRequest *request, GCancellable *cancellable, GError **error)
+{
+  g_autoptr (GSocketConnection) channel = NULL;
+  int ends[2];
+
+  if (socketpair (AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+    {
+      dh_fail_errno (error, "create a socket for the recorder");
+      return NULL;
+    }
+
+  channel = dh_channel_new_for_fd (ends[0], NULL);
+  if (!spawn_process (request, ends[1], error) ||
+      !dh_channel_send (channel, "start", dh_record_request_to_variant (request), error))
+    return NULL;
+
+  DhRecorderLink *self = await_start (channel, cancellable, error);
+
+  /* Nobody would know of a detached recording whose start was cancelled. */
+  if (self == NULL)
+    dh_channel_send (channel, "stop", NULL, NULL);
+  return self;
+}
+
+DhRecorderLink *
+dh_recorder_connect (const char *folder, GError **error)
+{
+  g_autoptr (GSocketConnection) channel = dh_channel_connect (folder, error);
+
+  return channel != NULL && dh_channel_send (channel, "listen", NULL, error)
+             ? await_start (channel, NULL, error)
+             : NULL;
+}
+
+void
+dh_recorder_link_stop (DhRecorderLink *self)
+{
+  dh_channel_send (self->channel, "stop", NULL, NULL);
+}
+
+void
+dh_ending_free (DhEnding *self)
+{
+  g_free (self->message);
+  g_free (self);
+}
+
+static DhEnding *
+read_ending (GVariant *body)
+{
+  DhEnding *ending = g_new0 (DhEnding, 1);
+  const char *reason = "failed";
+
+  ending->exit_code = -1;
+  g_variant_lookup (body, "reason", "&s", &reason);
+  g_variant_lookup (body, "exitCode", "i", &ending->exit_code);
+  g_variant_lookup (body, "wasSignalled", "b", &ending->was_signalled);
+  g_variant_lookup (body, "message", "s", &ending->message);
+  ending->reason = g_intern_string (reason);
+  return ending;
+}
+
+static DhEnding *
+mourn (DhRecorderLink *self)
+{
+  g_autoptr (GVariant) body = g_variant_ref_sink (g_variant_new_parsed (
+      "{'message': <'The recorder was killed: the session has what it had saved by then'>}"));
+
+  /* A dying process may close its socket before its lock. */
+  for (guint i = 0; i < LOCK_PATIENCE_MS && dh_session_folder_is_recording (self->folder); i++)
+    g_usleep (1000);
+  return read_ending (body);
+}
+
+DhEnding *
+dh_recorder_link_follow (DhRecorderLink *self, DhMessageFunc func, gpointer user_data,
+                         GCancellable *cancellable)
+{
+  for (;;)
+    {
+      g_autoptr (DhMessage) message = dh_channel_receive (self->channel, cancellable, NULL);
+
+      if (message == NULL)
+        return g_cancellable_is_cancelled (cancellable) ? NULL : mourn (self);
+      if (g_str_equal (message->kind, "stopped"))
+        return read_ending (message->body);
+      if (func != NULL)
+        func (message, user_data);
+    }
+}

@@ -1,0 +1,321 @@
+#include "diaghost/collect/dh-recording-private.h"
+
+#include "diaghost/collect/linux/dh-proc.h"
+
+#include <ftw.h>
+#include <signal.h>
+#include <stdio.h>
+
+/* Options */
+
+static char *
+format_option (GVariant *value)
+{
+  g_autoptr (GString) text = NULL;
+
+  if (g_variant_is_of_type (value, G_VARIANT_TYPE_STRING))
+    return g_variant_dup_string (value, NULL);
+  if (!g_variant_is_container (value))
+    return g_variant_print (value, FALSE);
+
+  text = g_string_new (NULL);
+  for (gsize i = 0; i < g_variant_n_children (value); i++)
+    {
+      g_autoptr (GVariant) child = g_variant_get_child_value (value, i);
+      g_autofree char *part = format_option (child);
+
+      g_string_append_printf (text, "%s%s", i > 0 ? "," : "", part);
+    }
+  return g_strdup (text->str);
+}
+
+static GVariant *
+find_option (DhRecording *self, const char *name)
+{
+  g_autoptr (GVariant) value =
+      self->request->options != NULL ? g_variant_lookup_value (self->request->options, name, NULL) : NULL;
+
+  /* JSON's null arrives as a maybe. */
+  return value != NULL && !g_variant_is_of_type (value, G_VARIANT_TYPE_MAYBE) ? g_steal_pointer (&value)
+                                                                              : NULL;
+}
+
+const char *
+dh_recording_get_option (DhRecording *self, const char *name)
+{
+  g_autoptr (GVariant) value = g_hash_table_contains (self->options, name) ? NULL : find_option (self, name);
+
+  if (value != NULL)
+    g_hash_table_insert (self->options, g_strdup (name), format_option (value));
+  return g_hash_table_lookup (self->options, name);
+}
+
+double
+dh_recording_get_option_number (DhRecording *self, const char *name, double fallback)
+{
+  const char *text = dh_recording_get_option (self, name);
+  char *end = NULL;
+  double number = text != NULL ? g_ascii_strtod (text, &end) : 0;
+
+  return text != NULL && end != text ? number : fallback;
+}
+
+gboolean
+dh_recording_get_option_boolean (DhRecording *self, const char *name, gboolean fallback)
+{
+  static const char *const denials[] = { "false", "no", "off", "0", NULL };
+  const char *text = dh_recording_get_option (self, name);
+
+  return text != NULL ? !g_strv_contains (denials, text) : fallback;
+}
+
+GStrv
+dh_recording_dup_option_list (DhRecording *self, const char *name)
+{
+  g_autoptr (GVariant) value = find_option (self, name);
+  g_autoptr (GStrvBuilder) list = NULL;
+
+  if (value == NULL)
+    return NULL;
+  if (!g_variant_is_of_type (value, G_VARIANT_TYPE_ARRAY))
+    return g_strsplit (dh_recording_get_option (self, name), ",", -1);
+
+  list = g_strv_builder_new ();
+  for (gsize i = 0; i < g_variant_n_children (value); i++)
+    {
+      g_autoptr (GVariant) child = g_variant_get_child_value (value, i);
+      g_autofree char *item = format_option (child);
+
+      g_strv_builder_add (list, item);
+    }
+  return g_strv_builder_end (list);
+}
+
+/* What was asked for */
+
+DhTools
+dh_recording_get_tools (DhRecording *self)
+{
+  return self->request->tools;
+}
+
+guint
+dh_recording_get_frequency_hz (DhRecording *self)
+{
+  return self->request->frequency_hz;
+}
+
+gint64
+dh_recording_get_duration_ms (DhRecording *self)
+{
+  return self->request->duration_ms;
+}
+
+gboolean
+dh_recording_is_launch (DhRecording *self)
+{
+  return self->request->launch != NULL;
+}
+
+const DhProgram *
+dh_recording_get_program (DhRecording *self)
+{
+  return &self->program;
+}
+
+const char *
+dh_recording_get_runtime (DhRecording *self)
+{
+  return self->runtime;
+}
+
+const char *
+dh_recording_get_workspace (DhRecording *self)
+{
+  return self->request->workspace;
+}
+
+void
+dh_recording_serve (DhRecording *self, DhTools tools)
+{
+  self->served |= tools & self->request->tools;
+}
+
+DhTools
+dh_recording_get_served (DhRecording *self)
+{
+  return self->served;
+}
+
+DhSamplerKind
+dh_recording_get_sampler (DhRecording *self)
+{
+  return self->writer == NULL || self->sampled != 0 ? self->sampler_kind : DH_SAMPLER_NONE;
+}
+
+/* Where the data goes */
+
+DhBuilder *
+dh_recording_get_builder (DhRecording *self)
+{
+  return dh_session_writer_get_builder (self->writer);
+}
+
+const char *
+dh_recording_get_folder (DhRecording *self)
+{
+  return self->request->folder;
+}
+
+const char *
+dh_recording_get_scratch_dir (DhRecording *self)
+{
+  /* A socket's path must be short, so a long TMPDIR will not do. */
+  if (self->scratch_dir == NULL)
+    {
+      self->scratch_dir = g_build_filename (strlen (g_get_tmp_dir ()) < 50 ? g_get_tmp_dir () : "/tmp",
+                                            "diaghost-XXXXXX", NULL);
+      g_mkdtemp (self->scratch_dir);
+    }
+  return self->scratch_dir;
+}
+
+gint64
+dh_recording_get_origin_ns (DhRecording *self)
+{
+  return self->origin_ns;
+}
+
+gint64
+dh_recording_get_origin_unix_us (DhRecording *self)
+{
+  return self->origin_unix_us;
+}
+
+gint64
+dh_recording_get_elapsed_ns (DhRecording *self)
+{
+  return dh_monotonic_ns () - self->origin_ns;
+}
+
+DhNativeFrames *
+dh_recording_get_frames (DhRecording *self)
+{
+  return self->frames;
+}
+
+/* The program */
+
+int
+dh_recording_get_pid (DhRecording *self)
+{
+  return self->target != NULL ? dh_target_get_pid (self->target) : 0;
+}
+
+gboolean
+dh_recording_is_program_alive (DhRecording *self)
+{
+  return self->target != NULL && dh_target_is_alive (self->target);
+}
+
+GArray *
+dh_recording_dup_pids (DhRecording *self)
+{
+  return dh_sample_sink_dup_pids (self->sink);
+}
+
+/* Control */
+
+void
+dh_recording_set_paused (DhRecording *self, gboolean paused, gint64 monotonic_ns)
+{
+  dh_sample_sink_set_paused (self->sink, paused, monotonic_ns);
+}
+
+void
+dh_recording_stop_for (DhRecording *self, const char *reason)
+{
+  if (self->stop_reason == NULL)
+    self->stop_reason = reason;
+  g_main_context_wakeup (NULL);
+}
+
+void
+dh_recording_request_stop (DhRecording *self, const GError *error)
+{
+  if (error != NULL && self->failure == NULL)
+    self->failure = g_error_copy (error);
+  dh_recording_stop_for (self, "requested");
+}
+
+void
+dh_recording_set_stop_signal (DhRecording *self, int signal_number)
+{
+  self->stop_signal = signal_number;
+}
+
+/* Life */
+
+DhRecording *
+dh_recording_new (DhRecordRequest *request)
+{
+  DhRecording *self = g_new0 (DhRecording, 1);
+
+  self->request = request;
+  self->options = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
+  self->instruments = g_array_sized_new (TRUE, TRUE, sizeof (DhActiveInstrument), 1);
+  self->stop_signal = SIGTERM;
+  return self;
+}
+
+static int
+remove_entry (const char *path, const struct stat *status, int type, struct FTW *position)
+{
+  if (position->level > 0)
+    remove (path);
+  return 0;
+}
+
+void
+dh_recording_remove_tree (const char *path, gboolean keep_root)
+{
+  g_autofree char *inside = g_build_filename (path, ".", NULL);
+
+  nftw (inside, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+  if (!keep_root)
+    remove (path);
+}
+
+void
+dh_recording_release (DhRecording *self)
+{
+  g_clear_pointer (&self->sink, dh_sample_sink_free);
+  g_clear_pointer (&self->sampler, dh_sampler_free);
+  DH_FOREACH_INSTRUMENT (each, self)
+  if (each->instrument->free != NULL)
+    each->instrument->free (each->state);
+  g_array_set_size (self->instruments, 0);
+
+  g_clear_pointer (&self->target, dh_target_free);
+  g_clear_pointer (&self->output, dh_output_drain_free);
+  g_clear_pointer (&self->frames, dh_native_frames_free);
+  g_clear_pointer (&self->writer, dh_session_writer_free);
+  if (self->scratch_dir != NULL)
+    dh_recording_remove_tree (self->scratch_dir, FALSE);
+  g_clear_pointer (&self->scratch_dir, g_free);
+}
+
+void
+dh_recording_free (DhRecording *self)
+{
+  dh_recording_release (self);
+  g_clear_pointer (&self->peers, dh_peers_free);
+  g_array_unref (self->instruments);
+  g_free ((char *) self->program.executable);
+  g_strfreev ((GStrv) self->program.argv);
+  g_free (self->program_name);
+  g_hash_table_unref (self->options);
+  g_clear_error (&self->failure);
+  dh_record_request_free (self->request);
+  g_free (self);
+}

@@ -1,0 +1,256 @@
+#include "diaghost/collect/linux/dh-ptrace.h"
+
+#include "diaghost/collect/linux/dh-proc.h"
+#include "diaghost/collect/linux/dh-traced-registers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+/* The kernel's own result for "restart this call, unless a signal handler runs". */
+#define ERESTARTNOHAND 514
+#define FIRST_RESTART_RESULT 512
+#define LAST_RESTART_RESULT 516
+
+#define WAIT_FLAGS (WEXITED | WSTOPPED | WNOWAIT | __WALL | __WNOTHREAD)
+#define ALARM_REPEAT_NS 1000000
+
+struct _DhPtrace
+{
+  DhFamily *family;
+  DhOsQueue *queue;
+  gboolean lists_mappings;
+  GHashTable *stopping; /* the tids that are seized */
+  timer_t alarm;        /* ends a wait, which has no timeout of its own */
+  gboolean has_alarm;
+};
+
+static int
+probe_child (void)
+{
+  int gate[2], failure;
+  pid_t child;
+
+  if (pipe2 (gate, O_CLOEXEC) != 0)
+    return errno;
+  if ((child = fork ()) == 0)
+    {
+      close (gate[1]);
+      _exit (read (gate[0], &failure, 1) != 0);
+    }
+
+  failure = child > 0 && ptrace (PTRACE_SEIZE, child, NULL, NULL) == 0 ? 0 : errno;
+  close (gate[0]);
+  close (gate[1]);
+  if (child > 0)
+    {
+      kill (child, SIGKILL);
+      waitpid (child, NULL, __WALL);
+    }
+  return failure;
+}
+
+int
+dh_ptrace_probe (int pid)
+{
+  g_autofree char *status = pid != 0 ? dh_proc_read (pid, "status") : NULL;
+  char byte;
+  struct iovec local = { &byte, 1 }, remote = { NULL, 1 };
+
+  if (!dh_traced_registers_are_supported ())
+    return ENOTSUP;
+  if (dh_proc_find_number (status, "TracerPid:") > 0)
+    return EBUSY;
+
+  /* Reading memory passes the same checks as tracing, and disturbs nothing. */
+  if (pid != 0 && process_vm_readv (pid, &local, 1, &remote, 1, 0) < 0 && errno != EFAULT)
+    return errno;
+  return probe_child ();
+}
+
+static void
+ignore_alarm (int signal_number)
+{
+}
+
+DhPtrace *
+dh_ptrace_new (DhFamily *family, DhOsQueue *queue, gboolean lists_mappings)
+{
+  DhPtrace *self = g_new0 (DhPtrace, 1);
+  struct sigaction action = { .sa_handler = ignore_alarm };
+  struct sigevent target = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN };
+  sigset_t signals;
+
+  self->family = family;
+  self->queue = queue;
+  self->lists_mappings = lists_mappings;
+  self->stopping = g_hash_table_new (NULL, NULL);
+
+  target._sigev_un._tid = gettid ();
+  sigaction (SIGRTMIN, &action, NULL);
+  sigemptyset (&signals);
+  sigaddset (&signals, SIGRTMIN);
+  pthread_sigmask (SIG_UNBLOCK, &signals, NULL);
+  self->has_alarm = timer_create (CLOCK_MONOTONIC, &target, &self->alarm) == 0;
+  return self;
+}
+
+void
+dh_ptrace_free (DhPtrace *self)
+{
+  if (self->has_alarm)
+    timer_delete (self->alarm);
+  g_hash_table_unref (self->stopping);
+  g_free (self);
+}
+
+void
+dh_ptrace_interrupt (DhPtrace *self, DhTask *task)
+{
+  if (!self->has_alarm || ptrace (PTRACE_SEIZE, task->tid, NULL, NULL) != 0)
+    {
+      /* A debugger has it, say. Its time so far will show as not sampled. */
+      task->ptrace.sampled_cpu_ns = task->schedule.cpu_ns;
+      return;
+    }
+
+  ptrace (PTRACE_INTERRUPT, task->tid, NULL, NULL);
+  task->ptrace.is_stopping = TRUE;
+  g_hash_table_add (self->stopping, GINT_TO_POINTER (task->tid));
+}
+
+/* A thread may enter a call between our look and our interrupt. Most calls restart by themselves, but
+ * epoll_wait, sigtimedwait and those on a socket with a timeout fail with EINTR. They are made to restart
+ * like the others; if a real signal has a handler to run, the kernel still gives them EINTR. */
+static void
+undo_interruption (int tid, const DhTracedRegisters *traced)
+{
+  if (traced->syscall >= 0 && traced->syscall != SYS_close && traced->result == -EINTR)
+    dh_traced_registers_set_result (tid, -ERESTARTNOHAND);
+}
+
+/* It had gone to sleep by the time of the interrupt, so this is no place where it uses the CPU. */
+static gboolean
+was_asleep (const DhTracedRegisters *traced)
+{
+  return traced->syscall >= 0 && (traced->result == -EINTR || (-traced->result >= FIRST_RESTART_RESULT &&
+                                                               -traced->result <= LAST_RESTART_RESULT));
+}
+
+static void
+take_sample (DhPtrace *self, DhTask *task, const DhTracedRegisters *traced, gsize stack_bytes)
+{
+  gint64 stopped_ns = dh_monotonic_ns ();
+  DhSchedule schedule;
+  DhOsEvent *event;
+
+  if (!dh_task_read_schedule (task, &schedule) || schedule.cpu_ns <= task->ptrace.sampled_cpu_ns)
+    return;
+  if (self->lists_mappings)
+    dh_family_check_mappings (self->family, task, traced->registers.pc);
+
+  event = dh_os_event_new_with_stack (DH_OS_EVENT_RUNNING, task->process->pid, task->tid, &traced->registers,
+                                      stack_bytes);
+  event->value_ns = schedule.cpu_ns - task->ptrace.sampled_cpu_ns;
+  event->sample.in_kernel = traced->syscall >= 0;
+  dh_os_queue_add (self->queue, event);
+  task->ptrace.sampled_cpu_ns = schedule.cpu_ns;
+  task->ptrace.held_ns += dh_monotonic_ns () - stopped_ns;
+}
+
+static void
+forget (DhPtrace *self, int tid)
+{
+  DhTask *task = dh_family_find (self->family, tid);
+
+  if (task != NULL)
+    task->ptrace.is_stopping = FALSE;
+  g_hash_table_remove (self->stopping, GINT_TO_POINTER (tid));
+}
+
+static void
+release_stopped (DhPtrace *self, const siginfo_t *stop, gsize stack_bytes)
+{
+  DhTask *task = dh_family_find (self->family, stop->si_pid);
+  /* With an event above its low byte the stop is ours or job control's; else a signal is on its way. */
+  long signal_number = stop->si_status >> 8 == 0 ? stop->si_status : 0;
+  DhTracedRegisters traced;
+
+  if (dh_traced_registers_read (stop->si_pid, &traced))
+    {
+      undo_interruption (stop->si_pid, &traced);
+      if (task != NULL && task->ptrace.samples && !was_asleep (&traced))
+        take_sample (self, task, &traced, stack_bytes);
+    }
+  ptrace (PTRACE_DETACH, stop->si_pid, NULL, signal_number);
+}
+
+/* The parent of a traced thread hears of its death only once the tracer has. If we are that parent, the
+ * status is the main thread's to take. */
+static void
+release_dead (int tid)
+{
+  g_autofree char *status = dh_proc_read (tid, "status");
+  siginfo_t ignored;
+
+  if (dh_proc_find_number (status, "Tgid:") != tid || dh_proc_find_number (status, "PPid:") != getpid ())
+    waitid (P_PID, tid, &ignored, WEXITED | WNOHANG | __WALL);
+}
+
+/* Waits leave the state in place, so that a signal is still delivered if we die before the release. */
+static void
+check_thread (DhPtrace *self, int tid, gsize stack_bytes)
+{
+  siginfo_t info = { 0 };
+
+  if (waitid (P_PID, tid, &info, WAIT_FLAGS | WNOHANG) == 0 && info.si_pid == 0)
+    return;
+  if (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED)
+    release_stopped (self, &info, stack_bytes);
+  else if (info.si_pid != 0)
+    release_dead (tid);
+  forget (self, tid);
+}
+
+static void
+check_all_threads (DhPtrace *self, gsize stack_bytes)
+{
+  g_autoptr (GList) tids = g_hash_table_get_keys (self->stopping);
+
+  for (GList *each = tids; each != NULL; each = each->next)
+    check_thread (self, GPOINTER_TO_INT (each->data), stack_bytes);
+}
+
+gboolean
+dh_ptrace_collect (DhPtrace *self, gint64 deadline_ns, gsize stack_bytes)
+{
+  /* It repeats, in case it rings just before the wait begins. */
+  struct itimerspec alarm = { .it_value = { deadline_ns / 1000000000, deadline_ns % 1000000000 },
+                              .it_interval = { 0, ALARM_REPEAT_NS } };
+
+  if (g_hash_table_size (self->stopping) == 0)
+    return TRUE;
+
+  timer_settime (self->alarm, TIMER_ABSTIME, &alarm, NULL);
+  do
+    {
+      siginfo_t info = { 0 };
+      gboolean is_expected = waitid (P_ALL, 0, &info, WAIT_FLAGS) == 0 &&
+                             g_hash_table_contains (self->stopping, GINT_TO_POINTER (info.si_pid));
+
+      /* A thread that calls exec takes its process's id, and so stops under one that we did not seize. */
+      if (info.si_pid != 0)
+        check_thread (self, info.si_pid, stack_bytes);
+      if (!is_expected)
+        check_all_threads (self, stack_bytes);
+    }
+  while (g_hash_table_size (self->stopping) > 0 && dh_monotonic_ns () < deadline_ns);
+  timer_settime (self->alarm, 0, &(struct itimerspec){ 0 }, NULL);
+  return g_hash_table_size (self->stopping) == 0;
+}

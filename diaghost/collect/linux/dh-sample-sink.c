@@ -1,0 +1,556 @@
+#include "diaghost/collect/linux/dh-sample-sink.h"
+
+#include "diaghost/collect/linux/dh-proc.h"
+#include "diaghost/collect/linux/dh-waits.h"
+#include "diaghost/import/dh-native-frames.h"
+#include "diaghost/model/dh-builder.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define MS G_GINT64_CONSTANT (1000000)
+
+#define KERNEL_FRAME "[kernel]"
+#define UNSAMPLED_FRAME "[unsampled]"
+#define UNREADABLE_FRAME "[waiting]"
+
+#define FAMILY_SLACK_NS (30 * MS) /* the time of reaped children comes in clock ticks */
+#define KEEP_ENDED_NS (5000 * MS) /* instruments may still have stacks of a process that has ended */
+#define NOTABLE_UNSAMPLED_SHARE 0.02
+
+typedef enum
+{
+  STATE_RUNNING,
+  STATE_READY,
+  STATE_BLOCKED,
+  N_STATES,
+} State;
+
+typedef struct
+{
+  int pid, tid;
+  guint32 id; /* the builder's; 0 until it has a sample, as most short-lived children never do */
+  char name[64];
+  gint64 accounted_cpu_ns;
+  guint32 running_stack, blocked_stack;
+  gboolean has_run;         /* it was last seen running */
+  gint64 unplaced_ready_ns; /* goes to where it is seen next */
+} Thread;
+
+struct _DhSampleSink
+{
+  DhSampleSinkSetup setup;
+  DhOsQueue *queue;
+  GQueue held, ended; /* DhOsEvent */
+  GArray *pids;
+  GArray *addresses;   /* of the stack being unwound */
+  GHashTable *threads; /* Thread by tid */
+  Thread family;       /* stands in for threads that ended before their clock was read */
+  GArray *toggles;     /* the times at which it was paused, resumed, paused... */
+  DhTable *cpu, *wall;
+  guint32 state_labels[N_STATES];
+  guint n_processors;
+  gint64 accounted_cpu_ns, unsampled_ns, family_clock_ns, family_clock_time_ns;
+  gboolean is_taking;
+};
+
+/* Threads */
+
+static Thread *
+find_thread (DhSampleSink *self, int tid)
+{
+  return g_hash_table_lookup (self->threads, GINT_TO_POINTER (tid));
+}
+
+static Thread *
+ensure_thread (DhSampleSink *self, const DhOsEvent *event)
+{
+  Thread *thread = find_thread (self, event->tid);
+
+  if (thread == NULL || thread->pid != event->pid)
+    {
+      thread = g_new0 (Thread, 1);
+      thread->pid = event->pid;
+      thread->tid = event->tid;
+      g_hash_table_insert (self->threads, GINT_TO_POINTER (event->tid), thread);
+    }
+  return thread;
+}
+
+static void
+publish_name (DhSampleSink *self, Thread *thread)
+{
+  Thread *leader = find_thread (self, thread->pid);
+
+  if (thread->id != 0 && thread->name[0] != '\0')
+    dh_builder_name_thread (self->setup.builder, thread->id, thread->name,
+                            leader != NULL && leader->name[0] != '\0' ? leader->name : NULL);
+}
+
+static void
+publish_thread (DhSampleSink *self, Thread *thread)
+{
+  if (thread->id != 0)
+    return;
+  thread->id = dh_builder_thread (self->setup.builder, thread->pid, thread->tid);
+  publish_name (self, thread);
+}
+
+static void
+name_thread (DhSampleSink *self, Thread *thread, const char *name)
+{
+  if (strcmp (thread->name, name) == 0)
+    return;
+  g_strlcpy (thread->name, name, sizeof thread->name);
+  publish_name (self, thread);
+  if (thread->tid == self->family.tid)
+    g_strlcpy (self->family.name, name, sizeof self->family.name);
+}
+
+/* Samples */
+
+static gboolean
+is_paused (DhSampleSink *self, gint64 time_ns)
+{
+  guint n_before = self->toggles->len;
+
+  while (n_before > 0 && g_array_index (self->toggles, gint64, n_before - 1) > time_ns)
+    n_before--;
+  return n_before % 2 == 1;
+}
+
+static guint32
+add_marker (DhSampleSink *self, guint32 stack, const char *name, DhCodeKind kind)
+{
+  return dh_builder_stack (self->setup.builder, stack,
+                           dh_builder_marker_frame (self->setup.builder, name, kind));
+}
+
+/* Returns whether it was kept. */
+static gboolean
+add_sample (DhSampleSink *self, Thread *thread, State state, gint64 time_ns, guint32 stack, gint64 weight_ns)
+{
+  DhSample sample = { .time_ns = MAX (time_ns, 0), .stack = stack, .weight = weight_ns };
+
+  if (is_paused (self, time_ns))
+    return FALSE;
+
+  publish_thread (self, thread);
+  sample.thread = thread->id;
+  if (state == STATE_RUNNING && self->cpu != NULL)
+    dh_builder_add_sample (self->setup.builder, self->cpu, &sample);
+  sample.labels = self->state_labels[state];
+  if (self->wall != NULL)
+    dh_builder_add_sample (self->setup.builder, self->wall, &sample);
+  return TRUE;
+}
+
+/* In pieces, so that a time range gets its own share of a long wait. */
+static void
+add_wait (DhSampleSink *self, Thread *thread, State state, gint64 end_ns, guint32 stack, gint64 duration_ns)
+{
+  for (gint64 piece_ns; duration_ns > 0; duration_ns -= piece_ns)
+    {
+      piece_ns = duration_ns < DH_WAIT_PIECE_NS * 5 / 4 ? duration_ns : DH_WAIT_PIECE_NS;
+      if (add_sample (self, thread, state, end_ns - duration_ns + piece_ns / 2, stack, piece_ns))
+        dh_builder_count_samples (self->setup.builder, 1);
+    }
+}
+
+static guint32
+unwind (DhSampleSink *self, const DhOsEvent *event)
+{
+  const DhCpu *cpu = dh_cpu_get_host ();
+  DhUnwindInput input = { .cpu = cpu,
+                          .time_ns = event->time_ns,
+                          .stack = event->data,
+                          .stack_size = event->size,
+                          .stack_address = event->sample.registers.values[cpu->sp] };
+  GArray *addresses = g_array_set_size (self->addresses, 0);
+  gsize used_bytes = 0;
+  DhUnwindEnd end = dh_native_frames_walk (self->setup.frames, event->pid, &input, &event->sample.registers,
+                                           addresses, &used_bytes);
+
+  dh_sampler_note_stack (self->setup.sampler, event, used_bytes, addresses->len,
+                         end == DH_UNWIND_OUT_OF_STACK);
+  return dh_native_frames_stack (self->setup.frames, event->pid, event->time_ns,
+                                 &g_array_index (addresses, guint64, 0), addresses->len, end);
+}
+
+static void
+account_cpu (DhSampleSink *self, Thread *thread, gint64 cpu_ns)
+{
+  thread->accounted_cpu_ns += cpu_ns;
+  self->accounted_cpu_ns += cpu_ns;
+}
+
+static void
+add_running (DhSampleSink *self, Thread *thread, const DhOsEvent *event)
+{
+  guint32 stack;
+
+  account_cpu (self, thread, event->value_ns);
+  if (is_paused (self, event->time_ns))
+    return;
+
+  /* A thread that is being born or is dying has no user stack. */
+  stack = event->size > 0 || !event->sample.in_kernel ? unwind (self, event) : 0;
+  if (event->sample.in_kernel || stack == 0)
+    stack = add_marker (self, stack, KERNEL_FRAME, DH_CODE_KERNEL);
+  add_sample (self, thread, STATE_RUNNING, event->time_ns, stack, event->value_ns);
+  dh_builder_count_samples (self->setup.builder, 1);
+  thread->running_stack = stack;
+  thread->has_run = TRUE;
+}
+
+static void
+add_blocked (DhSampleSink *self, Thread *thread, const DhOsEvent *event)
+{
+  if (event->kind == DH_OS_EVENT_BLOCKED && event->sample.registers.known != 0)
+    thread->blocked_stack = unwind (self, event);
+  else if (event->kind == DH_OS_EVENT_BLOCKED)
+    {
+      thread->blocked_stack = add_marker (self, 0, UNREADABLE_FRAME, DH_CODE_MARKER);
+      dh_builder_count_loss (self->setup.builder, "unreadableWaits", 1,
+                             "waits have no stack, because reading one needs the right to trace the program; "
+                             "see `diaghost doctor`");
+    }
+  add_wait (self, thread, STATE_BLOCKED, event->time_ns, thread->blocked_stack, event->value_ns);
+  thread->has_run = FALSE;
+}
+
+/* A thread waits for a CPU where it was preempted, or where it was woken. */
+static void
+place_ready_time (DhSampleSink *self, Thread *thread, gint64 time_ns)
+{
+  guint32 stack = thread->has_run ? thread->running_stack : thread->blocked_stack;
+
+  if (stack == 0)
+    return;
+  add_wait (self, thread, STATE_READY, time_ns, stack, thread->unplaced_ready_ns);
+  thread->unplaced_ready_ns = 0;
+}
+
+/* Reconciling */
+
+/* Each processor's timer may have run for up to a period without firing. */
+static gint64
+get_thread_slack_ns (DhSampleSink *self)
+{
+  return (self->n_processors + 1) * self->setup.period_ns;
+}
+
+static void
+add_unsampled (DhSampleSink *self, Thread *thread, gint64 time_ns, gint64 cpu_ns)
+{
+  if (cpu_ns < self->setup.period_ns)
+    return;
+  account_cpu (self, thread, cpu_ns);
+  if (add_sample (self, thread, STATE_RUNNING, time_ns, add_marker (self, 0, UNSAMPLED_FRAME, DH_CODE_MARKER),
+                  cpu_ns))
+    self->unsampled_ns += cpu_ns;
+}
+
+static void
+reconcile_thread (DhSampleSink *self, const DhOsEvent *clock)
+{
+  Thread *thread = find_thread (self, clock->tid);
+
+  /* The clock of a thread can be read just after its end, when its account is closed. */
+  if (thread != NULL)
+    add_unsampled (self, thread, clock->time_ns,
+                   clock->value_ns - thread->accounted_cpu_ns - get_thread_slack_ns (self));
+}
+
+static void
+reconcile_family (DhSampleSink *self, gint64 slack_ns)
+{
+  add_unsampled (self, &self->family, self->family_clock_time_ns,
+                 self->family_clock_ns - self->accounted_cpu_ns - slack_ns);
+  if (self->unsampled_ns > NOTABLE_UNSAMPLED_SHARE * self->accounted_cpu_ns &&
+      self->unsampled_ns > 10 * self->setup.period_ns)
+    dh_builder_diagnose (
+        self->setup.builder, "unsampledTime", NULL,
+        "%.0f ms of CPU time has no stack and is shown as " UNSAMPLED_FRAME
+        ": it was spent in the kernel, or in threads too short to sample; `diaghost doctor` says "
+        "how to see more",
+        (double) self->unsampled_ns / MS);
+  else
+    dh_builder_diagnose (self->setup.builder, "unsampledTime", NULL, NULL);
+}
+
+/* Events */
+
+static void
+apply_thread_event (DhSampleSink *self, const DhOsEvent *event)
+{
+  Thread *thread = ensure_thread (self, event), *parent;
+
+  switch (event->kind)
+    {
+    case DH_OS_EVENT_RUNNING:
+      add_running (self, thread, event);
+      break;
+    case DH_OS_EVENT_BLOCKED:
+    case DH_OS_EVENT_STILL_BLOCKED:
+      add_blocked (self, thread, event);
+      break;
+    case DH_OS_EVENT_READY:
+      thread->unplaced_ready_ns += event->value_ns;
+      break;
+    case DH_OS_EVENT_THREAD_START:
+      if ((parent = find_thread (self, event->parent_id)) != NULL)
+        name_thread (self, thread, parent->name);
+      break;
+    case DH_OS_EVENT_THREAD_NAME:
+      name_thread (self, thread, (const char *) event->data);
+      break;
+    default:
+      g_assert_not_reached ();
+    }
+  if (thread->unplaced_ready_ns > 0 &&
+      (event->kind < DH_OS_EVENT_READY || thread->unplaced_ready_ns > DH_WAIT_PIECE_NS))
+    place_ready_time (self, thread, event->time_ns);
+}
+
+static void
+apply_held_event (DhSampleSink *self, const DhOsEvent *event)
+{
+  switch (event->kind)
+    {
+    case DH_OS_EVENT_THREAD_END:
+      g_hash_table_remove (self->threads, GINT_TO_POINTER (event->tid));
+      break;
+    case DH_OS_EVENT_THREAD_CLOCK:
+      reconcile_thread (self, event);
+      break;
+    case DH_OS_EVENT_FAMILY_CLOCK:
+      self->family_clock_ns = event->value_ns;
+      self->family_clock_time_ns = event->time_ns;
+      reconcile_family (self, FAMILY_SLACK_NS + g_hash_table_size (self->threads) *
+                                                    (get_thread_slack_ns (self) + self->setup.period_ns));
+      break;
+    case DH_OS_EVENT_LOST:
+      dh_builder_count_loss (self->setup.builder, "lostSamples", event->count,
+                             "samples were lost because the recorder fell behind; lower frequencyHz");
+      break;
+    case DH_OS_EVENT_SLOWED:
+      self->setup.period_ns = event->value_ns;
+      dh_builder_diagnose (self->setup.builder, "rateLowered", NULL,
+                           "The sampling rate was lowered to %.0f Hz to keep up; later samples weigh more",
+                           1e9 / event->value_ns);
+      break;
+    default:
+      apply_thread_event (self, event);
+    }
+}
+
+static void
+remove_pid (DhSampleSink *self, int pid)
+{
+  for (guint i = self->pids->len; i > 1; i--)
+    if (g_array_index (self->pids, int, i - 1) == pid)
+      {
+        g_array_remove_index (self->pids, i - 1);
+        break;
+      }
+}
+
+static DhAddressSpace *
+get_space (DhSampleSink *self, const DhOsEvent *event)
+{
+  return dh_native_frames_get_space (self->setup.frames, event->pid);
+}
+
+/* Where the files of a process can be reached, in whatever container it is. One that has ended already has
+ * most likely seen the same files as the program. */
+static char *
+find_proc_dir (DhSampleSink *self, const DhOsEvent *event)
+{
+  g_autofree char *root = g_strdup_printf ("/proc/%d/root", event->tid);
+
+  return g_strdup_printf ("/proc/%d", access (root, F_OK) == 0 ? event->tid : self->setup.pid);
+}
+
+static void
+add_mapping (DhSampleSink *self, const DhOsEvent *event)
+{
+  g_autofree char *proc_dir = find_proc_dir (self, event);
+  g_autofree char *root = g_build_filename (proc_dir, "root", NULL);
+  g_autofree char *handle =
+      g_strdup_printf ("/proc/%d/map_files/%" G_GINT64_MODIFIER "x-%" G_GINT64_MODIFIER "x", event->pid,
+                       event->map.start, event->map.start + event->map.length);
+  DhImageSource source = {
+    .path = (const char *) event->data, .inode = event->map.inode, .root = root, .handle = handle
+  };
+
+  dh_address_space_map (get_space (self, event), event->time_ns, event->map.start, event->map.length,
+                        event->map.offset, &source);
+}
+
+static void
+add_listing (DhSampleSink *self, const DhOsEvent *event)
+{
+  g_autofree char *proc_dir = find_proc_dir (self, event);
+
+  dh_address_space_map_listing (get_space (self, event), event->time_ns, (const char *) event->data,
+                                proc_dir);
+}
+
+static void
+start_process (DhSampleSink *self, const DhOsEvent *event)
+{
+  if (event->pid == self->setup.pid)
+    return;
+  dh_native_frames_fork (self->setup.frames, event->parent_id, event->pid);
+  g_array_append_val (self->pids, event->pid);
+  self->setup.process_started (event->pid, event->parent_id, self->setup.user_data);
+}
+
+/* Returns FALSE for an event that must wait its turn among the samples. */
+static gboolean
+apply_process_event (DhSampleSink *self, const DhOsEvent *event)
+{
+  switch (event->kind)
+    {
+    case DH_OS_EVENT_PROCESS_START:
+      start_process (self, event);
+      return TRUE;
+    case DH_OS_EVENT_PROCESS_EXEC:
+      dh_address_space_exec (get_space (self, event), event->time_ns);
+      self->setup.process_started (event->pid, event->pid, self->setup.user_data);
+      return TRUE;
+    case DH_OS_EVENT_PROCESS_END:
+      remove_pid (self, event->pid);
+      self->setup.process_exited (event->pid, self->setup.user_data);
+      return TRUE;
+    case DH_OS_EVENT_MAP:
+      add_mapping (self, event);
+      return TRUE;
+    case DH_OS_EVENT_LISTING:
+      add_listing (self, event);
+      return TRUE;
+    default:
+      return FALSE;
+    }
+}
+
+/* From here on, times are the builder's. */
+static DhOsEvent *
+pop_event (DhSampleSink *self)
+{
+  DhOsEvent *event = dh_os_queue_pop (self->queue);
+
+  if (event != NULL)
+    event->time_ns -= self->setup.origin_ns;
+  return event;
+}
+
+static DhOsEvent *
+pop_until (GQueue *events, gint64 until_ns)
+{
+  const DhOsEvent *first = g_queue_peek_head (events);
+
+  return first != NULL && first->time_ns <= until_ns ? g_queue_pop_head (events) : NULL;
+}
+
+static gboolean
+is_followed (DhSampleSink *self, int pid)
+{
+  for (guint i = 0; i < self->pids->len; i++)
+    if (g_array_index (self->pids, int, i) == pid)
+      return TRUE;
+  return FALSE;
+}
+
+void
+dh_sample_sink_take (DhSampleSink *self, gint64 until_ns)
+{
+  gint64 now_ns = dh_monotonic_ns () - self->setup.origin_ns;
+  DhOsEvent *event;
+
+  /* An instrument that hears of a process may run the main loop. */
+  if (self->is_taking)
+    return;
+  self->is_taking = TRUE;
+
+  while ((event = pop_event (self)) != NULL)
+    if (!apply_process_event (self, event))
+      g_queue_push_tail (&self->held, event);
+    else if (event->kind == DH_OS_EVENT_PROCESS_END)
+      g_queue_push_tail (&self->ended, event);
+    else
+      dh_os_queue_discard (self->queue, event);
+
+  for (; (event = pop_until (&self->held, until_ns - self->setup.origin_ns)) != NULL;
+       dh_os_queue_discard (self->queue, event))
+    apply_held_event (self, event);
+  for (; (event = pop_until (&self->ended, now_ns - KEEP_ENDED_NS)) != NULL;
+       dh_os_queue_discard (self->queue, event))
+    if (!is_followed (self, event->pid))
+      dh_native_frames_exit (self->setup.frames, event->pid);
+  self->is_taking = FALSE;
+}
+
+void
+dh_sample_sink_finish (DhSampleSink *self)
+{
+  dh_sample_sink_take (self, G_MAXINT64);
+  if (self->setup.tools != 0 && self->family_clock_ns - self->accounted_cpu_ns > get_thread_slack_ns (self))
+    reconcile_family (self, 0);
+}
+
+void
+dh_sample_sink_set_paused (DhSampleSink *self, gboolean paused, gint64 monotonic_ns)
+{
+  gint64 time_ns = monotonic_ns - self->setup.origin_ns;
+  guint n = self->toggles->len;
+
+  if (n > 0)
+    time_ns = MAX (time_ns, g_array_index (self->toggles, gint64, n - 1));
+  if (!paused != (n % 2 == 0))
+    g_array_append_val (self->toggles, time_ns);
+}
+
+GArray *
+dh_sample_sink_dup_pids (DhSampleSink *self)
+{
+  return g_array_copy (self->pids);
+}
+
+DhSampleSink *
+dh_sample_sink_new (const DhSampleSinkSetup *setup)
+{
+  static const char *const state_names[N_STATES] = { "running", "ready", "blocked" };
+  DhSampleSink *self = g_new0 (DhSampleSink, 1);
+
+  self->setup = *setup;
+  self->queue = dh_sampler_get_queue (setup->sampler);
+  self->pids = g_array_new (FALSE, FALSE, sizeof (int));
+  g_array_append_val (self->pids, setup->pid);
+  self->addresses = g_array_new (FALSE, FALSE, sizeof (guint64));
+  self->threads = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+  self->family.pid = self->family.tid = setup->pid;
+  self->toggles = g_array_new (FALSE, FALSE, sizeof (gint64));
+  self->n_processors = g_get_num_processors ();
+
+  if (setup->tools & DH_TOOL_CPU)
+    self->cpu = dh_builder_metric (setup->builder, "cpu", "nanoseconds");
+  if (setup->tools & DH_TOOL_WALL)
+    self->wall = dh_builder_metric (setup->builder, "wall", "nanoseconds");
+  for (State state = 0; state < N_STATES && self->wall != NULL; state++)
+    self->state_labels[state] = dh_builder_labels (setup->builder, 0, "state", state_names[state]);
+  return self;
+}
+
+void
+dh_sample_sink_free (DhSampleSink *self)
+{
+  g_queue_clear_full (&self->held, g_free);
+  g_queue_clear_full (&self->ended, g_free);
+  g_array_unref (self->pids);
+  g_array_unref (self->addresses);
+  g_hash_table_unref (self->threads);
+  g_array_unref (self->toggles);
+  g_free (self);
+}

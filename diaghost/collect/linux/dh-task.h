@@ -1,0 +1,81 @@
+/* One thread of a recorded program, as the sampling thread keeps it, and the way to look at it through
+ * /proc without disturbing it. */
+#pragma once
+
+#include "symbols/dh-cpu.h"
+
+typedef struct
+{
+  int pid;
+  guint n_tasks;
+  guint64 serial;        /* parents have lower ones than their children */
+  guint64 stack_start;   /* to notice an exec, where the kernel does not report it */
+  guint64 virtual_bytes; /* to notice new mappings, likewise */
+  gint64 listed_ns;      /* when its mappings were last read */
+  GArray *code;          /* the start and end of each executable mapping, as last read */
+} DhProcess;
+
+/* The scheduler's account of a thread. It is exact whenever the thread is off the CPU. */
+typedef struct
+{
+  gint64 cpu_ns;
+  gint64 ready_ns; /* spent waiting for a CPU */
+  guint64 n_turns; /* how often it was given one */
+} DhSchedule;
+
+typedef enum
+{
+  DH_TASK_UNSEEN,
+  DH_TASK_RUNNING, /* or ready to */
+  DH_TASK_BLOCKED,
+  DH_TASK_GONE,
+} DhTaskState;
+
+typedef struct
+{
+  DhProcess *process;
+  int tid;
+  gint64 found_ns;
+  gint64 base_cpu_ns; /* used before the recording began */
+  guint scan;         /* the last scan that saw it */
+
+  /* The last look. */
+  DhTaskState state;
+  DhSchedule schedule;
+  gboolean has_moved; /* it ran between the last two looks */
+  guint64 pc, sp;     /* where it is blocked; 0 if we may not know */
+  gint64 moved_ns, next_look_ns;
+  int schedule_fd, syscall_fd;
+
+  struct
+  {
+    guint group;            /* the set of events whose samples count, when several reach this thread */
+    DhRegisters *registers; /* at its last context switch */
+  } perf;
+
+  struct
+  {
+    gboolean samples;     /* ptrace samples this thread, and perf events do not */
+    gboolean is_stopping; /* seized, and not yet released */
+    gint64 sampled_cpu_ns;
+    gint64 held_ns; /* kept off the CPU by us */
+  } ptrace;
+
+  struct
+  {
+    gboolean has_begun, has_stack;
+    gint64 accounted_ns; /* the clock time, less the CPU time, up to which all is reported */
+    gint64 ready_ns;
+    gint64 unreported_ns; /* blocked where it was last reported */
+    gint64 looked_ns;
+  } waits;
+} DhTask;
+
+DhTask *dh_task_new (DhProcess *process, int tid);
+void dh_task_free (DhTask *self);
+
+gboolean dh_task_read_schedule (DhTask *self, DhSchedule *out);
+
+/* Updates the last look. A thread that has long been idle is looked at less often: then this returns FALSE.
+ */
+gboolean dh_task_look (DhTask *self, gint64 now_ns);

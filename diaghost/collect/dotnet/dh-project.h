@@ -3,6 +3,8 @@
 
 #pragma once
 
+#include <json-glib/json-glib.h>
+
 #include "diaghost/collect/dh-instrument.h"
 
 G_BEGIN_DECLS
@@ -14,5 +16,8 @@ char *dh_project_find_dotnet (GStrv envp, GError **error);
 
 /* Of "net48;net8.0;net10.0;net10.0-windows", the newest that runs here: "net10.0". */
 char *dh_project_choose_framework (const char *frameworks);
+
+/* The properties that `dotnet build -getProperty:A,B` printed, or NULL. */
+JsonObject *dh_project_parse_properties (const char *output);
 
 G_END_DECLS

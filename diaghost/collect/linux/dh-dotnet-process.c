@@ -4,23 +4,17 @@
 #include <fcntl.h>
 #include <gio/gunixsocketaddress.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
-static G_GNUC_NO_INLINE char *
-read_proc_file (int pid, const char *name, gsize *out_length)
-{
-  g_autofree char *path = g_strdup_printf ("/proc/%d/%s", pid, name);
-  char *contents = NULL;
+#include "diaghost/collect/linux/dh-proc.h"
 
-  g_file_get_contents (path, &contents, out_length, NULL);
-  return contents;
-}
+#define LAUNCHER_PREFIX_SIZE (128 << 10)
 
-/* The process's own idea of its pid: the last number of NSpid. */
-static int
-get_inner_pid (int pid)
+int
+dh_dotnet_process_get_inner_id (int pid)
 {
-  g_autofree char *status = read_proc_file (pid, "status", NULL);
+  g_autofree char *status = dh_proc_read (pid, "status");
   char *line = status != NULL ? strstr (status, "\nNSpid:") : NULL;
 
   if (line == NULL)
@@ -35,38 +29,19 @@ get_inner_pid (int pid)
 static char *
 get_socket_folder (int pid)
 {
-  gsize length = 0;
-  g_autofree char *environment = read_proc_file (pid, "environ", &length);
-  const char *folder = "/tmp";
+  g_auto (GStrv) environment = dh_proc_read_environment (pid);
+  const char *folder = g_environ_getenv (environment, "TMPDIR");
 
-  for (gsize at = 0; environment != NULL && at < length; at += strlen (environment + at) + 1)
-    if (g_str_has_prefix (environment + at, "TMPDIR=") && environment[at + strlen ("TMPDIR=")] != '\0')
-      {
-        folder = environment + at + strlen ("TMPDIR=");
-        break;
-      }
+  if (folder == NULL || *folder == '\0')
+    folder = "/tmp";
 
   return g_strdup_printf ("/proc/%d/%s/%s", pid, g_path_is_absolute (folder) ? "root" : "cwd", folder);
-}
-
-static char *
-find_runtime_library (int pid)
-{
-  g_autofree char *maps = read_proc_file (pid, "maps", NULL);
-  char *end = maps != NULL ? strstr (maps, "/libcoreclr.so") : NULL;
-
-  if (end == NULL)
-    return NULL;
-
-  *end = '\0';
-  end = strrchr (maps, ' ');
-  return g_strdup (end != NULL ? end + 1 : maps);
 }
 
 gboolean
 dh_dotnet_process_detect (int pid)
 {
-  g_autofree char *maps = read_proc_file (pid, "maps", NULL);
+  g_autofree char *maps = dh_proc_read (pid, "maps");
   g_autofree char *threads_path = g_strdup_printf ("/proc/%d/task", pid);
   g_autoptr (GDir) threads = NULL;
   const char *thread;
@@ -81,7 +56,7 @@ dh_dotnet_process_detect (int pid)
   for (guint i = 0; threads != NULL && i < 4 && (thread = g_dir_read_name (threads)) != NULL; i++)
     {
       g_autofree char *file = g_strdup_printf ("task/%s/comm", thread);
-      g_autofree char *name = i > 0 ? read_proc_file (pid, file, NULL) : NULL;
+      g_autofree char *name = i > 0 ? dh_proc_read (pid, file) : NULL;
 
       if (name != NULL && g_str_has_prefix (name, ".NET "))
         return TRUE;
@@ -90,22 +65,39 @@ dh_dotnet_process_detect (int pid)
   return FALSE;
 }
 
-guint
-dh_dotnet_process_get_major_version (int pid)
+gboolean
+dh_dotnet_program_detect (const char *executable)
 {
-  g_autofree char *folder = find_runtime_library (pid);
-  const char *version = folder != NULL ? strstr (folder, "Microsoft.NETCore.App/") : NULL;
+  static const char *const marks[] = { "hostfxr_main_startupinfo", "DotNetRuntimeInfo" };
+  g_autofree char *start = g_malloc (LAUNCHER_PREFIX_SIZE);
+  int fd = open (executable, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  gssize length = fd >= 0 ? read (fd, start, LAUNCHER_PREFIX_SIZE) : 0;
 
-  return version != NULL ? (guint) g_ascii_strtoull (strchr (version, '/') + 1, NULL, 10) : 0;
+  if (fd >= 0)
+    close (fd);
+
+  /* The dotnet command and a program's own launcher call the first; a single-file program exports the second.
+   */
+  for (guint i = 0; i < G_N_ELEMENTS (marks) && length > 0; i++)
+    if (memmem (start, length, marks[i], strlen (marks[i])) != NULL)
+      return TRUE;
+
+  return g_str_has_suffix (executable, "/dotnet");
 }
 
 gboolean
 dh_dotnet_process_is_alive (int pid)
 {
-  g_autofree char *stat = read_proc_file (pid, "stat", NULL);
-  const char *name_end = stat != NULL ? strrchr (stat, ')') : NULL;
+  DhProcStat stat;
 
-  return name_end != NULL && !g_str_has_prefix (name_end, ") Z") && !g_str_has_prefix (name_end, ") X");
+  return dh_proc_read_stat (pid, &stat) && !dh_proc_stat_is_dead (&stat);
+}
+
+gboolean
+dh_dotnet_process_read (int pid, guint64 address, guint8 *buffer, gsize size)
+{
+  return process_vm_readv (pid, &(struct iovec){ buffer, size }, 1,
+                           &(struct iovec){ GSIZE_TO_POINTER (address), size }, 1, 0) > 0;
 }
 
 /* Goes through a descriptor of the folder, because a socket's path may not be longer than 107 bytes. */
@@ -135,7 +127,7 @@ GSocket *
 dh_dotnet_process_connect (int pid, GCancellable *cancellable, GError **error)
 {
   g_autofree char *folder = get_socket_folder (pid);
-  g_autofree char *prefix = g_strdup_printf ("dotnet-diagnostic-%d-", get_inner_pid (pid));
+  g_autofree char *prefix = g_strdup_printf ("dotnet-diagnostic-%d-", dh_dotnet_process_get_inner_id (pid));
   g_autoptr (GDir) dir = g_dir_open (folder, 0, NULL);
   gboolean denied = dir == NULL && errno == EACCES;
   const char *name;

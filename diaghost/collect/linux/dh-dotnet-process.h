@@ -15,7 +15,13 @@ GSocket *dh_dotnet_process_connect (int pid, GCancellable *cancellable, GError *
 /* FALSE once the process has exited, even if nobody has waited for it yet. */
 gboolean dh_dotnet_process_is_alive (int pid);
 
-/* The major version of the shared runtime that @pid has loaded, or 0 if its path does not tell. */
-guint dh_dotnet_process_get_major_version (int pid);
+/* Whether the file at @executable starts a .NET runtime. */
+gboolean dh_dotnet_program_detect (const char *executable);
+
+/* The id that a process or thread has in its own pid namespace. */
+int dh_dotnet_process_get_inner_id (int pid);
+
+/* Reads as much of the process's memory as is there; FALSE if none is. */
+gboolean dh_dotnet_process_read (int pid, guint64 address, guint8 *buffer, gsize size);
 
 G_END_DECLS

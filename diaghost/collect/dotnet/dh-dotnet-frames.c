@@ -1,0 +1,178 @@
+#include "diaghost/collect/dotnet/dh-dotnet-frames.h"
+
+#include "diaghost/collect/linux/dh-dotnet-process.h"
+#include "diaghost/collect/linux/dh-proc.h"
+#include "diaghost/import/dh-native-frames.h"
+#include "symbols/dotnet/dh-prologue.h"
+
+#define HAS_FRAME_POINTER (-1)
+
+typedef struct
+{
+  gboolean is_dotnet;
+  DhAddressSpace *listed; /* what /proc showed, apart from the sampler's timeline */
+  gint64 listed_ns;
+} Process;
+
+struct _DhDotnetFrames
+{
+  DhRecording *recording;
+  DhCodeMap *code_map;
+  DhImageSet *listed_images;
+  GHashTable *processes; /* pid -> Process */
+  GHashTable *prologues; /* frame of a body's start -> its first bytes, kept for when the process is gone */
+  GHashTable *depths[2]; /* by whether it was interrupted: frame -> where its return address is */
+};
+
+static void
+process_free (gpointer data)
+{
+  dh_address_space_free (((Process *) data)->listed);
+  g_free (data);
+}
+
+static Process *
+get_process (DhDotnetFrames *self, guint32 pid)
+{
+  Process *process = g_hash_table_lookup (self->processes, GUINT_TO_POINTER (pid));
+
+  if (process == NULL)
+    {
+      process = g_new0 (Process, 1);
+      process->is_dotnet = dh_dotnet_process_detect (pid);
+      process->listed = dh_address_space_new (self->listed_images);
+      g_hash_table_insert (self->processes, GUINT_TO_POINTER (pid), process);
+    }
+
+  return process;
+}
+
+void
+dh_dotnet_frames_add_process (DhDotnetFrames *self, int pid)
+{
+  get_process (self, pid)->is_dotnet = TRUE;
+}
+
+static char *
+dup_root (gpointer data, guint32 pid)
+{
+  return g_strdup_printf ("/proc/%u/root", pid);
+}
+
+static const char *
+find_file (gpointer data, guint32 pid, guint64 address, gint64 time_ns, guint64 *out_offset)
+{
+  DhDotnetFrames *self = data;
+  DhAddressSpace *space = dh_native_frames_get_space (dh_recording_get_frames (self->recording), pid);
+  const DhMapping *mapping = dh_address_space_find (space, address, time_ns);
+  Process *process = get_process (self, pid);
+
+  /* An event's stack may come before the sampler has told of the mapping, or there may be no sampler. */
+  if (mapping == NULL)
+    mapping = dh_address_space_find (process->listed, address, 0);
+  if (mapping == NULL && process->listed_ns <= time_ns)
+    {
+
+      g_autofree char *maps = dh_proc_read (pid, "maps");
+
+      process->listed_ns = dh_recording_get_elapsed_ns (self->recording);
+      dh_address_space_map_listing (process->listed, 0, maps != NULL ? maps : "", NULL);
+      mapping = dh_address_space_find (process->listed, address, 0);
+    }
+
+  if (mapping == NULL || mapping->image == NULL)
+    return mapping == NULL ? "" : NULL;
+
+  *out_offset = address - mapping->start + mapping->offset;
+  return dh_image_get_path (mapping->image);
+}
+
+static guint32
+find_frame (gpointer data, guint32 pid, guint64 address, gint64 time_ns, const DhMapping *mapping)
+{
+  DhDotnetFrames *self = data;
+
+  return get_process (self, pid)->is_dotnet ? dh_code_map_frame (self->code_map, pid, address, time_ns, FALSE)
+                                            : 0;
+}
+
+static const guint8 *
+get_prologue (DhDotnetFrames *self, guint32 pid, guint64 start, gint64 time_ns)
+{
+  gpointer key = GUINT_TO_POINTER (dh_code_map_frame (self->code_map, pid, start, time_ns, FALSE));
+  guint8 code[DH_PROLOGUE_SIZE] = { 0 };
+
+  if (!g_hash_table_contains (self->prologues, key) && dh_dotnet_process_read (pid, start, code, sizeof code))
+    g_hash_table_insert (self->prologues, key, g_memdup2 (code, sizeof code));
+  return g_hash_table_lookup (self->prologues, key);
+}
+
+static int
+measure_depth (DhDotnetFrames *self, guint32 pid, guint64 start, guint64 address, gint64 time_ns,
+               gboolean is_interrupted)
+{
+  const guint8 *prologue = get_prologue (self, pid, start, time_ns);
+  guint8 next[DH_PROLOGUE_SIZE] = { 0 };
+  guint depth;
+
+  if (is_interrupted)
+    dh_dotnet_process_read (pid, address, next, sizeof next);
+
+  return prologue != NULL &&
+                 dh_prologue_find_return (prologue, address - start, is_interrupted ? next : NULL, &depth)
+             ? (int) MIN (depth, G_MAXINT)
+             : HAS_FRAME_POINTER;
+}
+
+static gboolean
+is_frameless (gpointer data, guint32 pid, guint64 address, gint64 time_ns, gboolean is_interrupted,
+              guint *out_offset)
+{
+  DhDotnetFrames *self = data;
+  GHashTable *depths = self->depths[is_interrupted != FALSE];
+  gpointer frame = GUINT_TO_POINTER (find_frame (self, pid, address, time_ns, NULL));
+  gpointer depth;
+  guint64 start;
+
+  if (!g_hash_table_lookup_extended (depths, frame, NULL, &depth))
+    {
+      if (frame == NULL || !dh_code_map_find_start (self->code_map, pid, address, time_ns, &start))
+        return FALSE;
+
+      depth = GINT_TO_POINTER (measure_depth (self, pid, start, address, time_ns, is_interrupted));
+      g_hash_table_insert (depths, frame, depth);
+    }
+
+  *out_offset = GPOINTER_TO_INT (depth);
+  return GPOINTER_TO_INT (depth) != HAS_FRAME_POINTER;
+}
+
+DhDotnetFrames *
+dh_dotnet_frames_new (DhRecording *recording, DhCodeMap *code_map)
+{
+  DhDotnetFrames *self = g_new0 (DhDotnetFrames, 1);
+  gboolean reads_prologues = dh_cpu_get_host () == dh_cpu_for_name ("x86_64");
+
+  self->recording = recording;
+  self->code_map = code_map;
+  self->listed_images = dh_image_set_new ();
+  self->processes = g_hash_table_new_full (NULL, NULL, NULL, process_free);
+  self->prologues = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+  self->depths[0] = g_hash_table_new (NULL, NULL);
+  self->depths[1] = g_hash_table_new (NULL, NULL);
+  dh_code_map_set_live_processes (code_map, &(DhLiveProcesses){ find_file, dup_root, self });
+  dh_native_frames_set_jit (dh_recording_get_frames (recording),
+                            &(DhJitResolver){ find_frame, reads_prologues ? is_frameless : NULL, self });
+  return self;
+}
+
+void
+dh_dotnet_frames_free (DhDotnetFrames *self)
+{
+  g_hash_table_unref (self->processes);
+  dh_image_set_free (self->listed_images);
+  g_hash_table_unref (self->prologues);
+  g_hash_table_unref (self->depths[0]);
+  g_hash_table_unref (self->depths[1]);
+  g_free (self);
+}

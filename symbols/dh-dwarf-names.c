@@ -115,7 +115,7 @@ library_of (DhDwarfNames *self, Reference reference)
 static Dwarf_Debug
 handle_of (DhDwarfNames *self, Reference reference)
 {
-  return library_of (self, reference) != NULL ? dh_libdwarf_get_handle (library_of (self, reference)) : NULL;
+  return dh_libdwarf_get_handle (library_of (self, reference));
 }
 
 static Reference
@@ -139,12 +139,9 @@ is_external (Dwarf_Die die)
 static Dwarf_Die
 open_entry (DhDwarfNames *self, Reference reference)
 {
-  Dwarf_Debug handle = handle_of (self, reference);
-  Dwarf_Die die;
+  DhLibdwarf *library = library_of (self, reference);
 
-  return handle != NULL && dwarf_offdie_b (handle, reference & ~IN_SHARED_FILE, TRUE, &die, NULL) == DW_DLV_OK
-             ? die
-             : NULL;
+  return library != NULL ? dh_libdwarf_open_entry (library, reference & ~IN_SHARED_FILE) : NULL;
 }
 
 /* Where an attribute of the entry at `from` leads, or 0. */
@@ -273,10 +270,11 @@ dh_dwarf_names_get_files (DhDwarfNames *self, guint64 unit_offset)
   files = g_ptr_array_new ();
   g_hash_table_insert (self->files, g_memdup2 (&unit_offset, sizeof unit_offset), files);
   if ((die = open_entry (self, unit_offset)) == NULL || !dh_die_get_number (die, DW_AT_stmt_list, &lines) ||
-      dwarf_srcfiles (die, &names, &count, NULL) != DW_DLV_OK)
+      !dh_dwarf_try (handle_of (self, unit_offset), dwarf_srcfiles, die, &names, &count))
     return files;
 
-  if (dh_dwarf_lines_read_version (dh_libdwarf_read_lines (library_of (self, unit_offset), lines)) < 5)
+  if (dh_dwarf_lines_read_version (dh_libdwarf_read (library_of (self, unit_offset), ".debug_line", lines)) <
+      5)
     g_ptr_array_add (files, NULL);
   folder = dh_die_get_string (die, DW_AT_comp_dir) ?: "";
   for (Dwarf_Signed i = 0; i < count; i++)

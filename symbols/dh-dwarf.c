@@ -33,8 +33,8 @@ typedef struct
 typedef struct
 {
   Dwarf_Off offset;
-  guint version;
-  guint64 base_address;
+  guint version, address_size, offset_size;
+  guint64 base_address, range_table;
   gboolean has_scopes, is_c;
 
   /* NULL until it is first asked for. */
@@ -63,32 +63,61 @@ add_range (DhDwarf *self, GArray *ranges, guint64 start, guint64 end, guint inde
     g_array_append_vals (ranges, &(Range){ start, end, index }, 1);
 }
 
-static void
-add_range_list_5 (DhDwarf *self, Dwarf_Die die, guint64 value, GArray *ranges, guint index)
+static guint64
+read_indexed_address (DhDwarf *self, DhReader *list, Dwarf_Die die)
+{
+  Dwarf_Addr address;
+
+  return dh_dwarf_try (self->handle, dwarf_debug_addr_index_to_addr, die, dh_reader_varint (list), &address)
+             ? address
+             : 0;
+}
+
+/* `value` is the list's offset, or its index in the unit's table of offsets. */
+static DhReader
+find_range_list_5 (DhDwarf *self, const Unit *unit, Dwarf_Die die, guint64 value)
 {
   dh_auto_attribute attribute = NULL;
-  Dwarf_Unsigned count, set_offset;
-  Dwarf_Rnglists_Head head;
   Dwarf_Half form;
 
-  if (dwarf_attr (die, DW_AT_ranges, &attribute, NULL) != DW_DLV_OK ||
-      dwarf_whatform (attribute, &form, NULL) != DW_DLV_OK ||
-      dwarf_rnglists_get_rle_head (attribute, form, value, &head, &count, &set_offset, NULL) != DW_DLV_OK)
-    return;
-
-  for (Dwarf_Unsigned i = 0; i < count; i++)
+  if (dwarf_attr (die, DW_AT_ranges, &attribute, NULL) == DW_DLV_OK &&
+      dwarf_whatform (attribute, &form, NULL) == DW_DLV_OK && form == DW_FORM_rnglistx)
     {
-      Dwarf_Unsigned raw_start, raw_end, start, end;
-      Dwarf_Bool is_unavailable = FALSE;
-      unsigned size, kind;
+      DhReader entry =
+          dh_libdwarf_read (self->library, ".debug_rnglists", unit->range_table + value * unit->offset_size);
 
-      if (dwarf_get_rnglists_entry_fields_a (head, i, &size, &kind, &raw_start, &raw_end, &is_unavailable,
-                                             &start, &end, NULL) == DW_DLV_OK &&
-          !is_unavailable && kind != DW_RLE_end_of_list && kind != DW_RLE_base_address &&
-          kind != DW_RLE_base_addressx)
-        add_range (self, ranges, start, end, index);
+      value = unit->range_table + dh_reader_word (&entry, unit->offset_size);
     }
-  dwarf_dealloc_rnglists_head (head);
+  return dh_libdwarf_read (self->library, ".debug_rnglists", value);
+}
+
+/* Read here because Debian's libdwarf frees memory twice when that section is damaged. */
+static void
+add_range_list_5 (DhDwarf *self, const Unit *unit, Dwarf_Die die, guint64 value, GArray *ranges, guint index)
+{
+  DhReader list = find_range_list_5 (self, unit, die, value);
+  guint64 base = unit->base_address, start, end;
+
+  for (guint kind; (kind = dh_reader_u8 (&list)) != DW_RLE_end_of_list && kind <= DW_RLE_start_length;)
+    {
+      if (kind == DW_RLE_offset_pair)
+        start = base + dh_reader_varint (&list);
+      else if (kind < DW_RLE_offset_pair)
+        start = read_indexed_address (self, &list, die);
+      else
+        start = dh_reader_word (&list, unit->address_size);
+
+      if (kind == DW_RLE_base_address || kind == DW_RLE_base_addressx)
+        end = base = start;
+      else if (kind == DW_RLE_startx_endx)
+        end = read_indexed_address (self, &list, die);
+      else if (kind == DW_RLE_start_end)
+        end = dh_reader_word (&list, unit->address_size);
+      else
+        end = (kind == DW_RLE_offset_pair ? base : start) + dh_reader_varint (&list);
+
+      add_range (self, ranges, start, end, index);
+    }
 }
 
 static void
@@ -120,13 +149,13 @@ add_ranges (DhDwarf *self, const Unit *unit, Dwarf_Die die, GArray *ranges, guin
   Dwarf_Half form;
   guint64 list;
 
-  if (dwarf_lowpc (die, &low, NULL) == DW_DLV_OK &&
-      dwarf_highpc_b (die, &high, &form, &class, NULL) == DW_DLV_OK)
+  if (dh_dwarf_try (self->handle, dwarf_lowpc, die, &low) &&
+      dh_dwarf_try (self->handle, dwarf_highpc_b, die, &high, &form, &class))
     add_range (self, ranges, low, class == DW_FORM_CLASS_CONSTANT ? low + high : high, index);
   else if (!dh_die_get_number (die, DW_AT_ranges, &list))
     return FALSE;
   else if (unit->version >= 5)
-    add_range_list_5 (self, die, list, ranges, index);
+    add_range_list_5 (self, unit, die, list, ranges, index);
   else
     add_range_list_4 (self, die, list, unit->base_address, ranges, index);
   return ranges->len > before;
@@ -170,14 +199,6 @@ first_child (Dwarf_Die parent, guint depth)
                                                                                                 : NULL;
 }
 
-static Dwarf_Die
-open_entry (DhDwarf *self, Dwarf_Off offset)
-{
-  Dwarf_Die die;
-
-  return dwarf_offdie_b (self->handle, offset, TRUE, &die, NULL) == DW_DLV_OK ? die : NULL;
-}
-
 /* Functions */
 
 static void
@@ -207,7 +228,7 @@ find_innermost_call (DhDwarf *self, Unit *unit, Function *function, guint64 addr
 {
   if (function->calls == NULL)
     {
-      dh_auto_die die = open_entry (self, function->offset);
+      dh_auto_die die = dh_libdwarf_open_entry (self->library, function->offset);
 
       function->calls = g_array_new (FALSE, FALSE, sizeof (Call));
       function->call_ranges = g_array_new (FALSE, FALSE, sizeof (Range));
@@ -251,7 +272,7 @@ read_functions (DhDwarf *self, Unit *unit, Dwarf_Die parent, guint depth)
 static void
 index_functions (DhDwarf *self, Unit *unit)
 {
-  dh_auto_die die = open_entry (self, unit->offset);
+  dh_auto_die die = dh_libdwarf_open_entry (self->library, unit->offset);
 
   g_array_set_size (unit->functions, 0);
   g_array_set_size (unit->function_ranges, 0);
@@ -279,13 +300,13 @@ find_function (DhDwarf *self, Unit *unit, guint64 address)
 static void
 index_unit (DhDwarf *self, Unit *unit)
 {
-  dh_auto_die die = open_entry (self, unit->offset);
+  dh_auto_die die = dh_libdwarf_open_entry (self->library, unit->offset);
   guint64 offset;
 
   unit->files = dh_dwarf_names_get_files (self->names, unit->offset);
   if (die != NULL && dh_die_get_number (die, DW_AT_stmt_list, &offset))
-    unit->lines =
-        dh_dwarf_lines_new (dh_libdwarf_read_lines (self->library, offset), self->first_code_address);
+    unit->lines = dh_dwarf_lines_new (dh_libdwarf_read (self->library, ".debug_line", offset),
+                                      self->first_code_address);
 
   unit->functions = g_array_new (FALSE, FALSE, sizeof (Function));
   unit->function_ranges = g_array_new (FALSE, FALSE, sizeof (Range));
@@ -304,14 +325,14 @@ clear_unit (gpointer data)
 }
 
 static void
-add_unit (DhDwarf *self, Dwarf_Die die, guint version)
+add_unit (DhDwarf *self, Dwarf_Die die, Unit unit)
 {
-  Unit unit = { .offset = offset_of (die), .version = version };
   guint64 language = 0;
   Dwarf_Addr base;
 
-  if (dwarf_lowpc (die, &base, NULL) == DW_DLV_OK)
+  if (dh_dwarf_try (self->handle, dwarf_lowpc, die, &base))
     unit.base_address = base;
+  dh_die_get_number (die, DW_AT_rnglists_base, &unit.range_table);
   dh_die_get_number (die, DW_AT_language, &language);
   unit.is_c = language == DW_LANG_C || language == DW_LANG_C89 || language == DW_LANG_C99 ||
               language == DW_LANG_C11 || language == DW_LANG_Mips_Assembler;
@@ -328,14 +349,14 @@ read_units (DhDwarf *self)
   Dwarf_Off abbreviations;
   Dwarf_Sig8 signature;
 
-  while (dwarf_next_cu_header_d (self->handle, TRUE, &length, &version, &abbreviations, &address_size,
-                                 &offset_size, &extension_size, &signature, &type_offset, &next, &type,
-                                 NULL) == DW_DLV_OK)
+  while (dh_dwarf_try (self->handle, dwarf_next_cu_header_d, self->handle, TRUE, &length, &version,
+                       &abbreviations, &address_size, &offset_size, &extension_size, &signature, &type_offset,
+                       &next, &type))
     {
       dh_auto_die die = NULL;
 
       if (dwarf_siblingof_b (self->handle, NULL, TRUE, &die, NULL) == DW_DLV_OK)
-        add_unit (self, die, version);
+        add_unit (self, die, (Unit){ offset_of (die), version, address_size, offset_size });
     }
   g_array_sort (self->unit_ranges, dh_compare_addresses);
 }

@@ -25,8 +25,8 @@ struct _DhLibdwarf
 
 /* Locations, macros and the like are large and of no use here. */
 static const char *const useful_sections[] = {
-  ".debug_info",     ".debug_abbrev",      ".debug_str",  ".debug_line",  ".debug_line_str", ".debug_ranges",
-  ".debug_rnglists", ".debug_str_offsets", ".debug_addr", ".debug_frame", ".eh_frame",
+  ".debug_info",   ".debug_abbrev",      ".debug_str",  ".debug_line",  ".debug_line_str",
+  ".debug_ranges", ".debug_str_offsets", ".debug_addr", ".debug_frame", ".eh_frame",
 };
 
 static GBytes *
@@ -173,13 +173,21 @@ dh_libdwarf_get_handle (DhLibdwarf *self)
 }
 
 DhReader
-dh_libdwarf_read_lines (DhLibdwarf *self, guint64 offset)
+dh_libdwarf_read (DhLibdwarf *self, const char *section, guint64 offset)
 {
-  GBytes *contents = get_contents (self, dh_elf_file_find_section (self->file, ".debug_line"));
+  GBytes *contents = get_contents (self, dh_elf_file_find_section (self->file, section));
   DhReader reader = { .big_endian = self->file->header.e_ident[EI_DATA] == ELFDATA2MSB };
 
   if (contents != NULL)
     reader.data = g_bytes_get_data (contents, &reader.len);
   dh_reader_seek (&reader, offset);
   return reader;
+}
+
+Dwarf_Die
+dh_libdwarf_open_entry (DhLibdwarf *self, Dwarf_Off offset)
+{
+  Dwarf_Die die;
+
+  return dh_dwarf_try (self->handle, dwarf_offdie_b, self->handle, offset, TRUE, &die) ? die : NULL;
 }

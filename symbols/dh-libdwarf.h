@@ -43,13 +43,26 @@ dh_clear_attribute (Dwarf_Attribute *attribute)
   g_clear_pointer (attribute, dwarf_dealloc_attribute);
 }
 
+/* Whether a call succeeds. Most take NULL for their error, but those that read a unit's header or an address
+ * may look at it. */
+#define dh_dwarf_try(handle, function, ...)                                                                  \
+  ({                                                                                                         \
+    Dwarf_Error dwarf_error = NULL;                                                                          \
+    int dwarf_result = function (__VA_ARGS__, &dwarf_error);                                                 \
+    if (dwarf_result == DW_DLV_ERROR && dwarf_error != NULL)                                                 \
+      dwarf_dealloc_error (handle, dwarf_error);                                                             \
+    dwarf_result == DW_DLV_OK;                                                                               \
+  })
+
 typedef struct _DhLibdwarf DhLibdwarf;
 
-/* NULL if the file has no DWARF. It must outlive the result. Calls to libdwarf may pass NULL for the error.
- */
+/* NULL if the file has no DWARF. It must outlive the result. */
 DhLibdwarf *dh_libdwarf_open (DhElfFile *file);
 void dh_libdwarf_free (DhLibdwarf *self);
 Dwarf_Debug dh_libdwarf_get_handle (DhLibdwarf *self);
 
-/* .debug_line from `offset` on; a failed reader if there is no such place. */
-DhReader dh_libdwarf_read_lines (DhLibdwarf *self, guint64 offset);
+/* The entry at an offset in .debug_info, or NULL. */
+Dwarf_Die dh_libdwarf_open_entry (DhLibdwarf *self, Dwarf_Off offset);
+
+/* A section from `offset` on; a failed reader if there is no such place. */
+DhReader dh_libdwarf_read (DhLibdwarf *self, const char *section, guint64 offset);

@@ -43,6 +43,16 @@ static const char *const diagnostic_codes[] = {
   [DH_IMAGE_NOT_ELF] = "notElf",
 };
 
+guint32
+dh_function_for_place (DhBuilder *builder, guint32 module, DhCodeKind kind, const DhSourcePlace *place)
+{
+  DhFunctionInfo function = { .name = place->name ?: UNKNOWN_NAME, .module = module, .kind = kind };
+
+  if (place->function_file != NULL)
+    function.file = dh_builder_file (builder, place->function_file);
+  return dh_builder_function (builder, &function);
+}
+
 void
 dh_name_frame_with_places (DhBuilder *builder, guint32 frame, guint32 module, DhCodeKind kind,
                            const DhSourcePlace *places, guint n_places)
@@ -51,11 +61,7 @@ dh_name_frame_with_places (DhBuilder *builder, guint32 frame, guint32 module, Dh
 
   for (guint i = 0; i < n_places; i++)
     {
-      DhFunctionInfo function = { .name = places[i].name ?: UNKNOWN_NAME, .module = module, .kind = kind };
-
-      if (places[i].function_file != NULL)
-        function.file = dh_builder_file (builder, places[i].function_file);
-      ids[i].function = dh_builder_function (builder, &function);
+      ids[i].function = dh_function_for_place (builder, module, kind, &places[i]);
       if (places[i].file != NULL)
         ids[i].file = dh_builder_file (builder, places[i].file);
       ids[i].line = places[i].line;

@@ -24,6 +24,9 @@ void dh_frame_namer_flush (DhFrameNamer *self, gint64 wait_us);
 
 void dh_frame_namer_list_files (DhFrameNamer *self, GPtrArray *paths);
 
+guint32 dh_function_for_place (DhBuilder *builder, guint32 module, DhCodeKind kind,
+                               const DhSourcePlace *place);
+
 /* Gives `frame` the places that a symbol reader found, the innermost first. */
 void dh_name_frame_with_places (DhBuilder *builder, guint32 frame, guint32 module, DhCodeKind kind,
                                 const DhSourcePlace *places, guint n_places);

@@ -97,6 +97,14 @@ dh_native_frames_set_jit (DhNativeFrames *self, const DhJitResolver *resolver)
   self->jit = resolver != NULL ? *resolver : (DhJitResolver){ 0 };
 }
 
+gboolean
+dh_native_frames_is_frameless (DhNativeFrames *self, guint32 pid, guint64 address, gint64 time_ns,
+                               guint *out_offset)
+{
+  return self->jit.is_frameless != NULL &&
+         self->jit.is_frameless (self->jit.user_data, pid, address, time_ns, FALSE, out_offset);
+}
+
 void
 dh_native_frames_set_perf_map_folder (DhNativeFrames *self, const char *folder)
 {

@@ -43,6 +43,10 @@ typedef struct
 /* The resolver is copied; NULL removes it. */
 void dh_native_frames_set_jit (DhNativeFrames *self, const DhJitResolver *resolver);
 
+/* Asks the resolver about a frame that has made a call. FALSE if there is no resolver. */
+gboolean dh_native_frames_is_frameless (DhNativeFrames *self, guint32 pid, guint64 address, gint64 time_ns,
+                                        guint *out_offset);
+
 /* One more folder in which to look for perf-PID.map, before /tmp. */
 void dh_native_frames_set_perf_map_folder (DhNativeFrames *self, const char *folder);
 

@@ -47,12 +47,10 @@ root_include = include_directories('.', 'include')
 sources = files(run_command('find', 'base', 'symbols', 'protocol', 'diaghost', '-name', '*.c',
   '-not', '-path', 'diaghost/agent/*', '-not', '-name', 'main.c', check: false).stdout().split())
 
-# These may add to `sources` and `dependencies`.
-foreach folder : ['diaghost/agent', 'diaghost/import', 'diaghost/export', 'diaghost/collect', 'diaghost/heap', 'diaghost/pprof', 'diaghost/benchmarks', 'diaghost/collect/runtimes',
-                  'editors/page', 'include']
-  if fs.exists(folder / 'meson.build')
-    subdir(folder)
-  endif
+# These may add to `sources` and `dependencies`. Rules for diaghost/ live in meson/, because a build folder of that
+# name would collide with the executable.
+foreach folder : run_command('find', 'meson', 'editors/page', 'include', '-maxdepth', '2', '-name', 'meson.build', '-printf', '%h\n', check: false).stdout().split()
+  subdir(folder)
 endforeach
 
 core = static_library('diaghost-core', sources, dependencies: dependencies, include_directories: root_include)

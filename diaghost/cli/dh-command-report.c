@@ -220,10 +220,12 @@ static int
 report (const Report *self)
 {
   const char *view = self->view != NULL ? self->view : default_view (self->summary);
+  const char *table = g_str_has_prefix (view, "table:") ? view + strlen ("table:") : NULL;
 
-  /* The table of files read and written has the same name as the view of source files, and goes first. */
-  if (has_table (self->summary, view))
-    return print_view (self, "table/rows", make_params (self, "table", view), print_table);
+  /* "files" is also the table of files read and written, which is what a session that has it was made for. */
+  if (table != NULL || has_table (self->summary, view))
+    return print_view (self, "table/rows", make_params (self, "table", table != NULL ? table : view),
+                       print_table);
   if (g_str_equal (view, "lines"))
     return print_lines (self);
   if (g_str_equal (view, "summary"))

@@ -70,11 +70,9 @@ dh_timeline (DhProfile *profile, const DhFilter *filter, DhBuckets buckets, doub
   return g_steal_pointer (&values);
 }
 
-typedef void (*ValueFunc) (guint32 series, gint64 time_ns, double value, gpointer data);
-
-static gboolean
-foreach_value (const DhProfile *profile, gint64 start_ns, gint64 end_ns, ValueFunc visit, gpointer data,
-               GError **error)
+gboolean
+dh_series_foreach_value (const DhProfile *profile, gint64 start_ns, gint64 end_ns, DhValueFunc visit,
+                         gpointer data, GError **error)
 {
   g_autoptr (GPtrArray) segments =
       dh_table_unpack_range (profile->tables[DH_ROLE_VALUES]->pdata[0], start_ns, end_ns, error);
@@ -124,8 +122,8 @@ dh_series_values (const DhProfile *profile, const GArray *series, DhBuckets buck
 
   for (guint i = 0; i < series->len; i++)
     run_of_series[g_array_index (series, guint32, i)] = i + 1;
-  if (!foreach_value (profile, buckets.start_ns, buckets.end_ns, add_to_chart,
-                      &(Chart){ buckets, run_of_series, values, counts }, error))
+  if (!dh_series_foreach_value (profile, buckets.start_ns, buckets.end_ns, add_to_chart,
+                                &(Chart){ buckets, run_of_series, values, counts }, error))
     return NULL;
   for (guint run = 0; run < series->len; run++)
     {
@@ -179,7 +177,7 @@ dh_series_summarise (const DhProfile *profile, const DhFilter *filter, GError **
   g_autofree Spread *spreads = g_new0 (Spread, profile->n_series);
   DhTable *table;
 
-  if (!foreach_value (profile, filter->start_ns, filter->end_ns, add_to_spread, spreads, error))
+  if (!dh_series_foreach_value (profile, filter->start_ns, filter->end_ns, add_to_spread, spreads, error))
     return NULL;
   table = dh_table_new (&(DhTableSpec){ "counters", "Counters", columns, G_N_ELEMENTS (columns) });
   for (guint32 i = 1; i < profile->n_series; i++)

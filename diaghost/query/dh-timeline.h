@@ -16,6 +16,10 @@ DhBuckets dh_buckets_new (const DhProfile *profile, const DhFilter *filter, guin
 double *dh_timeline (DhProfile *profile, const DhFilter *filter, DhBuckets buckets, double *out_total,
                      const DhProgress *progress, GError **error);
 
+typedef void (*DhValueFunc) (guint32 series, gint64 time_ns, double value, gpointer data);
+gboolean dh_series_foreach_value (const DhProfile *profile, gint64 start_ns, gint64 end_ns, DhValueFunc visit,
+                                  gpointer data, GError **error);
+
 /* For each of `series` (guint32) a run of n_buckets values: the sum for a counter, else the mean, and NAN
  * where there is none. */
 double *dh_series_values (const DhProfile *profile, const GArray *series, DhBuckets buckets, GError **error);

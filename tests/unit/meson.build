@@ -2,3 +2,5 @@ foreach source : run_command('find', '.', '-name', 'test-*.c', check: true).stdo
   name = fs.stem(source)
   test(name, executable(name, source, dependencies: core_dep), protocol: 'tap', timeout: 300)
 endforeach
+
+executable('make-session', 'make-session.c', dependencies: core_dep)

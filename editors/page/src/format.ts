@@ -95,9 +95,9 @@ export function baseName(path: string): string {
 /** `allocatedBytes` as "Allocated bytes". */
 export function titleOf(id: string): string {
   const words = id.replace(/([a-z])([A-Z])/g, (_, before: string, after: string) => `${before} ${after.toLowerCase()}`);
-  return (words.charAt(0).toUpperCase() + words.slice(1)).replace(/\b(cpu|gc|os|id|url|pid)\b/gi, (w) =>
-    w.toUpperCase(),
-  );
+  return (words.charAt(0).toUpperCase() + words.slice(1))
+    .replace(/\b(cpu|gc|os|id|url|pid)\b/gi, (w) => w.toUpperCase())
+    .replace(/ hz$/, ' (Hz)');
 }
 
 /** A value of unknown type, as a cell shows it. */
@@ -112,4 +112,18 @@ export function matches(search: string, ...texts: (string | number | null | unde
     .toLowerCase()
     .split(/\s+/)
     .every((word) => haystack.includes(word));
+}
+
+/** `System.IO.File.Open(System.String)` as `System.IO.` and the part that says most, `File.Open(System.String)`. */
+export function splitName(name: string): [qualifier: string, rest: string] {
+  const starts: number[] = [];
+  let depth = 0;
+  for (const { 0: mark, index } of name.matchAll(/[([<]|[)\]>]|\.+|::| /g)) {
+    if ('([<'.includes(mark)) depth++;
+    else if (')]>'.includes(mark)) depth--;
+    else if (depth === 0 && mark === ' ') break;
+    else if (depth === 0) starts.push(index + mark.length);
+  }
+  const cut = starts.at(-2) ?? 0;
+  return [name.slice(0, cut), name.slice(cut)];
 }

@@ -3,7 +3,7 @@ import type { ComponentChildren } from 'preact';
 import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { copyText } from '../app';
 import { clamp } from '../format';
-import { trackDrag, useSize } from '../hooks';
+import { trackDrag, useLatest, useSize } from '../hooks';
 
 const ROW_HEIGHT = 24;
 const HEADER_HEIGHT = 28;
@@ -145,9 +145,18 @@ function useSelection<Row>({ count, rowAt, keyOf, multiple, onSelect }: Props<Ro
   return { selected, select, cursorAmong };
 }
 
+/** A first click can open a pane over its own row, so the double click is awaited wherever it lands. */
+function onSecondClick(action: () => void): void {
+  const abort = new AbortController();
+  const { signal } = abort;
+  document.addEventListener('dblclick', action, { signal, once: true });
+  document.addEventListener('mousedown', (event) => event.detail < 2 && abort.abort(), { signal });
+}
+
 export function Grid<Row>(props: Props<Row>) {
   const { columns, count, rowAt, keyOf, onOpen, reveal } = props;
   const id = useId();
+  const latest = useLatest(props);
   const scroller = useScroller(count);
   const { first, last } = scroller;
   const { selected, select, cursorAmong } = useSelection(props);
@@ -161,6 +170,8 @@ export function Grid<Row>(props: Props<Row>) {
     select(reveal.index);
     scroller.show(reveal.index, true);
   }, [reveal, scroller.pageRows > 1]);
+
+  useLayoutEffect(() => void (cursor >= 0 && scroller.show(cursor)), [scroller.pageRows]);
 
   const copy = () => {
     const rows = [...selected.values()].map((row) => columns.map((column) => column.text(row)));
@@ -196,6 +207,11 @@ export function Grid<Row>(props: Props<Row>) {
     if (row === undefined) return <div key={index} class="row placeholder" style={style} />;
     const mode = (event: MouseEvent) =>
       event.shiftKey ? 'extend' : event.ctrlKey || event.metaKey ? 'toggle' : 'only';
+    const onClick = (event: MouseEvent) => {
+      if (event.detail > 1) return;
+      select(index, mode(event));
+      onSecondClick(() => latest.current.onOpen?.(row));
+    };
     return (
       <div
         key={index}
@@ -206,8 +222,7 @@ export function Grid<Row>(props: Props<Row>) {
         aria-rowindex={index + 2}
         aria-selected={selected.has(keyOf(row, index))}
         {...props.rowAria?.(row)}
-        onClick={(event) => select(index, mode(event))}
-        onDblClick={() => onOpen?.(row)}
+        onClick={onClick}
       >
         {columns.map((column) => (
           <div key={column.id} role="gridcell" class={column.numeric ? 'numeric' : ''} title={column.text(row)}>

@@ -54,6 +54,7 @@ type Wishes = ReadonlyMap<string, number>;
 
 const ROOT = '';
 const INDENT = 14;
+const WIDEST_INDENT = 240;
 
 class Branches<Row extends TreeRow> {
   private readonly known = new Map<string, Branch<Row>>();
@@ -151,7 +152,7 @@ export function Tree<Row extends TreeRow>(props: Props<Row>) {
   // Far down a deep tree, indent from the shallowest row on screen rather than from the root.
   const depths = lines.slice(visible[0], (visible[1] ?? 0) + 1).map((line) => line.depth);
   const base = Math.min(...depths);
-  const step = Math.min(INDENT, 420 / Math.max(1, Math.max(...depths) - base));
+  const step = Math.min(INDENT, WIDEST_INDENT / Math.max(1, Math.max(...depths) - base));
 
   const lift = (column: Column<Row>, position: number): Column<Line<Row>> => {
     const text = ({ row, more }: Line<Row>) =>

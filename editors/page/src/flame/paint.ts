@@ -1,5 +1,6 @@
 // Where a flame graph's bars are on the canvas, and how they are painted. Callers are above their callees.
 import { themeColor } from '../app';
+import { splitName } from '../format';
 
 export const BAR_HEIGHT = 20;
 const LABEL_MARGIN = 4;
@@ -82,8 +83,10 @@ export interface Look<B> {
 function paintLabel(context: CanvasRenderingContext2D, name: string, x: number, y: number, width: number): void {
   const room = width - 2 * LABEL_MARGIN;
   if (room < 16) return;
-  const full = context.measureText(name).width;
-  const label = full <= room ? name : `${name.slice(0, Math.max(1, Math.floor((name.length * room) / full) - 2))}…`;
+  const shorter = context.measureText(name).width <= room ? name : splitName(name)[1];
+  const full = context.measureText(shorter).width;
+  const label =
+    full <= room ? shorter : `${shorter.slice(0, Math.max(1, Math.floor((shorter.length * room) / full) - 2))}…`;
   context.fillText(label, x + LABEL_MARGIN, y + BAR_HEIGHT / 2, room);
 }
 

@@ -1,7 +1,7 @@
 // The columns that the stack views share.
 import type { Column } from '../components/grid';
 import { Icon } from '../components/icon';
-import { baseName, formatShare } from '../format';
+import { baseName, formatShare, splitName } from '../format';
 
 interface Named {
   name: string;
@@ -18,17 +18,28 @@ export function placeText({ file, line }: Pick<Named, 'file' | 'line'>): string 
   return file ? `${baseName(file)}${line ? `:${line}` : ''}` : '';
 }
 
+/** A qualified name. When room is short, its qualifier gives way first. */
+export function Name({ name, quiet }: { name: string; quiet?: boolean }) {
+  const [qualifier, rest] = splitName(name);
+  return (
+    <span class={`name ${quiet ? 'muted' : ''}`}>
+      {qualifier && <span class="qualifier">{qualifier}</span>}
+      <span>{rest}</span>
+    </span>
+  );
+}
+
 export function nameColumn(title = 'Function'): Column<Named> {
   return {
     id: 'name',
     title,
-    width: 180,
-    grow: 4,
+    width: 200,
+    grow: 5,
     text: (row) => row.name,
     render: (row) => (
       <>
         {row.hot && <Icon name="flame" />}
-        <span class={row.user === false ? 'muted' : ''}>{row.name}</span>
+        <Name name={row.name} quiet={row.user === false} />
       </>
     ),
   };
@@ -56,12 +67,12 @@ export function shareColumn<W extends Weight>(
   };
 }
 
-function quietColumn(id: string, title: string, text: (row: Named) => string): Column<Named> {
-  return { id, title, width: 90, grow: 1, text, render: (row) => <span class="muted">{text(row)}</span> };
+function quietColumn(id: string, title: string, width: number, text: (row: Named) => string): Column<Named> {
+  return { id, title, width, grow: 1, text, render: (row) => <span class="muted">{text(row)}</span> };
 }
 
-export const moduleColumn = quietColumn('module', 'Module', (row) => baseName(row.module ?? ''));
-export const placeColumn = quietColumn('place', 'Source', placeText);
+export const moduleColumn = quietColumn('module', 'Module', 90, (row) => baseName(row.module ?? ''));
+export const placeColumn = quietColumn('place', 'Source', 130, placeText);
 
 export function functionColumns(
   order: Weight[],

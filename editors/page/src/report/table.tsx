@@ -11,6 +11,7 @@ import { PagedGrid, useWindow } from '../components/paged-grid';
 import { saveAs } from '../components/path-picker';
 import { clamp, formatMoment, formatValue, plural, textOf } from '../format';
 import type { Result } from '../shell/client';
+import { Name, placeText } from './columns';
 import { type Report, useReport } from './report';
 
 export type TableRow = Record<string, unknown>;
@@ -38,6 +39,8 @@ export interface TableProps extends Partial<GridOptions<TableRow>> {
   revision?: unknown;
 }
 
+const NAME_COLUMNS = ['function', 'trigger', 'caughtIn', 'type'];
+
 const EXPORTS = [
   ['csv', 'CSV'],
   ['json', 'JSON'],
@@ -55,17 +58,35 @@ export function cellText(report: Report, { id, type, unit }: TableColumn, row: T
   return rowUnit === undefined && Number.isInteger(value) ? String(value) : formatValue(value, rowUnit);
 }
 
+/** A file's column also has its line. */
+function isWorthShowing({ id, type, hidden }: TableColumn, sample: TableRow[]): boolean {
+  return !hidden && type !== 'line' && (type !== 'file' || sample.some((row) => row[id]));
+}
+
 /** Columns are as wide as their text, and the long ones share what is left. */
 export function tableColumn(report: Report, column: TableColumn, sample: TableRow[]): Column<TableRow> {
-  const text = (row: TableRow) => cellText(report, column, row);
+  const text = (row: TableRow) =>
+    column.type === 'file'
+      ? placeText({ file: textOf(row[column.id]), line: Number(row.line) })
+      : cellText(report, column, row);
   const numeric = column.type === 'number' || column.type === 'time';
   const longest = Math.max(0, ...sample.map((row) => text(row).length));
   const titleWidth = 34 + 6.5 * column.title.length;
   const width = numeric
     ? Math.max(titleWidth, 24 + 7.5 * longest)
-    : Math.max(titleWidth, clamp(20 + 7 * longest, 60, 170));
+    : Math.max(titleWidth, clamp(20 + 7.6 * longest, 60, 172));
+  const render = NAME_COLUMNS.includes(column.id) ? (row: TableRow) => <Name name={text(row)} /> : undefined;
   const grow = !numeric && longest > 20 ? Math.min(longest, 90) : undefined;
-  return { id: column.id, title: column.title, width: 12 * Math.ceil(width / 12), grow, numeric, sortable: true, text };
+  return {
+    id: column.id,
+    title: column.title,
+    width: 12 * Math.ceil(width / 12),
+    grow,
+    numeric,
+    sortable: true,
+    text,
+    render,
+  };
 }
 
 /** A column that draws each row's `startMs` and `durationMs` as a bar along `axis`. */
@@ -117,7 +138,8 @@ export function Table(props: TableProps) {
   );
   const { columns: all = [], rows = [], count } = window.data ?? {};
   const shown =
-    show?.flatMap((id) => all.filter((column) => column.id === id)) ?? all.filter((column) => !column.hidden);
+    show?.flatMap((id) => all.filter((column) => column.id === id)) ??
+    all.filter((column) => isWorthShowing(column, rows));
   const columns = shown.map((column) => tableColumn(report, column, rows));
 
   const exportAs = (format: (typeof EXPORTS)[number][0]) =>

@@ -5,7 +5,7 @@ import type { Range } from '../../components/brush';
 import { Menu } from '../../components/controls';
 import { Split } from '../../components/layout';
 import { saveAs } from '../../components/path-picker';
-import { Empty } from '../../components/status';
+
 import { textOf } from '../../format';
 import { SeriesChart } from '../charts';
 import { useReport } from '../report';
@@ -27,19 +27,25 @@ export function Counters({ axis }: { axis?: Range }) {
     return <SeriesChart key={row.id} title={title} lines={{ [textOf(row.id)]: title }} axis={axis} />;
   };
   return (
-    <Split direction="row" share={0.65}>
+    <Split direction="column">
       <Table
         table="counters"
         multiple
         filter={axis}
-        tools={<Menu label="Export values" choices={FORMATS} onChoose={exportAs} />}
+        show={['provider', 'name', 'tags', 'kind', 'last', 'min', 'avg', 'max']}
+        tools={
+          <>
+            <Menu label="Export values" choices={FORMATS} onChoose={exportAs} />
+            <span class="muted hint">Select counters to chart them</span>
+          </>
+        }
         onSelect={setSelected}
         onOpen={undefined}
       />
-      {selected.length > 0 ? (
-        <div class="scroll">{selected.slice(-MOST_CHARTS).map(chart)}</div>
-      ) : (
-        <Empty>Select counters to chart them.</Empty>
+      {selected.length > 0 && (
+        <div class="scroll">
+          <div class="charts">{selected.slice(-MOST_CHARTS).map(chart)}</div>
+        </div>
       )}
     </Split>
   );

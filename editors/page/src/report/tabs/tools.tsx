@@ -2,9 +2,9 @@
 import { useState } from 'preact/hooks';
 import { textOf } from '../../format';
 import { MetricChart, SeriesChart } from '../charts';
-import { DetailedTable } from '../details';
+
 import { useReport } from '../report';
-import { trackColumn } from '../table';
+import { Table, trackColumn } from '../table';
 import { StacksButton } from './stacks-button';
 import { TableModes } from './table-modes';
 
@@ -35,10 +35,7 @@ export function Allocations() {
   return (
     <>
       <MetricChart metric="allocatedBytes" color="--series-2" />
-      <TableModes
-        tools={tools}
-        modes={[{ name: 'By type', table: 'allocations', onOpen: (row) => report.showType(textOf(row.type)) }]}
-      />
+      <Table table="allocations" tools={tools} onOpen={(row) => report.showType(textOf(row.type))} />
     </>
   );
 }
@@ -101,7 +98,7 @@ export function Files() {
         <SeriesChart title="Operations" lines={{ 'os/reads': 'Reads', 'os/writes': 'Writes' }} />
       </div>
       {report.hasTable('files') && (
-        <DetailedTable
+        <Table
           table="files"
           tools={tools}
           onCurrent={(row) => setPath(textOf(row.path))}

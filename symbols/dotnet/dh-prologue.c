@@ -59,6 +59,16 @@ measure (DhReader *code, guint32 offset, guint *depth)
   return TRUE;
 }
 
+guint
+dh_prologue_get_frame_size (const guint8 *start)
+{
+  DhReader code = dh_reader_new (start, DH_PROLOGUE_SIZE);
+  guint size = 0;
+
+  measure (&code, G_MAXUINT32, &size);
+  return size;
+}
+
 gboolean
 dh_prologue_find_return (const guint8 *start, guint32 offset, const guint8 *next, guint *out_depth)
 {

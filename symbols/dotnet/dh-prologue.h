@@ -16,4 +16,7 @@ G_BEGIN_DECLS
  * else the return address lies @out_depth bytes above the stack pointer. */
 gboolean dh_prologue_find_return (const guint8 *start, guint32 offset, const guint8 *next, guint *out_depth);
 
+/* How far the whole prologue moves the stack pointer. */
+guint dh_prologue_get_frame_size (const guint8 *start);
+
 G_END_DECLS

@@ -5,7 +5,13 @@
 #include "diaghost/import/dh-native-frames.h"
 #include "symbols/dotnet/dh-prologue.h"
 
-#define HAS_FRAME_POINTER (-1)
+/* How to step out of the code at one address. */
+typedef struct
+{
+  DhManagedCode code;
+  gboolean is_frameless;
+  guint depth, frame_size;
+} Step;
 
 typedef struct
 {
@@ -21,7 +27,8 @@ struct _DhDotnetFrames
   DhImageSet *listed_images;
   GHashTable *processes; /* pid -> Process */
   GHashTable *prologues; /* frame of a body's start -> its first bytes, kept for when the process is gone */
-  GHashTable *depths[2]; /* by whether it was interrupted: frame -> where its return address is */
+  GHashTable *steps[2];  /* by whether it was interrupted: frame -> Step */
+  const DhManagedMethod *replaced; /* of the frame just unwound, if that was an on-stack replacement */
 };
 
 static void
@@ -107,21 +114,32 @@ get_prologue (DhDotnetFrames *self, guint32 pid, guint64 start, gint64 time_ns)
   return g_hash_table_lookup (self->prologues, key);
 }
 
-static int
-measure_depth (DhDotnetFrames *self, guint32 pid, guint64 start, guint64 address, gint64 time_ns,
-               gboolean is_interrupted)
+static const Step *
+get_step (DhDotnetFrames *self, guint32 pid, guint64 address, gint64 time_ns, gboolean is_interrupted)
 {
-  const guint8 *prologue = get_prologue (self, pid, start, time_ns);
+  GHashTable *steps = self->steps[is_interrupted != FALSE];
+  gpointer frame = GUINT_TO_POINTER (find_frame (self, pid, address, time_ns, NULL));
+  Step *known = g_hash_table_lookup (steps, frame), step = { 0 };
   guint8 next[DH_PROLOGUE_SIZE] = { 0 };
-  guint depth;
+  const guint8 *prologue;
+
+  if (known != NULL || frame == NULL ||
+      !dh_code_map_find_code (self->code_map, pid, address, time_ns, &step.code))
+    return known;
 
   if (is_interrupted)
     dh_dotnet_process_read (pid, address, next, sizeof next);
+  prologue = get_prologue (self, pid, step.code.start, time_ns);
+  if (prologue != NULL)
+    {
+      step.frame_size = dh_prologue_get_frame_size (prologue);
+      step.is_frameless = dh_prologue_find_return (prologue, address - step.code.start,
+                                                   is_interrupted ? next : NULL, &step.depth);
+    }
 
-  return prologue != NULL &&
-                 dh_prologue_find_return (prologue, address - start, is_interrupted ? next : NULL, &depth)
-             ? (int) MIN (depth, G_MAXINT)
-             : HAS_FRAME_POINTER;
+  known = g_memdup2 (&step, sizeof step);
+  g_hash_table_insert (steps, frame, known);
+  return known;
 }
 
 static gboolean
@@ -129,22 +147,17 @@ is_frameless (gpointer data, guint32 pid, guint64 address, gint64 time_ns, gbool
               guint *out_offset)
 {
   DhDotnetFrames *self = data;
-  GHashTable *depths = self->depths[is_interrupted != FALSE];
-  gpointer frame = GUINT_TO_POINTER (find_frame (self, pid, address, time_ns, NULL));
-  gpointer depth;
-  guint64 start;
+  const Step *step = get_step (self, pid, address, time_ns, is_interrupted);
+  gboolean was_replaced = step != NULL && !is_interrupted && step->code.method == self->replaced;
 
-  if (!g_hash_table_lookup_extended (depths, frame, NULL, &depth))
-    {
-      if (frame == NULL || !dh_code_map_find_start (self->code_map, pid, address, time_ns, &start))
-        return FALSE;
+  self->replaced = step != NULL && step->code.is_osr ? step->code.method : NULL;
+  if (step == NULL)
+    return FALSE;
 
-      depth = GINT_TO_POINTER (measure_depth (self, pid, start, address, time_ns, is_interrupted));
-      g_hash_table_insert (depths, frame, depth);
-    }
-
-  *out_offset = GPOINTER_TO_INT (depth);
-  return GPOINTER_TO_INT (depth) != HAS_FRAME_POINTER;
+  /* A replacement returns into the body that it took over from, but saves the frame pointer of that body's
+   * caller. Following it would skip the caller. */
+  *out_offset = was_replaced ? step->frame_size : step->depth;
+  return was_replaced ? step->frame_size > 0 : step->is_frameless;
 }
 
 DhDotnetFrames *
@@ -158,8 +171,8 @@ dh_dotnet_frames_new (DhRecording *recording, DhCodeMap *code_map)
   self->listed_images = dh_image_set_new ();
   self->processes = g_hash_table_new_full (NULL, NULL, NULL, process_free);
   self->prologues = g_hash_table_new_full (NULL, NULL, NULL, g_free);
-  self->depths[0] = g_hash_table_new (NULL, NULL);
-  self->depths[1] = g_hash_table_new (NULL, NULL);
+  self->steps[0] = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+  self->steps[1] = g_hash_table_new_full (NULL, NULL, NULL, g_free);
   dh_code_map_set_live_processes (code_map, &(DhLiveProcesses){ find_file, dup_root, self });
   dh_native_frames_set_jit (dh_recording_get_frames (recording),
                             &(DhJitResolver){ find_frame, reads_prologues ? is_frameless : NULL, self });
@@ -172,7 +185,7 @@ dh_dotnet_frames_free (DhDotnetFrames *self)
   g_hash_table_unref (self->processes);
   dh_image_set_free (self->listed_images);
   g_hash_table_unref (self->prologues);
-  g_hash_table_unref (self->depths[0]);
-  g_hash_table_unref (self->depths[1]);
+  g_hash_table_unref (self->steps[0]);
+  g_hash_table_unref (self->steps[1]);
   g_free (self);
 }

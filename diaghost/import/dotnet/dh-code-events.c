@@ -21,6 +21,7 @@ typedef enum
   EVENT_IL_MAP_BEFORE,
   EVENT_MODULE,
   EVENT_ENTRY_POINT,
+  EVENT_LIST_COMPLETE,
 } EventKind;
 
 static const guint8 runtime_kinds[] = {
@@ -29,8 +30,9 @@ static const guint8 runtime_kinds[] = {
 };
 
 static const guint8 rundown_kinds[G_N_ELEMENTS (runtime_kinds)] = {
-  [143] = EVENT_METHOD_LISTED, [144] = EVENT_METHOD_LISTED, [149] = EVENT_IL_MAP_AFTER,
-  [150] = EVENT_IL_MAP_BEFORE, [153] = EVENT_MODULE,        [154] = EVENT_MODULE,
+  [143] = EVENT_METHOD_LISTED, [144] = EVENT_METHOD_LISTED, [146] = EVENT_LIST_COMPLETE,
+  [149] = EVENT_IL_MAP_AFTER,  [150] = EVENT_IL_MAP_BEFORE, [153] = EVENT_MODULE,
+  [154] = EVENT_MODULE,
 };
 
 static EventKind
@@ -231,6 +233,8 @@ dh_code_map_add_event (DhCodeMap *self, guint32 pid, gboolean rundown, guint eve
     read_module (self, process, version, &reader);
   else if (kind == EVENT_ENTRY_POINT)
     read_entry_point (self, process, &reader);
+  else if (kind == EVENT_LIST_COMPLETE)
+    process->listed_ns = MAX (process->listed_ns, time_ns);
 
   self->has_news = TRUE;
   self->n_damaged += reader.failed;

@@ -2,6 +2,10 @@
 #include "symbols/dotnet/dh-managed-name.h"
 
 #define CACHE_BITS 15
+#define STUB_NAME "[runtime stub]"
+
+/* Marks the offset of a frame from the runtime's own stack walk, where that makes a difference. */
+#define WALKED_BY_RUNTIME (G_GUINT64_CONSTANT (1) << 63)
 
 /* Spares the search for an address that only ever held one body. */
 struct _DhCachedFrame
@@ -25,6 +29,8 @@ typedef struct
 {
   guint32 frame;
   Knowledge named_from;
+  gboolean
+      from_runtime; /* the runtime leaves a replaced body out of its stacks, so there is nothing to fold */
   DhCodeProcess *process;
   guint64 address;
   gint64 time_ns;
@@ -193,8 +199,9 @@ name_site (DhCodeMap *self, const Site *site)
   function.line = start.line;
   place.function = dh_builder_function (self->builder, &function);
   dh_builder_name_frame (self->builder, site->frame, &place, 1,
-                         site->body != NULL && site->body->is_osr ? DH_NAMING_REPLACES_CALLER
-                                                                  : DH_NAMING_PLAIN);
+                         site->body != NULL && site->body->is_osr && !site->from_runtime
+                             ? DH_NAMING_REPLACES_CALLER
+                             : DH_NAMING_PLAIN);
 }
 
 static Knowledge
@@ -253,21 +260,28 @@ get_frame (DhCodeMap *self, guint32 number, guint64 offset, Site site)
 }
 
 static guint32
-find_frame (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns, const DhCodeBody **out_body)
+find_frame (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns, gboolean from_runtime,
+            const DhCodeBody **out_body)
 {
+  guint64 mark = from_runtime ? WALKED_BY_RUNTIME : 0;
   DhCachedFrame *cached =
-      &self->cache[address * G_GUINT64_CONSTANT (0x9E3779B97F4A7C15) >> (64 - CACHE_BITS)];
+      &self->cache[(address ^ mark) * G_GUINT64_CONSTANT (0x9E3779B97F4A7C15) >> (64 - CACHE_BITS)];
 
-  if (cached->address != address || cached->pid != pid || cached->body == NULL || cached->body->is_contested)
+  if (cached->address != (address ^ mark) || cached->pid != pid || cached->body == NULL ||
+      cached->body->is_contested)
     {
-      Site site = { .process = dh_code_process_get (self, pid), .address = address, .time_ns = time_ns };
+      Site site = { .process = dh_code_process_get (self, pid),
+                    .address = address,
+                    .time_ns = time_ns,
+                    .from_runtime = from_runtime };
+      DhCodeBody *body = dh_code_process_find_body (self, site.process, address, time_ns);
 
-      site.body = dh_code_process_find_body (self, site.process, address, time_ns);
-      site.method = site.body != NULL ? site.body->method : NULL;
-      *cached = (DhCachedFrame){ address, pid, 0, site.body };
-      cached->frame = site.body != NULL
-                          ? get_frame (self, site.body->number, address - site.body->start, site)
-                          : get_frame (self, site.process->number, address, site);
+      site.body = body;
+      site.method = body != NULL ? body->method : NULL;
+      *cached = (DhCachedFrame){ address ^ mark, pid, 0, body };
+      cached->frame = body != NULL ? get_frame (self, body->number,
+                                                (address - body->start) | (body->is_osr ? mark : 0), site)
+                                   : get_frame (self, site.process->number, address ^ mark, site);
     }
 
   *out_body = cached->body;
@@ -279,7 +293,7 @@ dh_code_map_frame (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns
 {
   const DhCodeBody *body;
 
-  return find_frame (self, pid, address - (is_return ? 1 : 0), time_ns, &body);
+  return find_frame (self, pid, address - (is_return ? 1 : 0), time_ns, FALSE, &body);
 }
 
 guint32
@@ -287,20 +301,21 @@ dh_code_map_stack (DhCodeMap *self, guint32 pid, guint32 root, const guint64 *ad
                    gint64 time_ns, gboolean is_sample)
 {
   guint32 stack = root;
+  const DhCodeBody *body;
   guint top = 0;
 
   for (; top + 1 < n_addresses; top++)
     {
-      const DhCodeBody *body;
 
-      find_frame (self, pid, addresses[top] - (top > 0 || !is_sample), time_ns, &body);
+      find_frame (self, pid, addresses[top] - (top > 0 || !is_sample), time_ns, TRUE, &body);
       if (body == NULL || !(is_sample ? body->method->polls : body->method->raises_events))
         break;
     }
 
   for (guint i = n_addresses; i-- > top;)
-    stack = dh_builder_stack (self->builder, stack,
-                              dh_code_map_frame (self, pid, addresses[i], time_ns, i > 0 || !is_sample));
+    stack =
+        dh_builder_stack (self->builder, stack,
+                          find_frame (self, pid, addresses[i] - (i > 0 || !is_sample), time_ns, TRUE, &body));
   return stack;
 }
 
@@ -319,14 +334,14 @@ dh_code_map_lookup_method (DhCodeMap *self, guint32 pid, guint64 method_id)
 }
 
 gboolean
-dh_code_map_find_start (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns, guint64 *out_start)
+dh_code_map_find_code (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns, DhManagedCode *out_code)
 {
   DhCodeBody *body = dh_code_process_find_body (self, dh_code_process_get (self, pid), address, time_ns);
 
   if (body == NULL || body->size == 1)
     return FALSE;
 
-  *out_start = body->start;
+  *out_code = (DhManagedCode){ body->start, &body->method->names, body->is_osr };
 
   return TRUE;
 }
@@ -350,6 +365,13 @@ dh_code_map_flush (DhCodeMap *self)
   self->has_news = FALSE;
 }
 
+/* We heard of all code that came and went, so what a later rundown did not list either is no method. */
+static gboolean
+is_stub (DhCodeMap *self, const Site *site)
+{
+  return self->live.find_file != NULL && site->process != NULL && site->time_ns < site->process->listed_ns;
+}
+
 void
 dh_code_map_finish (DhCodeMap *self)
 {
@@ -358,15 +380,23 @@ dh_code_map_finish (DhCodeMap *self)
   self->has_news = TRUE;
   dh_code_map_flush (self);
   for (guint i = 0; i < self->unsettled->len; i++)
-    n_unnamed += g_array_index (self->unsettled, Site, i).named_from == KNOWS_NOTHING;
+    {
+      const Site *site = &g_array_index (self->unsettled, Site, i);
+      DhFunctionInfo stub = { .name = STUB_NAME, .kind = DH_CODE_MANAGED };
+
+      if (site->named_from == KNOWS_NOTHING && is_stub (self, site))
+        dh_builder_name_frame (self->builder, site->frame,
+                               &(DhPlace){ dh_builder_function (self->builder, &stub) }, 1, DH_NAMING_PLAIN);
+      else if (site->named_from == KNOWS_NOTHING)
+        n_unnamed++;
+    }
   g_array_set_size (self->unsettled, 0);
 
   if (n_unnamed > 0)
     dh_builder_count_loss (
         self->builder, "unnamedCode", n_unnamed,
-        self->live.find_file != NULL
-            ? "code addresses lie in no .NET method; they are usually the runtime's call stubs"
-            : "code addresses lie in no method that the trace names; record with a rundown");
+        "code addresses lie in no method that the runtime named; to name them all, stop the "
+        "recording before the program is killed");
   if (self->n_damaged > 0)
     dh_builder_count_loss (
         self->builder, "damagedCodeEvents", self->n_damaged,

@@ -45,7 +45,7 @@ gboolean dh_code_map_wants_event (gboolean rundown, guint event_id);
 void dh_code_map_add_event (DhCodeMap *self, guint32 pid, gboolean rundown, guint event_id, guint version,
                             gint64 time_ns, const guint8 *payload, gsize length);
 
-/* A return address stands for the call before it. */
+/* For an address from a native unwinder. A return address stands for the call before it. */
 guint32 dh_code_map_frame (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns, gboolean is_return);
 
 /* The stack of an EventPipe event, innermost address first, without the frames on top that only raised the
@@ -58,9 +58,16 @@ guint32 dh_code_map_stack (DhCodeMap *self, guint32 pid, guint32 root, const gui
 const DhManagedMethod *dh_code_map_lookup (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns);
 const DhManagedMethod *dh_code_map_lookup_method (DhCodeMap *self, guint32 pid, guint64 method_id);
 
-/* Where the machine code around @address starts. */
-gboolean dh_code_map_find_start (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns,
-                                 guint64 *out_start);
+/* One compilation of a method. */
+typedef struct
+{
+  guint64 start;
+  const DhManagedMethod *method;
+  gboolean is_osr; /* it takes over a running call of the method, by on-stack replacement */
+} DhManagedCode;
+
+gboolean dh_code_map_find_code (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns,
+                                DhManagedCode *out_code);
 
 /* A frame without a line for the method with this id (its MethodDesc). */
 guint32 dh_code_map_method_frame (DhCodeMap *self, guint32 pid, guint64 method_id);

@@ -74,6 +74,7 @@ typedef struct
 {
   guint32 pid;
   guint32 number;
+  gint64 listed_ns;    /* when a rundown last listed all its code */
   GHashTable *modules; /* id -> DhCodeModule */
   GHashTable *methods; /* id -> DhCodeMethod */
   GHashTable *pages;   /* page number -> the bodies that touch it, by time of loading */

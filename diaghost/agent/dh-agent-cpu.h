@@ -1,0 +1,102 @@
+/* All that the agent knows about x86-64. */
+#pragma once
+
+#include "diaghost/agent/dh-agent-region.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <setjmp.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+/* Leaves errno alone, is no cancellation point, and passes through no one's hooks. Gives -errno. */
+static inline long
+dh_system_call (long number, long a, long b, long c, long d, long e, long f)
+{
+  register long r10 __asm__("r10") = d;
+  register long r8 __asm__("r8") = e;
+  register long r9 __asm__("r9") = f;
+  long result;
+
+  __asm__ volatile("syscall"
+                   : "=a"(result)
+                   : "a"(number), "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                   : "rcx", "r11", "memory");
+  return result;
+}
+
+#define DH_SYSCALL(name, ...) DH_SYSCALL_PADDED (SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define DH_SYSCALL_PADDED(number, a, b, c, d, e, f, ...)                                                     \
+  dh_system_call (number, (long) (a), (long) (b), (long) (c), (long) (d), (long) (e), (long) (f))
+
+static inline void
+dh_futex_wait (uint32_t *word, uint32_t expected, long timeout_ms)
+{
+  struct timespec timeout = { timeout_ms / 1000, timeout_ms % 1000 * 1000000 };
+
+  DH_SYSCALL (futex, word, FUTEX_WAIT, expected, &timeout);
+}
+
+static inline void
+dh_futex_bump (uint32_t *word)
+{
+  DH_ADD (*word, 1);
+  DH_SYSCALL (futex, word, FUTEX_WAKE, INT32_MAX);
+}
+
+static inline uint64_t
+dh_agent_now_ns (void)
+{
+  struct timespec now;
+
+  clock_gettime (CLOCK_MONOTONIC, &now);
+  return (uint64_t) now.tv_sec * 1000000000 + (uint64_t) now.tv_nsec;
+}
+
+static inline uint64_t
+dh_read_ticks (bool uses_cycle_counter)
+{
+  return __builtin_expect (uses_cycle_counter, 1) ? __builtin_ia32_rdtsc () : dh_agent_now_ns ();
+}
+
+/* The registers of a function's caller as they will be after it returns, from the function's own
+ * __builtin_frame_address (0). So no frame of the agent is ever part of a stack. */
+static inline DhAgentRegisters
+dh_registers_of_caller (const void *frame)
+{
+  const uint64_t *words = frame;
+
+  return (DhAgentRegisters){ .pc = words[1], .sp = (uint64_t) (words + 2), .fp = words[0] };
+}
+
+/* The stack pointer that a longjmp restores. glibc stores it rotated and mixed with a per-process secret. */
+static inline uint64_t
+dh_jump_target_sp (const struct __jmp_buf_tag *target)
+{
+  uint64_t stored = (uint64_t) target->__jmpbuf[6], secret;
+
+  __asm__("mov %%fs:0x30, %0" : "=r"(secret));
+  return (stored >> 17 | stored << 47) ^ secret;
+}
+
+/* Defines the hook `name`, which JIT code calls with its arguments or results still in their registers.
+ * It calls `target (function, caller's sp)` with the two registers given. */
+/* clang-format off */
+#define DH_DEFINE_JIT_HOOK(name, target, function_register, sp_register)                                     \
+  __attribute__ ((visibility ("hidden"))) void name (void);                                                  \
+  __asm__(".pushsection .text\n.p2align 4\n.type " #name ", @function\n" #name ":\n.cfi_startproc\n"         \
+          "push %rbp\n.cfi_def_cfa_offset 16\n.cfi_offset %rbp, -16\n"                                       \
+          "mov %rsp, %rbp\n.cfi_def_cfa_register %rbp\n"                                                     \
+          ".irp r, rax, rdi, rsi, rdx, rcx, r8, r9, r10, r11\npush %\\r\n.endr\n"                            \
+          "sub $128, %rsp\nand $-16, %rsp\n"                                                                 \
+          ".irp n, 0, 1, 2, 3, 4, 5, 6, 7\nmovaps %xmm\\n, 16 * \\n(%rsp)\n.endr\n"                          \
+          "mov %" #function_register ", %rdi\nmov %" #sp_register ", %rsi\ncall " #target "\n"               \
+          ".irp n, 0, 1, 2, 3, 4, 5, 6, 7\nmovaps 16 * \\n(%rsp), %xmm\\n\n.endr\n"                          \
+          "lea -72(%rbp), %rsp\n"                                                                            \
+          ".irp r, r11, r10, r9, r8, rcx, rdx, rsi, rdi, rax\npop %\\r\n.endr\n"                             \
+          "pop %rbp\n.cfi_def_cfa %rsp, 8\nret\n.cfi_endproc\n"                                              \
+          ".size " #name ", . - " #name "\n.popsection")
+/* clang-format on */
+
+#define DH_DEFINE_JIT_ENTER_HOOK(name, target) DH_DEFINE_JIT_HOOK (name, target, r14, r15)
+#define DH_DEFINE_JIT_LEAVE_HOOK(name, target) DH_DEFINE_JIT_HOOK (name, target, rdi, rsi)

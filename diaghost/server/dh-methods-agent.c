@@ -1,0 +1,54 @@
+/* Pausing and resuming the tracing of calls. The calls themselves are tables and metrics like any other. */
+#include "diaghost/collect/dh-control.h"
+#include "diaghost/server/dh-view.h"
+
+static gboolean
+send_command (DhCall *call, const char *command, gboolean needs_recording, GError **error)
+{
+  g_autoptr (DhSession) session = dh_call_ref_session (call, error);
+  g_autoptr (GError) failure = NULL;
+  g_autoptr (GVariant) result = NULL;
+  gboolean is_paused = FALSE;
+
+  if (session == NULL)
+    return FALSE;
+
+  result =
+      dh_control_call (dh_session_get_path (session), command, NULL, call->progress.cancellable, &failure);
+  if (result != NULL)
+    g_variant_lookup (result, "paused", "b", &is_paused);
+  else if (needs_recording || !g_error_matches (failure, DH_ERROR, DH_ERROR_NOT_RECORDING))
+    {
+      g_propagate_error (error, g_steal_pointer (&failure));
+      return FALSE;
+    }
+
+  dh_json_bool (call->result, "recording", result != NULL);
+  dh_json_bool (call->result, "paused", is_paused);
+  return TRUE;
+}
+
+static gboolean
+handle_status (DhCall *call, GError **error)
+{
+  return send_command (call, "callsStatus", FALSE, error);
+}
+
+static gboolean
+handle_pause (DhCall *call, GError **error)
+{
+  return send_command (call, "pauseCalls", TRUE, error);
+}
+
+static gboolean
+handle_resume (DhCall *call, GError **error)
+{
+  return send_command (call, "resumeCalls", TRUE, error);
+}
+
+const DhMethod dh_methods_agent[] = {
+  { "calls/status", handle_status },
+  { "calls/pause", handle_pause },
+  { "calls/resume", handle_resume },
+  { NULL },
+};

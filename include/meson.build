@@ -1,0 +1,1 @@
+install_headers('diaghost/diaghost.h', 'diaghost/Diaghost.cs', subdir: 'diaghost')

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <gio/gio.h>
+#include <libdeflate.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -331,19 +331,21 @@ dh_elf_file_find_section (DhElfFile *self, const char *name)
 static gboolean
 decompress (DhElfFile *self, const DhElfSection *section, guint8 *output)
 {
-  gsize size = section->header.sh_size - section->compression_header_size, n_read, n_written;
+  gsize size = section->header.sh_size - section->compression_header_size;
   g_autofree guint8 *input = g_malloc (size + 1);
-  g_autoptr (GZlibDecompressor) zlib = NULL;
+  struct libdeflate_decompressor *zlib;
+  enum libdeflate_result result;
 
   if (!dh_elf_file_read (self, section->header.sh_offset + section->compression_header_size, input, size))
     return FALSE;
   if (section->compression == COMPRESSION_ZSTD)
     return ZSTD_decompress (output, section->size, input, size) == section->size;
 
-  zlib = g_zlib_decompressor_new (G_ZLIB_COMPRESSOR_FORMAT_ZLIB);
-  return g_converter_convert (G_CONVERTER (zlib), input, size, output, section->size + 1,
-                              G_CONVERTER_INPUT_AT_END, &n_read, &n_written, NULL) == G_CONVERTER_FINISHED &&
-         n_written == section->size;
+  if ((zlib = libdeflate_alloc_decompressor ()) == NULL)
+    return FALSE;
+  result = libdeflate_zlib_decompress (zlib, input, size, output, section->size, NULL);
+  libdeflate_free_decompressor (zlib);
+  return result == LIBDEFLATE_SUCCESS;
 }
 
 GBytes *

@@ -1,8 +1,8 @@
 #include "symbols/dh-symbol-files.h"
 
+#include <libdeflate.h>
 #include <string.h>
 
-#define CRC32_POLYNOMIAL 0xedb88320
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 #define add_path(paths, ...) g_ptr_array_add (paths, g_build_filename (__VA_ARGS__, NULL))
 
@@ -79,14 +79,7 @@ static gboolean
 has_checksum (DhElfFile *file, guint32 wanted)
 {
   guint8 buffer[1 << 16];
-  guint32 table[256], crc = G_MAXUINT32;
-
-  for (guint i = 0; i < G_N_ELEMENTS (table); i++)
-    {
-      table[i] = i;
-      for (guint bit = 0; bit < 8; bit++)
-        table[i] = table[i] >> 1 ^ (table[i] & 1) * CRC32_POLYNOMIAL;
-    }
+  guint32 crc = 0;
 
   for (guint64 at = 0; at < file->size; at += sizeof buffer)
     {
@@ -94,10 +87,9 @@ has_checksum (DhElfFile *file, guint32 wanted)
 
       if (!dh_elf_file_read (file, at, buffer, size))
         return FALSE;
-      for (gsize i = 0; i < size; i++)
-        crc = table[(crc ^ buffer[i]) & 0xff] ^ crc >> 8;
+      crc = libdeflate_crc32 (crc, buffer, size);
     }
-  return ~crc == wanted;
+  return crc == wanted;
 }
 
 /* Of the files of this build, the first that has `section`, or else the first with a symbol table.

@@ -37,6 +37,32 @@ dh_rows_functions (const DhWeights *weights, const char *search)
   return g_array_append_vals (rows, loose->data, loose->len);
 }
 
+typedef struct
+{
+  const DhProfile *profile;
+  DhRowOrder by;
+  int sign;
+} Order;
+
+static int
+compare_rows (gconstpointer a, gconstpointer b, gpointer data)
+{
+  const DhRow *left = a, *right = b;
+  const Order *order = data;
+  double gap = order->by == DH_ORDER_SELF ? left->self - right->self : left->total - right->total;
+
+  if (order->by == DH_ORDER_NAME)
+    gap = g_ascii_strcasecmp (dh_profile_function_name (order->profile, left->function),
+                              dh_profile_function_name (order->profile, right->function));
+  return order->sign * ((gap > 0) - (gap < 0));
+}
+
+void
+dh_rows_sort (GArray *rows, const DhProfile *profile, DhRowOrder by, gboolean descending)
+{
+  g_array_sort_with_data (rows, compare_rows, &(Order){ profile, by, descending ? -1 : 1 });
+}
+
 GArray *
 dh_rows_neighbours (const DhCallTree *tree, guint32 function, gboolean callers)
 {

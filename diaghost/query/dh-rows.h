@@ -31,6 +31,15 @@ GArray *dh_rows_bottom_up (DhCallTree *tree, guint32 id, DhPaging paging, guint 
  * contains it, and after them those whose name has its letters in order. */
 GArray *dh_rows_functions (const DhWeights *weights, const char *search);
 
+typedef enum
+{
+  DH_ORDER_SELF,
+  DH_ORDER_TOTAL,
+  DH_ORDER_NAME,
+} DhRowOrder;
+
+void dh_rows_sort (GArray *rows, const DhProfile *profile, DhRowOrder by, gboolean descending);
+
 /* Who calls `function`, or whom it calls, the heaviest first. `self` is that of the callee in each pair. */
 GArray *dh_rows_neighbours (const DhCallTree *tree, guint32 function, gboolean callers);
 

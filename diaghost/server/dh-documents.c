@@ -4,6 +4,8 @@ typedef struct
 {
   GMutex lock;
   GHashTable *texts; /* by real path */
+  char *shown_session;
+  GVariant *shown_params;
   gboolean refreshes_inlay_hints, refreshes_code_lenses;
 } Documents;
 
@@ -22,6 +24,8 @@ documents_free (gpointer data)
   Documents *self = data;
 
   g_hash_table_unref (self->texts);
+  g_free (self->shown_session);
+  g_clear_pointer (&self->shown_params, g_variant_unref);
   g_mutex_clear (&self->lock);
   g_free (self);
 }
@@ -61,6 +65,37 @@ dh_documents_dup_text (DhHost *host, const char *path, GError **error)
   char *text = dh_documents_dup_open_text (host, path);
 
   return text != NULL ? text : dh_source_map_read (dh_host_get_sources (host), path, error);
+}
+
+void
+dh_documents_show (DhHost *host, DhSession *session, GVariant *params)
+{
+  Documents *self = documents_of (host);
+
+  g_mutex_lock (&self->lock);
+  g_free (self->shown_session);
+  g_clear_pointer (&self->shown_params, g_variant_unref);
+  self->shown_session = g_strdup (dh_session_get_id (session));
+  self->shown_params = params != NULL ? g_variant_ref (params) : NULL;
+  g_mutex_unlock (&self->lock);
+  dh_documents_refresh (host);
+}
+
+DhSession *
+dh_documents_ref_shown (DhHost *host, GVariant **out_params)
+{
+  Documents *self = documents_of (host);
+  g_autoptr (GPtrArray) open = dh_host_list_sessions (host);
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  *out_params = NULL;
+  for (guint i = 0; i < open->len; i++)
+    if (g_strcmp0 (dh_session_get_id (open->pdata[i]), self->shown_session) == 0)
+      {
+        *out_params = self->shown_params != NULL ? g_variant_ref (self->shown_params) : NULL;
+        return dh_session_ref (open->pdata[i]);
+      }
+  return open->len > 0 ? dh_session_ref (open->pdata[open->len - 1]) : NULL;
 }
 
 void

@@ -12,6 +12,12 @@ char *dh_documents_dup_text (DhHost *host, const char *path, GError **error);
 /* NULL unless the editor has it open. */
 char *dh_documents_dup_open_text (DhHost *host, const char *path);
 
+/* Chooses where documents get their hot lines. `params` has the `filter`, and may be NULL. */
+void dh_documents_show (DhHost *host, DhSession *session, GVariant *params);
+
+/* That session, or once it is closed the one opened last; NULL if none is open. */
+DhSession *dh_documents_ref_shown (DhHost *host, GVariant **out_params);
+
 /* Which refresh requests the client understands. */
 void dh_documents_set_refresh_support (DhHost *host, gboolean inlay_hints, gboolean code_lenses);
 

@@ -135,7 +135,7 @@ dh_host_add_session (DhHost *self, DhSession *session)
   g_mutex_lock (&self->lock);
   g_ptr_array_add (self->sessions, dh_session_ref (session));
   g_mutex_unlock (&self->lock);
-  dh_documents_refresh (self);
+  dh_documents_show (self, session, NULL);
 }
 
 DhSession *

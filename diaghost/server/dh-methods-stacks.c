@@ -74,7 +74,9 @@ functions (DhCall *call, GError **error)
   const char *search = dh_call_get_string (call, "search", NULL);
   int group_by = dh_call_get_choice (call, "groupBy", (const char *[]){ "none", "module", "thread", NULL },
                                      GROUP_BY_NONE);
-  gboolean by_total = dh_call_get_choice (call, "sortBy", (const char *[]){ "self", "total", NULL }, 0) == 1;
+  int column = dh_call_get_choice (call, "sort.column", (const char *[]){ "self", "total", "name", NULL },
+                                   DH_ORDER_SELF);
+  gboolean descending = dh_call_get_bool (call, "sort.descending", dh_call_get_value (call, "sort") == NULL);
   DhPaging paging = dh_call_get_paging (call);
   g_auto (DhStackView) stacks = { 0 };
   g_autoptr (GArray) rows = NULL;
@@ -86,8 +88,8 @@ functions (DhCall *call, GError **error)
   rows = dh_rows_functions (&stacks.weights, search);
   if (dh_call_get_value (call, "module") != NULL)
     keep_module (rows, stacks.view.profile, module);
-  if (by_total)
-    g_array_sort (rows, dh_row_compare_totals);
+  if (dh_call_get_value (call, "sort") != NULL)
+    dh_rows_sort (rows, stacks.view.profile, column, descending);
   dh_json_int (call->result, "count", rows->len);
   dh_write_rows (call->result, "rows", &stacks, rows, paging, DH_ROWS_LIST);
   return group_by == GROUP_BY_NONE || write_groups (call, &stacks, group_by, error);

@@ -8,10 +8,15 @@
 gboolean
 dh_stack_view_init (DhStackView *self, DhCall *call, GError **error)
 {
+  return dh_view_init (&self->view, call, error) && dh_stack_view_weigh (self, call, error);
+}
+
+gboolean
+dh_stack_view_weigh (DhStackView *self, DhCall *call, GError **error)
+{
   const DhFilter *filter = &self->view.filter;
 
-  if (!dh_view_init (&self->view, call, error) ||
-      !dh_weights_init (&self->weights, self->view.profile, filter, &call->progress, error))
+  if (!dh_weights_init (&self->weights, self->view.profile, filter, &call->progress, error))
     return FALSE;
   dh_json_number (call->result, "total", self->weights.total[0]);
   dh_json_string (call->result, "unit", filter->metric != NULL ? dh_metric_unit (filter->metric) : "count");

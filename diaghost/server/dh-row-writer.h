@@ -14,6 +14,8 @@ typedef struct
 
 /* Like dh_view_init (), and writes `total` and `unit` too. */
 gboolean dh_stack_view_init (DhStackView *self, DhCall *call, GError **error);
+/* Its second half, for a view that is set up already. */
+gboolean dh_stack_view_weigh (DhStackView *self, DhCall *call, GError **error);
 void dh_stack_view_clear (DhStackView *self);
 
 /* The members `function`, `name`, `module`, `file`, `line`, `kind` and `user`. */

@@ -103,8 +103,8 @@ choose_focus (DhFilter *filter, const DhProfile *profile, const char *const *ids
   return TRUE;
 }
 
-static gboolean
-read_filter (DhView *self, DhCall *call, const char *name, GError **error)
+gboolean
+dh_view_read_filter (DhView *self, DhCall *call, const char *name, GError **error)
 {
   DhFilter *filter = &self->filter;
   char path[64];
@@ -142,7 +142,7 @@ dh_view_init (DhView *self, DhCall *call, GError **error)
     return FALSE;
   self->profile = revision >= 0 ? dh_session_ref_revision (self->session, revision, error)
                                 : dh_session_ref_profile (self->session, error);
-  if (self->profile == NULL || !read_filter (self, call, "filter", error))
+  if (self->profile == NULL || !dh_view_read_filter (self, call, "filter", error))
     return FALSE;
   dh_json_int (call->result, "revision", self->profile->revision);
   return TRUE;
@@ -157,7 +157,7 @@ dh_view_init_named (DhView *self, DhCall *call, const char *session_param, const
   return dh_call_check (call, error) &&
          (self->session = dh_host_ref_session (call->context, id, error)) != NULL &&
          (self->profile = dh_session_ref_profile (self->session, error)) != NULL &&
-         read_filter (self, call, filter_param, error);
+         dh_view_read_filter (self, call, filter_param, error);
 }
 
 void

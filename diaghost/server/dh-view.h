@@ -24,6 +24,8 @@ gboolean dh_view_init (DhView *self, DhCall *call, GError **error);
 /* The same from parameters with other names, for the newest revision, writing nothing. */
 gboolean dh_view_init_named (DhView *self, DhCall *call, const char *session_param, const char *filter_param,
                              GError **error);
+/* The last step of both: reads the parameter `name` for a view that has its profile. */
+gboolean dh_view_read_filter (DhView *self, DhCall *call, const char *name, GError **error);
 void dh_view_clear (DhView *self);
 
 /* The session named by the parameter `session`. It ends with dh_call_check () too. */

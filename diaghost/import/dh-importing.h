@@ -1,0 +1,68 @@
+/* What the importers of other tools' profiles share. */
+#pragma once
+
+#include "diaghost/import/dh-format.h"
+
+/* How a file joins a recording that drove the profiler which wrote it. The file's stacks and rows go into the
+ * recording's builder, but its samples go to `take`, since only the recording knows which are wanted and what
+ * they weigh. */
+typedef struct
+{
+  gint64 origin_ns; /* the recording's time 0, on the file's own clock */
+  guint32 pid;
+  guint64 tid; /* for a file that is about one thread and does not say which */
+  void (*take) (const char *metric, const char *unit, const DhSample *sample, gpointer data);
+  gpointer data;
+} DhHandover;
+
+/* `handover` is NULL when the file is opened by itself. */
+typedef gboolean (*DhLoadFunc) (DhImport *import, const DhHandover *handover, GError **error);
+
+gboolean dh_pprof_load (DhImport *import, const DhHandover *handover, GError **error);
+gboolean dh_speedscope_load (DhImport *import, const DhHandover *handover, GError **error);
+gboolean dh_cpuprofile_load (DhImport *import, const DhHandover *handover, GError **error);
+gboolean dh_jfr_load (DhImport *import, const DhHandover *handover, GError **error);
+
+gboolean dh_hand_over_file (const char *path, DhLoadFunc load, DhBuilder *builder, const DhHandover *handover,
+                            GError **error);
+
+/* A metric that is only made once it has a sample. */
+typedef struct
+{
+  DhBuilder *builder;
+  const char *id;
+  const char *unit;
+  const DhHandover *handover;
+  DhTable *table;
+} DhMetricSink;
+
+void dh_metric_sink_add (DhMetricSink *self, const DhSample *sample);
+
+/* Adds a sample that lasts until end_ns, in pieces, so that timelines and time ranges get their part of it.
+ * `whole_ns` is the length of the whole trace. */
+void dh_metric_sink_spread (DhMetricSink *self, const DhSample *sample, gint64 end_ns, gint64 whole_ns);
+
+/* The metric `id`, as a live one if the protocol says that it is. */
+DhTable *dh_ensure_metric (DhBuilder *builder, const char *id, const char *unit);
+
+/* The protocol's name for a file's unit, and what to multiply values by: "milliseconds" is "nanoseconds". */
+const char *dh_convert_unit (const char *unit, double *out_factor);
+
+/* The metric for a file that gives a unit but not what was measured. Such a time is not called CPU time. */
+const char *dh_name_bare_metric (const char *unit);
+
+/* Any number from a file as a time or an id. What does not fit is cut, and NAN is 0. */
+gint64 dh_to_ns (double ns);
+guint32 dh_to_u32 (double value);
+
+/* The file at a path or a URL; 0 for "". */
+guint32 dh_file_for_url (DhBuilder *builder, const char *url);
+
+/* The frame for a text such as "work (app.py:8)". The whole text is its name, and the place is its line. */
+guint32 dh_frame_for_label (DhBuilder *builder, const char *label);
+
+/* Turns DH_ERROR_TRUNCATED into a diagnostic if something was read before the cut. Takes `cause`. */
+gboolean dh_forgive_cut (DhBuilder *builder, gboolean has_data, GError *cause, GError **error);
+
+#define DH_ITEM(array, Type, index) (((Type *) (array).data)[index])
+#define DH_PUSH(array, Type) (*(Type *) dh_array_extend (&(array), 1))

@@ -1,0 +1,377 @@
+#include "diaghost/import/dh-json-walk.h"
+
+#include <math.h>
+#include <yajl/yajl_parse.h>
+
+#include "diaghost/import/dh-importing.h"
+
+/* Rules may refer to themselves; what lies deeper than this is passed over. */
+#define MAX_LEVELS 64
+
+typedef struct
+{
+  const DhJsonRule *rule;
+  guint8 *fields;
+  DhArray *list; /* for DH_JSON_NUMBERS and DH_JSON_TEXTS */
+} Level;
+
+/* A field mostly has the text that it had last time, such as a pid or a category. */
+#define N_RECENT 64
+
+typedef struct
+{
+  guint32 text;
+  gsize len;
+} Recent;
+
+typedef struct
+{
+  DhJsonWalk *walk;
+  yajl_handle parser;
+  const DhJsonRule *roots;
+  Level levels[MAX_LEVELS];
+  Level *top;             /* levels[0] is outside the document */
+  const DhJsonRule *next; /* for the value that comes next, or NULL */
+  gsize skipped_depth;
+  GString *scratch;
+  Recent recent[N_RECENT];
+  DhReader piece;
+  gssize kept_from; /* where in the piece the kept object's source goes on, or -1 */
+} Walker;
+
+void
+dh_json_walk_init (DhJsonWalk *self)
+{
+  *self = (DhJsonWalk){ .kept = DH_ARRAY_OF (char) };
+  dh_text_pool_init (&self->texts);
+}
+
+void
+dh_json_walk_clear (DhJsonWalk *self)
+{
+  dh_text_pool_clear (&self->texts);
+  dh_array_clear (&self->kept);
+}
+
+static const char *
+terminate (Walker *self, const char *text, gsize len)
+{
+  g_string_truncate (self->scratch, 0);
+  return g_string_append_len (self->scratch, text, len)->str;
+}
+
+/* Nearly every number in a profile is a short decimal, which one division gives exactly. */
+static double
+parse_number (Walker *self, const char *text, gsize len)
+{
+  gsize i = len > 1 && text[0] == '-';
+  guint64 digits = 0, divisor = 0;
+  double value;
+  char *end;
+
+  for (; i < len && len <= 17; i++)
+    if (text[i] >= '0' && text[i] <= '9')
+      {
+        digits = digits * 10 + (text[i] - '0');
+        divisor *= 10;
+      }
+    else if (text[i] == '.' && divisor == 0)
+      divisor = 1;
+    else
+      break;
+  if (i == len && len > 0)
+    {
+      value = divisor > 1 ? (double) digits / divisor : (double) digits;
+      return text[0] == '-' ? -value : value;
+    }
+  value = g_ascii_strtod (terminate (self, text, len), &end);
+  return len > 0 && *end == '\0' ? value : NAN;
+}
+
+static guint32
+intern (Walker *self, const char *text, gsize len)
+{
+  return dh_text_pool_intern (&self->walk->texts, terminate (self, text, len));
+}
+
+static guint32
+intern_field (Walker *self, const char *text, gsize len)
+{
+  Recent *recent = &self->recent[self->next->offset / sizeof (guint32) % N_RECENT];
+
+  if (recent->len != len || memcmp (dh_json_walk_text (self->walk, recent->text), text, len) != 0)
+    {
+      recent->text = intern (self, text, len);
+      recent->len = strlen (dh_json_walk_text (self->walk, recent->text));
+    }
+  return recent->text;
+}
+
+/* Every scalar comes here as text; null is "". */
+static int
+on_scalar (void *data, const char *text, size_t len)
+{
+  Walker *self = data;
+  const Level *top = self->top;
+
+  if (self->skipped_depth > 0)
+    return TRUE;
+  if (top->list != NULL && top->rule->kind == DH_JSON_NUMBERS)
+    DH_PUSH (*top->list, double) = parse_number (self, text, len);
+  else if (top->list != NULL)
+    DH_PUSH (*top->list, guint32) = intern (self, text, len);
+  else if (self->next != NULL && self->next->kind == DH_JSON_NUMBER)
+    G_STRUCT_MEMBER (double, top->fields, self->next->offset) = parse_number (self, text, len);
+  else if (self->next != NULL && self->next->kind == DH_JSON_TEXT)
+    G_STRUCT_MEMBER (guint32, top->fields, self->next->offset) = intern_field (self, text, len);
+  return TRUE;
+}
+
+static int
+on_null (void *data)
+{
+  return on_scalar (data, "", 0);
+}
+
+static int
+on_boolean (void *data, int value)
+{
+  return on_scalar (data, value ? "1" : "0", 1);
+}
+
+static int
+on_string (void *data, const unsigned char *text, size_t len)
+{
+  return on_scalar (data, (const char *) text, len);
+}
+
+static inline gboolean
+is_key (const char *wanted, const unsigned char *key, gsize len)
+{
+  gsize i = 0;
+
+  while (i < len && wanted[i] != '\0' && wanted[i] == (char) key[i])
+    i++;
+  return i == len && wanted[i] == '\0';
+}
+
+static int
+on_key (void *data, const unsigned char *key, size_t len)
+{
+  Walker *self = data;
+  const DhJsonRule *rule;
+
+  if (self->skipped_depth > 0)
+    return TRUE;
+  rule = self->top->rule->inner;
+  if (self->top->rule->kind == DH_JSON_MAP)
+    self->walk->map_key = intern (self, (const char *) key, len);
+  else
+    while (rule->key != NULL && !is_key (rule->key, key, len))
+      rule++;
+  self->next = rule->key != NULL ? rule : NULL;
+  return TRUE;
+}
+
+static gboolean
+fits (const DhJsonRule *rule, gboolean is_object)
+{
+  if (is_object)
+    return rule->kind == DH_JSON_OBJECT || rule->kind == DH_JSON_KEPT_OBJECT || rule->kind == DH_JSON_MAP;
+  return rule->kind == DH_JSON_ARRAY || rule->kind == DH_JSON_NUMBERS || rule->kind == DH_JSON_TEXTS;
+}
+
+static void
+expect_item (Walker *self)
+{
+  const DhJsonRule *rule = self->top->rule;
+
+  self->next = rule != NULL && rule->kind == DH_JSON_ARRAY ? rule->inner : NULL;
+}
+
+static int
+open_container (Walker *self, gboolean is_object)
+{
+  const DhJsonRule *rule = self->next;
+  guint8 *fields = self->top->fields;
+
+  if (self->top == self->levels)
+    for (rule = self->roots; rule->key != NULL && !fits (rule, is_object);)
+      rule++;
+  if (self->skipped_depth > 0 || rule == NULL || !fits (rule, is_object) ||
+      self->top == &self->levels[MAX_LEVELS - 1])
+    {
+      if (self->top->list != NULL)
+        on_null (self);
+      self->skipped_depth++;
+      return TRUE;
+    }
+
+  *++self->top = (Level){ rule, fields + rule->offset };
+  if (rule->kind == DH_JSON_NUMBERS || rule->kind == DH_JSON_TEXTS)
+    {
+      *self->top = (Level){ rule, fields, G_STRUCT_MEMBER_P (fields, rule->offset) };
+      self->top->list->item_size = rule->kind == DH_JSON_NUMBERS ? sizeof (double) : sizeof (guint32);
+    }
+  else if (rule->kind == DH_JSON_KEPT_OBJECT)
+    self->kept_from = yajl_get_bytes_consumed (self->parser) - 1;
+  if (rule->begin != NULL)
+    rule->begin (self->top->fields);
+  expect_item (self);
+  return TRUE;
+}
+
+static int
+on_object (void *data)
+{
+  return open_container (data, TRUE);
+}
+
+static int
+on_array (void *data)
+{
+  return open_container (data, FALSE);
+}
+
+static void
+keep_until (Walker *self, gsize end)
+{
+  gsize len = end - self->kept_from;
+
+  memcpy (dh_array_extend (&self->walk->kept, len), self->piece.data + self->kept_from, len);
+}
+
+static int
+on_close (void *data)
+{
+  Walker *self = data;
+  const Level *closed = self->top;
+
+  if (self->skipped_depth > 0)
+    {
+      self->skipped_depth--;
+      return TRUE;
+    }
+  if (closed->rule->kind == DH_JSON_KEPT_OBJECT)
+    {
+      keep_until (self, yajl_get_bytes_consumed (self->parser));
+      self->kept_from = -1;
+    }
+  if (closed->rule->end != NULL)
+    closed->rule->end (closed->fields);
+  self->top--;
+  expect_item (self);
+  return TRUE;
+}
+
+static gboolean
+fail_syntax (Walker *self, DhInput *input, GError **error)
+{
+  guint64 offset = dh_input_tell (input) - self->piece.len + yajl_get_bytes_consumed (self->parser);
+  unsigned char *reason = yajl_get_error (self->parser, FALSE, NULL, 0);
+  /* Writers that stream often leave a comma before the last bracket. */
+  gboolean at_end = offset + 4 >= dh_input_get_size (input);
+
+  dh_fail (error, at_end ? DH_ERROR_TRUNCATED : DH_ERROR_BAD_FILE,
+           "The JSON is damaged near byte %" G_GUINT64_FORMAT " (%s); save or copy the profile again.",
+           offset, g_strchomp ((char *) reason));
+  yajl_free_error (self->parser, reason);
+  return FALSE;
+}
+
+static gboolean
+parse_all (Walker *self, DhInput *input, GError **error)
+{
+  while (dh_input_read_some (input, &self->piece, error))
+    {
+      if (self->piece.len == 0)
+        return yajl_complete_parse (self->parser) == yajl_status_ok ||
+               dh_fail (error, DH_ERROR_TRUNCATED,
+                        "The JSON ends before the profile does; save or copy the profile again.");
+      if (yajl_parse (self->parser, self->piece.data, self->piece.len) != yajl_status_ok)
+        return fail_syntax (self, input, error);
+      if (self->kept_from >= 0)
+        {
+          keep_until (self, self->piece.len);
+          self->kept_from = 0;
+        }
+    }
+  return FALSE;
+}
+
+gboolean
+dh_json_walk_run (DhJsonWalk *self, DhInput *input, const DhJsonRule *roots, gpointer fields, GError **error)
+{
+  static const yajl_callbacks callbacks = { on_null,   on_boolean, NULL,     NULL,     on_scalar, on_string,
+                                            on_object, on_key,     on_close, on_array, on_close };
+  g_autoptr (GString) scratch = g_string_new (NULL);
+  Walker walker = { self, .roots = roots, .levels[0].fields = fields, .scratch = scratch, .kept_from = -1 };
+  gboolean ok;
+
+  walker.top = walker.levels;
+  walker.parser = yajl_alloc (&callbacks, NULL, &walker);
+  yajl_config (walker.parser, yajl_dont_validate_strings, TRUE);
+  ok = parse_all (&walker, input, error);
+  self->open_depth = MIN (walker.top - walker.levels + walker.skipped_depth, G_MAXUINT);
+  yajl_free (walker.parser);
+  return ok;
+}
+
+typedef struct
+{
+  const char *const *wanted;
+  GString *path;
+  gboolean found;
+} Search;
+
+static void
+leave_member (GString *path)
+{
+  g_string_truncate (path, strrchr (path->str, '/') - path->str);
+}
+
+static int
+search_key (void *data, const unsigned char *key, size_t len)
+{
+  Search *self = data;
+
+  leave_member (self->path);
+  g_string_append_c (self->path, '/');
+  for (gsize i = 0; i < MIN (len, 32); i++)
+    g_string_append_c (self->path, g_ascii_isalnum (key[i]) ? key[i] : '_');
+  self->found = g_strv_contains (self->wanted, self->path->str);
+  return !self->found;
+}
+
+static int
+search_open (void *data)
+{
+  Search *self = data;
+
+  return g_string_append (self->path, "/[]")->len < 1024;
+}
+
+static int
+search_close (void *data)
+{
+  leave_member (((Search *) data)->path);
+  return TRUE;
+}
+
+gboolean
+dh_json_head_has (const guint8 *head, gsize len, const char *const *paths)
+{
+  static const yajl_callbacks callbacks = { .yajl_start_map = search_open,
+                                            .yajl_map_key = search_key,
+                                            .yajl_end_map = search_close,
+                                            .yajl_start_array = search_open,
+                                            .yajl_end_array = search_close };
+  g_autoptr (GString) path = g_string_new (NULL);
+  Search search = { paths, path };
+  yajl_handle parser = yajl_alloc (&callbacks, NULL, &search);
+
+  yajl_config (parser, yajl_dont_validate_strings, TRUE);
+  yajl_parse (parser, head, len);
+  yajl_free (parser);
+  return search.found;
+}

@@ -1,0 +1,370 @@
+#include "diaghost/import/dh-v8-profile.h"
+
+#include <math.h>
+
+/* What a node's samples become. V8 tells how many of them hit each line, but not which, so the lines are
+ * dealt out: lines 3, 3, 3, 7, 7 with stride 3 give 3, 7, 3, 7, 3. */
+typedef struct
+{
+  gsize parent; /* its index plus 1 */
+  gboolean is_visited, is_idle;
+  guint32 function, file;
+  guint32 caller_stack, stack;
+  gsize n_samples, first_slot, cursor, stride;
+} Resolved;
+
+typedef struct
+{
+  const DhV8Profile *profile;
+  const DhJsonWalk *walk;
+  DhBuilder *builder;
+  GHashTable *sparse_ids; /* id to index plus 1, for ids that `dense_ids` does not reach */
+  guint32 *dense_ids;
+  gsize n_dense;
+  Resolved *nodes;
+  guint32 *slots; /* stacks */
+} Adder;
+
+static void
+end_tick (gpointer data)
+{
+  DhV8Profile *self = data;
+
+  self->ticks.item_size = sizeof (double);
+  DH_PUSH (self->ticks, double) = self->node.tick_line;
+  DH_PUSH (self->ticks, double) = self->node.tick_count;
+}
+
+static void
+end_node (gpointer data)
+{
+  DhV8Profile *self = data;
+
+  self->nodes.item_size = sizeof (DhV8Node);
+  DH_PUSH (self->nodes, DhV8Node) = (DhV8Node){
+    .id = dh_to_u32 (self->node.id + 1),
+    .parent = self->node.parent > 0 ? dh_to_u32 (self->node.parent + 1) : 0,
+    .name = self->node.name,
+    .url = self->node.url,
+    .line = dh_to_u32 (self->node.line + 1),
+    .column = dh_to_u32 (self->node.column + 1),
+    .hit_count = dh_to_u32 (self->node.hit_count),
+    .n_children = self->children.len - self->n_owned_children,
+    .n_ticks = self->ticks.len - self->n_owned_ticks,
+  };
+  self->n_owned_children = self->children.len;
+  self->n_owned_ticks = self->ticks.len;
+  memset (&self->node, 0, sizeof self->node);
+}
+
+static const DhJsonRule call_frame_rules[] = {
+  DH_JSON_FIELD ("functionName", TEXT, DhV8Profile, node.name),
+  DH_JSON_FIELD ("url", TEXT, DhV8Profile, node.url),
+  DH_JSON_FIELD ("lineNumber", NUMBER, DhV8Profile, node.line),
+  DH_JSON_FIELD ("columnNumber", NUMBER, DhV8Profile, node.column),
+  { 0 },
+};
+
+static const DhJsonRule tick_rules[] = {
+  DH_JSON_FIELD ("line", NUMBER, DhV8Profile, node.tick_line),
+  DH_JSON_FIELD ("ticks", NUMBER, DhV8Profile, node.tick_count),
+  { 0 },
+};
+
+static const DhJsonRule node_rules[] = {
+  DH_JSON_FIELD ("id", NUMBER, DhV8Profile, node.id),
+  DH_JSON_MEMBERS ("callFrame", call_frame_rules),
+  DH_JSON_FIELD ("hitCount", NUMBER, DhV8Profile, node.hit_count),
+  DH_JSON_FIELD ("children", NUMBERS, DhV8Profile, children),
+  DH_JSON_FIELD ("parent", NUMBER, DhV8Profile, node.parent),
+  DH_JSON_EACH ("positionTicks", tick_rules, end_tick),
+  { 0 },
+};
+
+const DhJsonRule dh_v8_profile_rules[] = {
+  DH_JSON_EACH ("nodes", node_rules, end_node),
+  DH_JSON_FIELD ("startTime", NUMBER, DhV8Profile, start_us),
+  DH_JSON_FIELD ("endTime", NUMBER, DhV8Profile, end_us),
+  DH_JSON_FIELD ("samples", NUMBERS, DhV8Profile, samples),
+  DH_JSON_FIELD ("timeDeltas", NUMBERS, DhV8Profile, deltas),
+  DH_JSON_FIELD ("lines", NUMBERS, DhV8Profile, lines),
+  DH_JSON_MEMBERS ("cpuProfile", dh_v8_profile_rules),
+  { 0 },
+};
+
+void
+dh_v8_profile_clear (DhV8Profile *self)
+{
+  DhArray *lists[] = { &self->nodes,   &self->children, &self->ticks,
+                       &self->samples, &self->deltas,   &self->lines };
+
+  for (guint i = 0; i < G_N_ELEMENTS (lists); i++)
+    dh_array_clear (lists[i]);
+  *self = (DhV8Profile){ 0 };
+}
+
+static void
+append (DhArray *to, const DhArray *from, gsize n_items)
+{
+  if (n_items == 0)
+    return;
+  to->item_size = from->item_size;
+  memcpy (dh_array_extend (to, n_items), from->data, n_items * from->item_size);
+}
+
+void
+dh_v8_profile_absorb (DhV8Profile *self, DhV8Profile *chunk)
+{
+  /* A chunk leaves its lines out when none is known. */
+  if (chunk->lines.len > 0 && chunk->lines.len == chunk->samples.len)
+    {
+      self->lines.item_size = sizeof (double);
+      dh_array_fill_to (&self->lines, self->samples.len);
+      append (&self->lines, &chunk->lines, chunk->lines.len);
+    }
+  append (&self->nodes, &chunk->nodes, chunk->nodes.len);
+  append (&self->children, &chunk->children, chunk->n_owned_children);
+  append (&self->ticks, &chunk->ticks, chunk->n_owned_ticks);
+  append (&self->samples, &chunk->samples, chunk->samples.len);
+  append (&self->deltas, &chunk->deltas, chunk->deltas.len);
+  if (chunk->start_us > 0)
+    self->start_us = chunk->start_us;
+  dh_v8_profile_clear (chunk);
+}
+
+/* A node's index plus 1, or 0. Ids are kept plus 1 too. */
+static inline gsize
+find_node (const Adder *self, guint32 id)
+{
+  return id < self->n_dense
+             ? self->dense_ids[id]
+             : GPOINTER_TO_SIZE (g_hash_table_lookup (self->sparse_ids, GUINT_TO_POINTER (id)));
+}
+
+static inline gsize
+find_sampled_node (const Adder *self, gsize sample)
+{
+  double id = DH_ITEM (self->profile->samples, double, sample);
+
+  return id >= 0 && id < G_MAXINT32 ? find_node (self, (guint32) id + 1) : 0;
+}
+
+static void
+link_nodes (Adder *self)
+{
+  const DhV8Profile *profile = self->profile;
+  const DhV8Node *nodes = profile->nodes.data;
+  gsize next_child = 0;
+
+  for (gsize i = 0; i < profile->nodes.len; i++)
+    if (nodes[i].id < self->n_dense)
+      self->dense_ids[nodes[i].id] = i + 1;
+    else
+      g_hash_table_insert (self->sparse_ids, GUINT_TO_POINTER (nodes[i].id), GSIZE_TO_POINTER (i + 1));
+  for (gsize i = 0; i < profile->nodes.len; i++)
+    {
+      if (nodes[i].parent != 0)
+        self->nodes[i + 1].parent = find_node (self, nodes[i].parent);
+      for (gsize c = 0; c < nodes[i].n_children; c++)
+        self->nodes[find_node (self, dh_to_u32 (DH_ITEM (profile->children, double, next_child++) + 1))]
+            .parent = i + 1;
+    }
+}
+
+static guint32
+stack_at_line (Adder *self, const Resolved *node, guint32 line)
+{
+  return dh_builder_stack (self->builder, node->caller_stack,
+                           dh_builder_source_frame (self->builder, node->function, node->file, line));
+}
+
+/* The profile has no call sites, so a caller stands at its declaration. */
+static void
+resolve_node (Adder *self, gsize index)
+{
+  const DhV8Node *node = &DH_ITEM (self->profile->nodes, DhV8Node, index - 1);
+  Resolved *resolved = &self->nodes[index];
+  const char *name = dh_json_walk_text (self->walk, node->name);
+  DhFunctionInfo info = { .name = name[0] != '\0' ? name : "(anonymous)", .kind = DH_CODE_SCRIPT };
+
+  if (resolved->parent == 0 && g_str_equal (name, "(root)"))
+    return;
+  if (node->url != 0)
+    info.file = dh_file_for_url (self->builder, dh_json_walk_text (self->walk, node->url));
+  else if (name[0] == '(')
+    info.kind = DH_CODE_MARKER;
+  info.line = node->line;
+  info.column = node->column;
+  resolved->is_idle = g_str_equal (name, "(idle)");
+  resolved->function = dh_builder_function (self->builder, &info);
+  resolved->file = info.file;
+  resolved->caller_stack = self->nodes[resolved->parent].stack;
+  resolved->stack = stack_at_line (self, resolved, info.file != 0 ? info.line : 0);
+}
+
+/* Nodes come in any order, and in a damaged file may form a loop. */
+static void
+resolve_nodes (Adder *self)
+{
+  g_auto (DhArray) chain = DH_ARRAY_OF (gsize);
+
+  self->nodes[0].is_visited = TRUE;
+  for (gsize i = 1; i <= self->profile->nodes.len; i++)
+    {
+      for (gsize at = i; !self->nodes[at].is_visited; at = self->nodes[at].parent)
+        {
+          self->nodes[at].is_visited = TRUE;
+          DH_PUSH (chain, gsize) = at;
+        }
+      while (chain.len > 0)
+        resolve_node (self, DH_ITEM (chain, gsize, --chain.len));
+    }
+}
+
+static gsize
+choose_stride (gsize n)
+{
+  for (gsize stride = (gsize) ((double) n * 0.618) + 1;; stride++)
+    {
+      gsize a = n, b = stride;
+
+      while (b != 0)
+        {
+          gsize rest = a % b;
+
+          a = b;
+          b = rest;
+        }
+      if (a == 1)
+        return stride % n;
+    }
+}
+
+static void
+deal_lines (Adder *self, Resolved *node, const double *ticks, gsize n_numbers)
+{
+  guint32 *slots = self->slots + node->first_slot;
+  double total = 0, seen = 0;
+  gsize n_filled = 0;
+
+  for (gsize t = 0; t < n_numbers; t += 2)
+    total += dh_to_u32 (ticks[t + 1]);
+  for (gsize t = 0; t < n_numbers && total > 0 && node->file != 0; t += 2)
+    {
+      guint32 stack = stack_at_line (self, node, dh_to_u32 (ticks[t]));
+
+      seen += dh_to_u32 (ticks[t + 1]);
+      while (n_filled < MIN ((gsize) round (seen / total * (double) node->n_samples), node->n_samples))
+        slots[n_filled++] = stack;
+    }
+  node->stride = n_filled > 0 ? choose_stride (node->n_samples) : 0;
+  while (n_filled < node->n_samples)
+    slots[n_filled++] = node->stack;
+}
+
+static void
+deal_all_lines (Adder *self)
+{
+  const DhV8Profile *profile = self->profile;
+  gsize n_slots = 0, next_tick = 0;
+
+  for (gsize i = 0; i < profile->samples.len; i++)
+    self->nodes[find_sampled_node (self, i)].n_samples++;
+  for (gsize i = 0; i < profile->nodes.len; i++)
+    {
+      gsize n_ticks = DH_ITEM (profile->nodes, DhV8Node, i).n_ticks;
+      Resolved *node = &self->nodes[i + 1];
+
+      node->first_slot = n_slots;
+      if (node->n_samples > 0 && n_ticks > 0)
+        {
+          deal_lines (self, node, &DH_ITEM (profile->ticks, double, next_tick), n_ticks);
+          n_slots += node->n_samples;
+        }
+      else
+        node->n_samples = 0;
+      next_tick += n_ticks;
+    }
+}
+
+static guint32
+find_stack (Adder *self, Resolved *node, gsize sample)
+{
+  const DhArray *lines = &self->profile->lines;
+
+  if (sample < lines->len && DH_ITEM (*lines, double, sample) > 0 && node->file != 0)
+    return stack_at_line (self, node, dh_to_u32 (DH_ITEM (*lines, double, sample)));
+  if (node->n_samples == 0 || node == self->nodes)
+    return node->stack;
+  node->cursor += node->stride;
+  if (node->cursor >= node->n_samples)
+    node->cursor -= node->n_samples;
+  return self->slots[node->first_slot + node->cursor];
+}
+
+static void
+add_samples (Adder *self, guint32 thread, gint64 origin_ns, const DhHandover *handover)
+{
+  const DhV8Profile *profile = self->profile;
+  DhMetricSink counts = { self->builder, "samples", "count", handover };
+  DhMetricSink wall = { self->builder, "wall", "nanoseconds", handover };
+  DhMetricSink busy = { self->builder, "busy", "nanoseconds", handover };
+  double now_us = profile->start_us, latest_us = now_us;
+
+  for (gsize i = 0; i < profile->samples.len; i++)
+    {
+      Resolved *node = &self->nodes[find_sampled_node (self, i)];
+      DhSample sample = { .thread = thread, .stack = find_stack (self, node, i), .weight = 1 };
+
+      now_us += i < profile->deltas.len ? DH_ITEM (profile->deltas, double, i) : 0;
+      sample.time_ns = dh_to_ns (now_us * 1e3) - origin_ns;
+      dh_metric_sink_add (&counts, &sample);
+      /* Samples can be a little out of order; one that steps back stands for no time. */
+      if (!(now_us > latest_us))
+        continue;
+      sample.weight = (now_us - latest_us) * 1e3;
+      latest_us = now_us;
+      dh_metric_sink_add (&wall, &sample);
+      if (handover != NULL && !node->is_idle)
+        dh_metric_sink_add (&busy, &sample);
+    }
+  dh_builder_count_samples (self->builder, profile->samples.len);
+  dh_builder_count_loss (self->builder, "badRecords", self->nodes[0].n_samples,
+                         "samples name a node that the profile lacks");
+}
+
+/* The list of samples is optional. */
+static void
+add_hit_counts (Adder *self, guint32 thread, const DhHandover *handover)
+{
+  DhMetricSink counts = { self->builder, "samples", "count", handover };
+
+  for (gsize i = 0; i < self->profile->nodes.len; i++)
+    {
+      guint32 n_hits = DH_ITEM (self->profile->nodes, DhV8Node, i).hit_count;
+
+      if (n_hits > 0)
+        dh_metric_sink_add (&counts, &(DhSample){ 0, thread, self->nodes[i + 1].stack, 0, n_hits });
+      dh_builder_count_samples (self->builder, n_hits);
+    }
+}
+
+void
+dh_v8_profile_add (const DhV8Profile *self, const DhJsonWalk *walk, DhBuilder *builder, guint32 thread,
+                   gint64 origin_ns, const DhHandover *handover)
+{
+  gsize n_dense = self->nodes.len * 2 + 2;
+  g_autoptr (GHashTable) sparse_ids = g_hash_table_new (NULL, NULL);
+  g_autofree guint32 *dense_ids = g_new0 (guint32, n_dense);
+  g_autofree Resolved *nodes = g_new0 (Resolved, self->nodes.len + 1);
+  g_autofree guint32 *slots = g_new (guint32, self->samples.len + 1);
+  Adder adder = { self, walk, builder, sparse_ids, dense_ids, n_dense, nodes, slots };
+
+  link_nodes (&adder);
+  resolve_nodes (&adder);
+  deal_all_lines (&adder);
+  if (self->samples.len > 0)
+    add_samples (&adder, thread, origin_ns, handover);
+  else
+    add_hit_counts (&adder, thread, handover);
+}

@@ -1,0 +1,43 @@
+#include "diaghost/export/dh-export.h"
+
+static char *
+dup_label (const DhProfile *profile, guint32 function)
+{
+  GString *label = g_string_new (NULL);
+
+  dh_append_printable (label, dh_profile_function_name (profile, function));
+  return g_strdelimit (g_string_free (label, FALSE), ";", ':');
+}
+
+gboolean
+dh_export_folded (const DhExport *job, DhOutput *output, GError **error)
+{
+  g_auto (DhExportStacks) stacks = { 0 };
+  g_autoptr (GArray) path = g_array_new (FALSE, FALSE, sizeof (guint32));
+  g_autoptr (GPtrArray) labels = g_ptr_array_new_with_free_func (g_free);
+  g_autoptr (GString) line = g_string_new (NULL);
+
+  if (!dh_export_stacks_init (&stacks, job, 0, error))
+    return FALSE;
+  for (guint32 place = 0; place < stacks.places.items.len; place++)
+    g_ptr_array_add (labels, dup_label (job->profile, dh_export_stacks_get_place (&stacks, place)->function));
+
+  for (gsize i = 0; i < stacks.samples.len && dh_output_is_ok (output); i++)
+    {
+      const DhSample *sample = (DhSample *) stacks.samples.data + i;
+      const char *root;
+
+      dh_export_stacks_get_path (&stacks, sample->stack, path);
+      root = labels->pdata[g_array_index (path, guint32, 0)];
+      /* An empty first frame keeps a name such as "#private" from reading as a comment. */
+      g_string_assign (line, root[0] == '#' || root[0] == '/' ? ";" : "");
+      for (guint p = 0; p < path->len; p++)
+        {
+          g_string_append (line, labels->pdata[g_array_index (path, guint32, p)]);
+          g_string_append_c (line, p + 1 < path->len ? ';' : ' ');
+        }
+      dh_append_number (line, sample->weight);
+      dh_output_puts (output, g_string_append_c (line, '\n')->str);
+    }
+  return TRUE;
+}

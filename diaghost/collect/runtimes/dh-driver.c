@@ -1,0 +1,311 @@
+#include "diaghost/collect/runtimes/dh-driver.h"
+
+#include <glib/gstdio.h>
+
+#include "diaghost/model/dh-builder-private.h"
+#include "diaghost/model/dh-sample-order.h"
+
+/* After a longer gap, a thread has been where its profiler does not look. */
+#define MAX_SAMPLE_GAP_NS 250000000
+#define NOTABLE_UNSAMPLED_NS 50e6
+
+static const struct
+{
+  const char *id, *unit;
+  DhTools tool;
+} metrics[] = {
+  { "cpu", "nanoseconds", DH_TOOL_CPU },
+  { "wall", "nanoseconds", DH_TOOL_WALL },
+  { "allocatedBytes", "bytes", DH_TOOL_ALLOCATIONS },
+  { "allocatedObjects", "count", DH_TOOL_ALLOCATIONS },
+  { "liveBytes", "bytes", DH_TOOL_MEMORY },
+  { "liveObjects", "count", DH_TOOL_MEMORY },
+  { "lockWait", "nanoseconds", DH_TOOL_CONTENTION },
+  { "contentions", "count", DH_TOOL_CONTENTION },
+  { "blockWait", "nanoseconds", DH_TOOL_CONTENTION },
+  { "exceptions", "count", DH_TOOL_EXCEPTIONS },
+  { "ioWait", "nanoseconds", DH_TOOL_FILE_IO },
+  { "readBytes", "bytes", DH_TOOL_FILE_IO },
+  { "writtenBytes", "bytes", DH_TOOL_FILE_IO },
+};
+
+/* "python3.12" and "python3.13t" are python; "python-config" is not. */
+static gboolean
+has_name (const char *path, const char *name)
+{
+  const char *slash = strrchr (path, '/'), *base = slash != NULL ? slash + 1 : path;
+  const char *rest = g_str_has_prefix (base, name) ? base + strlen (name) : NULL;
+
+  return rest != NULL && (rest[0] == '\0' || (g_ascii_isdigit (rest[0]) && strchr (rest, '-') == NULL));
+}
+
+gboolean
+dh_program_is_named (const DhProgram *program, const char *name)
+{
+  g_auto (GStrv) words = NULL;
+  char line[256] = "";
+  FILE *file;
+
+  if (has_name (program->executable, name))
+    return TRUE;
+  if (program->pid != 0)
+    return FALSE;
+  /* Version managers install one launcher under many names. */
+  if (program->argv[0] != NULL && has_name (program->argv[0], name))
+    return TRUE;
+  if ((file = g_fopen (program->executable, "re")) == NULL)
+    return FALSE;
+  if (fgets (line, sizeof line, file) != NULL && g_str_has_prefix (line, "#!"))
+    words = g_strsplit_set (line + 2, " \t\r\n", -1);
+  fclose (file);
+  for (guint i = 0; words != NULL && words[i] != NULL; i++)
+    if (has_name (words[i], name))
+      return TRUE;
+  return FALSE;
+}
+
+gboolean
+dh_driver_init (DhDriver *self, DhRecording *recording, DhTools tools)
+{
+  *self = (DhDriver){ recording, tools & dh_recording_get_tools (recording), .stop_ns = G_MAXINT64,
+                      .cpu_samples = DH_ARRAY_OF (DhSample) };
+  dh_recording_serve (recording, tools);
+  return self->tools != 0;
+}
+
+void
+dh_driver_clear (DhDriver *self)
+{
+  g_clear_pointer (&self->clocks, dh_thread_clocks_free);
+  dh_array_clear (&self->cpu_samples);
+}
+
+gboolean
+dh_driver_start (gpointer data, GError **error)
+{
+  DhDriver *self = data;
+  DhBuilder *builder = dh_recording_get_builder (self->recording);
+
+  if (self->tools & (DH_TOOL_CPU | DH_TOOL_WALL))
+    self->clocks = dh_thread_clocks_new (self->recording);
+  /* Made now, so that they are in this order and can be asked for before they have samples. */
+  for (guint i = 0; i < G_N_ELEMENTS (metrics); i++)
+    if ((self->tools & metrics[i].tool) && (i == 0 || metrics[i - 1].tool != metrics[i].tool))
+      dh_ensure_metric (builder, metrics[i].id, metrics[i].unit);
+  if (self->tools & DH_TOOL_CPU)
+    dh_builder_set_default_metric (builder, "cpu");
+  return TRUE;
+}
+
+void
+dh_driver_stop (gpointer data)
+{
+  DhDriver *self = data;
+
+  self->stop_ns = dh_recording_get_elapsed_ns (self->recording);
+  if (self->clocks != NULL)
+    dh_thread_clocks_stop (self->clocks);
+}
+
+void
+dh_driver_explain_attach (DhRecording *recording, const char *runtime_title)
+{
+  dh_builder_diagnose (dh_recording_get_builder (recording), "nativeFramesOnly", NULL,
+                       "The profiler of %s cannot join a running program, so its own code has no names here; "
+                       "launch the program with diaghost instead.",
+                       runtime_title);
+}
+
+void
+dh_driver_add (DhDriver *self, const char *metric, const DhSample *sample)
+{
+  DhBuilder *builder = dh_recording_get_builder (self->recording);
+
+  for (guint i = 0; i < G_N_ELEMENTS (metrics); i++)
+    if ((self->tools & metrics[i].tool) && g_str_equal (metric, metrics[i].id))
+      {
+        dh_builder_add_sample (builder, dh_ensure_metric (builder, metric, metrics[i].unit), sample);
+        self->cpu_ns += metrics[i].tool == DH_TOOL_CPU ? sample->weight : 0;
+      }
+}
+
+void
+dh_driver_take (const char *metric, const char *unit, const DhSample *sample, gpointer data)
+{
+  DhDriver *self = data;
+  gboolean is_cpu = g_str_equal (metric, "cpu");
+
+  /* What follows the stop is the profiler writing its file. */
+  if ((is_cpu || g_str_equal (metric, "wall")) && sample->time_ns > self->stop_ns)
+    return;
+  if (!is_cpu)
+    dh_driver_add (self, metric, sample);
+  else if (self->tools & DH_TOOL_CPU)
+    DH_PUSH (self->cpu_samples, DhSample) = *sample;
+}
+
+guint64
+dh_driver_get_tid (const DhDriver *self, guint32 thread)
+{
+  const DhArray *threads = dh_builder_get_part (dh_recording_get_builder (self->recording), DH_PART_THREADS);
+
+  return dh_thread_tid (&DH_ITEM (*threads, DhThread, thread));
+}
+
+/* `previous` is the sample before, of any thread, or NULL. */
+static double
+weigh (const DhDriver *self, const DhSample *sample, const DhSample *previous)
+{
+  guint64 tid = dh_driver_get_tid (self, sample->thread);
+  gint64 since_ns = sample->time_ns - dh_to_ns (sample->weight);
+  DhClockPoint first, last;
+
+  if (!dh_thread_clocks_get_life (self->clocks, tid, &first, &last) || sample->time_ns < first.time_ns ||
+      sample->time_ns > last.time_ns)
+    return sample->weight;
+  if (previous != NULL && previous->thread == sample->thread)
+    since_ns = MAX (previous->time_ns, MIN (since_ns, sample->time_ns - MAX_SAMPLE_GAP_NS));
+  return (double) (dh_thread_clocks_cpu_at (self->clocks, tid, sample->time_ns) -
+                   dh_thread_clocks_cpu_at (self->clocks, tid, since_ns));
+}
+
+void
+dh_driver_finish (DhDriver *self)
+{
+  DhSample *samples = self->cpu_samples.data;
+  double unsampled_ns;
+
+  if (!(self->tools & DH_TOOL_CPU) || self->clocks == NULL)
+    return;
+  dh_sort_samples (samples, self->cpu_samples.len);
+  for (gsize i = 0; i < self->cpu_samples.len; i++)
+    {
+      DhSample sample = samples[i];
+
+      sample.weight = weigh (self, &sample, i > 0 ? &samples[i - 1] : NULL);
+      if (sample.weight > 0)
+        dh_driver_add (self, "cpu", &sample);
+    }
+  unsampled_ns = (double) dh_thread_clocks_get_total (self->clocks) - self->cpu_ns;
+  if (unsampled_ns > MAX (NOTABLE_UNSAMPLED_NS, self->cpu_ns / 20))
+    dh_builder_count_loss (
+        dh_recording_get_builder (self->recording), "unsampledCpu", (guint64) (unsampled_ns / 1e6),
+        "ms of CPU time went where the runtime's profiler does not look, such as start-up and "
+        "the runtime's own threads; the option runtime=native shows them");
+}
+
+gboolean
+dh_driver_import (DhDriver *self, const char *path, DhLoadFunc load, const DhHandover *handover)
+{
+  DhBuilder *builder = dh_recording_get_builder (self->recording);
+  g_autoptr (GError) error = NULL;
+
+  if (dh_hand_over_file (path, load, builder, handover, &error))
+    return TRUE;
+  dh_builder_diagnose (builder, "lostProfile", NULL, "What the runtime's profiler wrote cannot be read: %s",
+                       error->message);
+  return FALSE;
+}
+
+void
+dh_driver_keep_file (DhDriver *self, const char *path, const char *name)
+{
+  g_autoptr (GFile) from = g_file_new_for_path (path);
+  g_autoptr (GFile) to = g_file_new_build_filename (dh_recording_get_folder (self->recording), name, NULL);
+  g_autoptr (GError) error = NULL;
+
+  if (!g_file_move (from, to, G_FILE_COPY_OVERWRITE, NULL, NULL, NULL, &error))
+    dh_builder_diagnose (dh_recording_get_builder (self->recording), "lostRawTrace", NULL,
+                         "The raw trace was not kept: %s", error->message);
+}
+
+char *
+dh_driver_build_path (const DhDriver *self, const char *name)
+{
+  return g_build_filename (dh_recording_get_scratch_dir (self->recording), name, NULL);
+}
+
+gboolean
+dh_driver_write_file (DhDriver *self, const char *name, const char *text, GError **error)
+{
+  g_autofree char *path = dh_driver_build_path (self, name);
+
+  return g_file_set_contents_full (path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, error);
+}
+
+char *
+dh_driver_install_script (DhDriver *self, const char *name, DhLaunch *launch, GError **error)
+{
+  g_autofree char *resource = g_strconcat ("/diaghost/runtimes/", name, NULL);
+  g_autoptr (GBytes) script = g_resources_lookup_data (resource, 0, NULL);
+  g_autofree char *tools = dh_tools_to_string (self->tools);
+  g_autofree char *frequency = g_strdup_printf ("%u", dh_recording_get_frequency_hz (self->recording));
+
+  if (!dh_driver_write_file (self, name, g_bytes_get_data (script, NULL), error))
+    return NULL;
+  launch->envp = g_environ_setenv (launch->envp, "DIAGHOST_SCRATCH",
+                                   dh_recording_get_scratch_dir (self->recording), TRUE);
+  launch->envp = g_environ_setenv (launch->envp, "DIAGHOST_TOOLS", tools, TRUE);
+  launch->envp = g_environ_setenv (launch->envp, "DIAGHOST_FREQUENCY_HZ", frequency, TRUE);
+  return dh_driver_build_path (self, name);
+}
+
+static gboolean
+wake_up (gpointer data)
+{
+  return G_SOURCE_CONTINUE;
+}
+
+gboolean
+dh_driver_wait (gboolean (*is_done) (gpointer data), gpointer data, guint seconds)
+{
+  gint64 deadline = g_get_monotonic_time () + seconds * G_TIME_SPAN_SECOND;
+  guint timer = g_timeout_add (20, wake_up, NULL);
+  gboolean done;
+
+  while (!(done = is_done (data)) && g_get_monotonic_time () < deadline)
+    g_main_context_iteration (NULL, TRUE);
+  g_source_remove (timer);
+  return done;
+}
+
+static int
+compare_paths (gconstpointer a, gconstpointer b)
+{
+  return strcmp (*(const char *const *) a, *(const char *const *) b);
+}
+
+GPtrArray *
+dh_list_matching_files (const char *folder, const char *pattern)
+{
+  GPtrArray *paths = g_ptr_array_new_with_free_func (g_free);
+  g_autoptr (GDir) dir = g_dir_open (folder, 0, NULL);
+  const char *name;
+
+  while (dir != NULL && (name = g_dir_read_name (dir)) != NULL)
+    if (g_pattern_match_simple (pattern, name))
+      g_ptr_array_add (paths, g_build_filename (folder, name, NULL));
+  g_ptr_array_sort (paths, compare_paths);
+  return paths;
+}
+
+void
+dh_launch_insert_arguments (DhLaunch *launch, const char *const *arguments)
+{
+  g_autoptr (GStrvBuilder) argv = g_strv_builder_new ();
+
+  g_strv_builder_add (argv, launch->argv[0]);
+  g_strv_builder_addv (argv, (const char **) arguments);
+  g_strv_builder_addv (argv, (const char **) launch->argv + 1);
+  g_strfreev (launch->argv);
+  launch->argv = g_strv_builder_end (argv);
+}
+
+void
+dh_launch_prepend_variable (DhLaunch *launch, const char *name, const char *value, const char *separator)
+{
+  const char *old = g_environ_getenv (launch->envp, name);
+  g_autofree char *joined = g_strconcat (value, old != NULL && old[0] != '\0' ? separator : NULL, old, NULL);
+
+  launch->envp = g_environ_setenv (launch->envp, name, joined, TRUE);
+}

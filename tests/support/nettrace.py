@@ -1,4 +1,4 @@
-"""Writes small .nettrace files in format version 6, which no runtime here does yet."""
+"""Writes small .nettrace files in format version 6, with known contents."""
 
 import struct
 from itertools import groupby

@@ -79,3 +79,12 @@ def machine_wide(path: Path) -> Path:
                     (9000, kernel, mapping, payload(2, 0xF000, 0xFFFF, 0, "vmlinux", 0)),
                     (9000, kernel, symbol, payload(2, 2, 0xF000, 0xF100, "sys_read"))])
     return trace.save(path, 10000)
+
+
+def deep(path: Path) -> Path:
+    """Two samples as deep as the runtime goes, and one a frame short of that."""
+    trace = Trace()
+    thread, sample = trace.thread(10, 11), trace.type(SAMPLER, 0)
+    stacks = [trace.stack([0x1010] * depth) for depth in (100, 100, 99)]
+    trace.events([(1000 * i, thread, sample, struct.pack("<I", 2), stack) for i, stack in enumerate(stacks)])
+    return trace.save(path, 3000)

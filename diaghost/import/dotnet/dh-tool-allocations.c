@@ -23,14 +23,16 @@ typedef struct
   DhLiveObjects *objects;
   gboolean has_samples;
   gboolean has_survivors;
-  GHashTable *leftovers; /* type -> the fraction of an object that its counts were rounded down by */
+  GHashTable *leftovers;    /* type -> the fraction of an object that its counts were rounded down by */
+  GHashTable *nested_names; /* type id -> its name with the types around it, which samples leave out */
 } Allocations;
 
 static gboolean
 add_providers (GArray *providers, const DhTraceOptions *options, GError **error)
 {
   gboolean needs_ticks = options->add_exact == NULL && options->runtime_major < FIRST_RUNTIME_WITH_SAMPLING;
-  guint64 keywords = DH_KEYWORD_GC | KEYWORD_SURVIVAL | (options->add_exact == NULL ? KEYWORD_SAMPLING : 0);
+  guint64 keywords = DH_KEYWORD_GC | KEYWORD_SURVIVAL |
+                     (options->add_exact == NULL ? KEYWORD_SAMPLING | DH_KEYWORD_TYPE_LOADS : 0);
 
   dh_trace_providers_add (providers, DH_PROVIDER_RUNTIME, keywords,
                           needs_ticks ? DH_LEVEL_VERBOSE : DH_LEVEL_INFORMATIONAL, NULL);
@@ -49,6 +51,7 @@ create (const DhTraceContext *context)
   self->has_survivors =
       !context->is_file || dh_trace_context_has (context, DH_PROVIDER_RUNTIME, "GCGenerationRange");
   self->leftovers = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
+  self->nested_names = g_hash_table_new_full (NULL, NULL, NULL, g_free);
   if (!context->is_file)
     dh_live_objects_expect_survivors (self->objects);
   return self;
@@ -61,6 +64,7 @@ free_allocations (gpointer data)
 
   dh_live_objects_free (self->objects);
   g_hash_table_unref (self->leftovers);
+  g_hash_table_unref (self->nested_names);
   g_free (self);
 }
 
@@ -78,11 +82,55 @@ round_objects (Allocations *self, const char *type, double objects)
   return whole;
 }
 
+/* Writes "List`1<A+<>c>" as samples do, "List`1[A+<>c]". A bracket that starts a name is the compiler's. */
+static char *
+respell_generics (const char *loaded_name)
+{
+  char *name = g_strdup (loaded_name);
+  guint64 generic_levels = 0;
+
+  for (char *c = name; *c != '\0'; c++)
+    if (*c == '<')
+      {
+        generic_levels = generic_levels << 1 | (c > name && strchr ("+.,<[", c[-1]) == NULL);
+        *c = generic_levels & 1 ? '[' : '<';
+      }
+    else if (*c == '>')
+      {
+        *c = generic_levels & 1 ? ']' : '>';
+        generic_levels >>= 1;
+      }
+  return name;
+}
+
+static void
+on_type_loaded (gpointer data, DhTraceEvent *event)
+{
+  Allocations *self = data;
+  const DhEventValues *values = dh_trace_event_values (event);
+  gpointer id = GSIZE_TO_POINTER (dh_event_values_integer (values, "TypeID"));
+  const char *name = dh_event_values_text (values, "TypeName");
+
+  if (strchr (name, '+') != NULL)
+    g_hash_table_insert (self->nested_names, id, respell_generics (name));
+  else
+    g_hash_table_remove (self->nested_names, id);
+}
+
+static const char *
+get_type_name (Allocations *self, const DhEventValues *values)
+{
+  const char *name =
+      g_hash_table_lookup (self->nested_names, GSIZE_TO_POINTER (dh_event_values_integer (values, "TypeID")));
+
+  return name != NULL ? name : dh_event_values_text (values, "TypeName");
+}
+
 static void
 add_allocation (Allocations *self, DhTraceEvent *event, double bytes, double object_size)
 {
   const DhEventValues *values = dh_trace_event_values (event);
-  const char *type = dh_event_values_text (values, "TypeName");
+  const char *type = get_type_name (self, values);
   DhAllocation allocation = {
     .time_ns = event->time_ns,
     .thread = event->thread,
@@ -219,6 +267,7 @@ static const DhTraceRoute routes[] = {
   { DH_PROVIDER_RUNTIME, "GCBulkSurvivingObjectRanges", on_survived, TRUE },
   { DH_PROVIDER_RUNTIME, "GCBulkMovedObjectRanges", on_moved, TRUE },
   { DH_PROVIDER_RUNTIME, "GCEnd", on_gc_end, TRUE },
+  { DH_PROVIDER_RUNTIME, "TypeLoadStop", on_type_loaded, TRUE },
   { NULL },
 };
 

@@ -6,7 +6,6 @@
 
 #define KEYWORD_LOADER 0x8
 #define KEYWORD_METHOD_DETAILS 0x4000000000
-#define KEYWORD_TYPE_LOADS 0x8000000000
 
 typedef struct
 {
@@ -22,7 +21,7 @@ add_providers (GArray *providers, const DhTraceOptions *options, GError **error)
 {
   if (options->count_types)
     dh_trace_providers_add (providers, DH_PROVIDER_RUNTIME,
-                            KEYWORD_LOADER | KEYWORD_METHOD_DETAILS | KEYWORD_TYPE_LOADS,
+                            KEYWORD_LOADER | KEYWORD_METHOD_DETAILS | DH_KEYWORD_TYPE_LOADS,
                             DH_LEVEL_INFORMATIONAL, NULL);
   return TRUE;
 }

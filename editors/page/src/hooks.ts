@@ -60,6 +60,21 @@ export function useQuery<M extends Method>(
   return useLoad(async (signal) => params && host.request(method, params, signal), [method, params], revision);
 }
 
+/** A token to send with a slow request, and how far that has got. */
+export function useProgress(): { workDoneToken: string; percent?: number } {
+  const [workDoneToken] = useState(() => `page ${Math.random()}`);
+  const [percent, setPercent] = useState<number>();
+  useEffect(
+    () =>
+      host.on(
+        '$/progress',
+        ({ token, value }) => token === workDoneToken && setPercent(Number(value.percentage) || undefined),
+      ),
+    [],
+  );
+  return { workDoneToken, percent };
+}
+
 export function useSize(ref: RefObject<HTMLElement>): { width: number; height: number } {
   const [size, setSize] = useState({ width: 0, height: 0 });
   useLayoutEffect(() => {

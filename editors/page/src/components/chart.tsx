@@ -52,7 +52,9 @@ function plotOptions({ series, kind, unit }: Props, latest: { readonly current: 
   const line = { stroke: themeColor('--faint'), width: 1 };
   const drawn = series.map(({ color }, index): uPlot.Series => {
     const stroke = themeColor(color ?? paletteColor(index));
-    const points = { show: (plot: uPlot) => plot.data[index + 1]?.filter((value) => value != null).length === 1 };
+    const points = {
+      show: (plot: uPlot) => Array.from(plot.data[index + 1] ?? []).filter((value) => value != null).length === 1,
+    };
     if (kind === 'bars')
       return { fill: stroke, width: 0, paths: uPlot.paths.bars?.({ size: [1] }), points: { show: false } };
     return { stroke, fill: kind === 'stack' ? stroke : `${stroke}1a`, width: 1.5, spanGaps: true, points };

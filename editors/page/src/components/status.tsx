@@ -6,7 +6,15 @@ export function Empty({ children }: { children: ComponentChildren }) {
 }
 
 /** What stands in for a view that has nothing to show: the error, a spinner, or its children. */
-export function Status({ of, children }: { of: Loaded<unknown>; children?: ComponentChildren }) {
+export function Status({
+  of,
+  percent,
+  children,
+}: {
+  of: Loaded<unknown>;
+  percent?: number;
+  children?: ComponentChildren;
+}) {
   if (of.error && !of.loading)
     return (
       <div class="status failed" role="alert">
@@ -17,7 +25,7 @@ export function Status({ of, children }: { of: Loaded<unknown>; children?: Compo
     return (
       <div class="status" role="status">
         <span class="spinner" />
-        Loading…
+        Loading… {percent !== undefined && `${percent}%`}
       </div>
     );
   return <Empty>{children}</Empty>;

@@ -35,6 +35,7 @@ export function nameColumn(title = 'Function'): Column<Named> {
     title,
     width: 200,
     grow: 5,
+    sortable: true,
     text: (row) => row.name,
     render: (row) => (
       <>

@@ -8,7 +8,7 @@ import { Spacer } from '../components/layout';
 import { Status } from '../components/status';
 import { TitleBar } from '../components/title-bar';
 import { baseName, formatDuration, plural } from '../format';
-import { useLoad } from '../hooks';
+import { useLoad, useProgress } from '../hooks';
 import type { Route } from '../shell/editor-protocol';
 import { ExportMenu } from './export-menu';
 import { FilterBar } from './filter-bar';
@@ -122,8 +122,9 @@ function OpenReport({ summary: first, start }: { summary: Summary; start: Start 
 }
 
 export function ReportScreen({ session, path, ...start }: Extract<Route, { view: 'report' }>) {
+  const { workDoneToken, percent } = useProgress();
   const loaded = useLoad(async (signal) => {
-    const byPath = () => host.request('session/open', { path: path ?? '' }, signal);
+    const byPath = () => host.request('session/open', { path: path ?? '', workDoneToken }, signal);
     if (session === undefined) return byPath();
     return host.request('session/summary', { session }, signal).catch(path === undefined ? undefined : byPath);
   }, null);
@@ -131,7 +132,7 @@ export function ReportScreen({ session, path, ...start }: Extract<Route, { view:
   return (
     <>
       <TitleBar title={baseName(path ?? '')} />
-      <Status of={loaded} />
+      <Status of={loaded} percent={percent} />
     </>
   );
 }

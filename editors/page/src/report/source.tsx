@@ -23,14 +23,14 @@ const LONGEST_SHOWN = 400;
 function Source({ place }: { place: { file: string; line: number } }) {
   const report = useReport();
   const { file } = place;
-  const source = useQuery('source/get', { session: report.session, file });
+  const source = useQuery('source/get', { session: report.session, ...place });
   const hot = useQuery('profile/hotLines', report.metric && { ...report.scope, file }, report.revision).data;
   const texts = useMemo(() => source.data?.text.replace(/\r?\n$/, '').split(/\r?\n/) ?? [], [source.data]);
   const longest = useMemo(() => texts.reduce((most, text) => Math.max(most, text.length), 0), [texts]);
   const weights = useMemo(() => new Map(hot?.lines.map((one) => [one.line, one])), [hot]);
   const reveal = useMemo(
-    () => (texts.length > 0 ? { index: Math.min(place.line, texts.length) - 1 } : undefined),
-    [place, texts],
+    () => source.data && { index: Math.min(source.data.line ?? place.line, texts.length) - 1 },
+    [source.data],
   );
 
   const share = (id: 'self' | 'total'): Column<Line> => ({

@@ -39,6 +39,7 @@ export interface TableProps extends Partial<GridOptions<TableRow>> {
   revision?: unknown;
 }
 
+const UNKNOWN = 'unknown';
 const NAME_COLUMNS = ['function', 'trigger', 'caughtIn', 'type'];
 
 const EXPORTS = [
@@ -51,6 +52,7 @@ const EXPORTS = [
 export function cellText(report: Report, { id, type, unit }: TableColumn, row: TableRow): string {
   const value = row[id];
   if (type === 'thread') return report.threadName(textOf(value));
+  if (value === null && type === 'number') return UNKNOWN;
   if (typeof value !== 'number') return textOf(value);
   if (type === 'time') return formatMoment(value, 0.1);
   // The rows of the counters table each have a unit of their own.
@@ -75,7 +77,12 @@ export function tableColumn(report: Report, column: TableColumn, sample: TableRo
   const width = numeric
     ? Math.max(titleWidth, 24 + 7.5 * longest)
     : Math.max(titleWidth, clamp(20 + 7.6 * longest, 60, 172));
-  const render = NAME_COLUMNS.includes(column.id) ? (row: TableRow) => <Name name={text(row)} /> : undefined;
+  const render = (row: TableRow) =>
+    NAME_COLUMNS.includes(column.id) ? (
+      <Name name={text(row)} />
+    ) : (
+      <span class={row[column.id] === null ? 'muted' : ''}>{text(row)}</span>
+    );
   const grow = !numeric && longest > 20 ? Math.min(longest, 90) : undefined;
   return {
     id: column.id,

@@ -28,7 +28,7 @@ export interface PickOptions {
 /** Requests from the page. */
 export interface EditorRequests {
   'editor/ready': { params: Record<string, never>; result: Surroundings };
-  /** `file` is a path on the host, and `line` counts from 1. */
+  /** `file` is a path on the host. `line` is as recorded, from 1; `source/get` says where it stands now. */
   'editor/openSource': { params: { session: string; file: string; line: number }; result: null };
   /** Gives a path on the host, or null if the user cancels. */
   'editor/pickPath': { params: PickOptions; result: string | null };

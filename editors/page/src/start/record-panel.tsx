@@ -5,7 +5,7 @@ import { host, messageOf, navigate, shell, surroundings } from '../app';
 import { Button, Checkbox, Field, Tabs } from '../components/controls';
 import { quoteWord } from './command-line';
 import { ProcessList, WorkspaceList } from './pick-lists';
-import { type Form, form, startParams, TOOLS } from './recording-form';
+import { type Form, form, needsPprof, startParams, TOOLS } from './recording-form';
 
 type TextField = { [K in keyof Form]: string extends Form[K] ? K : never }[keyof Form];
 
@@ -79,6 +79,9 @@ function Options() {
           {field('callsInclude', 'Trace calls to', 'Your code; or MyApp.*')}
           {field('callsExclude', 'Leave out')}
         </div>
+      )}
+      {needsPprof(tools) && (
+        <div class="toolbar fields">{field('pprofUrl', 'For Go: the address of net/http/pprof', 'localhost:6060')}</div>
       )}
       {tools.includes('allocations') && (
         <div class="toolbar">

@@ -38,11 +38,17 @@ const BLANK = {
   callsInclude: '',
   callsExclude: '',
   exactAllocations: false,
+  pprofUrl: '',
 };
 
 export type Form = typeof BLANK;
 
 export const form = stored<Form>('recording', BLANK);
+
+/** Go programs give these tools' data only through net/http/pprof. */
+export function needsPprof(tools: Tool[]): boolean {
+  return tools.some((tool) => ['allocations', 'memory', 'contention'].includes(tool));
+}
 
 function positive(text: string, what: string, factor = 1): number | undefined {
   if (text.trim() === '') return undefined;
@@ -93,6 +99,7 @@ export function startParams(chosen: Form, pid?: number): Params<'session/start'>
     durationMs: positive(chosen.seconds, 'time limit', 1000),
     frequencyHz: positive(chosen.frequency, 'sampling rate'),
     options: {
+      pprofUrl: (needsPprof(tools) && chosen.pprofUrl) || undefined,
       ...(tools.includes('counters') && {
         counters: chosen.counters || undefined,
         counterIntervalMs: positive(chosen.counterSeconds, 'counter interval', 1000),

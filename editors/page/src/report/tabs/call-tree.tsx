@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { Row } from '../../../../generated/protocol';
+import type { TreeRow as Row } from '../../../../generated/protocol';
 import { host } from '../../app';
 import { Button } from '../../components/controls';
 import { Pane, Spacer } from '../../components/layout';
@@ -48,7 +48,7 @@ function StackTree({ method, label }: { method: 'profile/callTree' | 'profile/bo
         load={load}
         query={scope}
         revision={report.revision}
-        startAt={(row) => !inverted && !!row.hot}
+        startAt={(row) => !inverted && row.hot}
         onSelect={setSelected}
         onOpen={report.open}
         empty={NO_SAMPLES}

@@ -12,6 +12,7 @@ import { functionColumns, NO_SAMPLES } from '../columns';
 import { useReport } from '../report';
 import { CallersCallees } from './callers-callees';
 
+type Order = NonNullable<Params<'profile/functions'>['sort']>;
 type Grouping = 'module' | 'thread';
 
 interface ListProps extends GridOptions<Row> {
@@ -32,14 +33,14 @@ const GROUP = { function: '', module: '', file: null, line: null, kind: 'marker'
 
 function FlatList({ query, total, onLoad, ...grid }: ListProps) {
   const report = useReport();
-  const [sortBy, setSortBy] = useState<'self' | 'total'>('self');
+  const [sort, setSort] = useState<Order>({ column: 'self', descending: true });
   const window = useWindow(
     async (page, signal) => {
-      const result = await host.request('profile/functions', { ...query, sortBy, ...page }, signal);
+      const result = await host.request('profile/functions', { ...query, sort, ...page }, signal);
       onLoad(result);
       return result;
     },
-    [query, sortBy],
+    [query, sort],
     report.revision,
   );
   const columns = functionColumns(['self', 'total'], total, report.formatWeight);
@@ -49,8 +50,8 @@ function FlatList({ query, total, onLoad, ...grid }: ListProps) {
       window={window}
       columns={columns}
       keyOf={(row) => row.id}
-      sort={{ column: sortBy, descending: true }}
-      onSort={({ column }) => setSortBy(column === 'total' ? 'total' : 'self')}
+      sort={sort}
+      onSort={(next) => setSort(next as Order)}
     />
   );
 }

@@ -4,6 +4,10 @@
 #include "symbols/dh-jit-map.h"
 
 #define CACHE_BITS 15
+#define RECENT_BITS 6
+#define RECENT_DEPTH 256
+#define RECENT_KEY_FRAMES 4
+#define HASH_FACTOR G_GUINT64_CONSTANT (0x9e3779b97f4a7c15)
 #define NAMING_WAIT_US 5000
 
 typedef struct
@@ -12,6 +16,17 @@ typedef struct
   guint64 offset;
   guint32 frame;
 } CacheEntry;
+
+/* A stack that was built lately, from its root. */
+typedef struct
+{
+  guint32 root;
+  guint depth;
+  struct
+  {
+    guint32 frame, stack;
+  } nodes[RECENT_DEPTH];
+} RecentStack;
 
 /* An address that is in no file and that no resolver claimed. */
 typedef struct
@@ -33,6 +48,7 @@ struct _DhNativeFrames
   GPtrArray *perf_maps;
   GArray *addresses;
   CacheEntry cache[1 << CACHE_BITS];
+  RecentStack recent[1 << RECENT_BITS];
 };
 
 DhNativeFrames *
@@ -141,7 +157,7 @@ frame_in_space (DhNativeFrames *self, DhAddressSpace *space, guint32 pid, gint64
   const DhMapping *mapping = dh_address_space_find (space, address, time_ns);
   DhImage *image = mapping != NULL ? mapping->image : NULL;
   guint64 offset = image != NULL ? address - mapping->start + mapping->offset : 0;
-  guint64 hash = (offset + GPOINTER_TO_SIZE (image)) * G_GUINT64_CONSTANT (0x9e3779b97f4a7c15);
+  guint64 hash = (offset + GPOINTER_TO_SIZE (image)) * HASH_FACTOR;
   CacheEntry *cached = &self->cache[hash >> (64 - CACHE_BITS)];
   guint32 frame;
 
@@ -184,16 +200,50 @@ start_cut_stack (DhNativeFrames *self, DhUnwindEnd end)
                            dh_builder_marker_frame (self->builder, DH_CUT_STACK, DH_CODE_MARKER));
 }
 
+/* A thread's stack mostly starts as its last one did, which saves looking those nodes up. Threads are told
+ * apart well enough by their first few frames. */
+static RecentStack *
+find_recent (DhNativeFrames *self, const guint64 *addresses, guint n_addresses, guint32 root)
+{
+  RecentStack *recent;
+  guint64 hash = 0;
+
+  for (guint i = 1; i <= MIN (n_addresses, RECENT_KEY_FRAMES); i++)
+    hash = (hash + addresses[n_addresses - i]) * HASH_FACTOR;
+
+  recent = &self->recent[hash >> (64 - RECENT_BITS)];
+  if (recent->root != root)
+    recent->depth = 0;
+  recent->root = root;
+  return recent;
+}
+
 guint32
 dh_native_frames_stack (DhNativeFrames *self, guint32 pid, gint64 time_ns, const guint64 *addresses,
                         guint n_addresses, DhUnwindEnd end)
 {
   DhAddressSpace *space = dh_native_frames_get_space (self, pid);
   guint32 stack = end == DH_UNWIND_COMPLETE ? 0 : start_cut_stack (self, end);
+  RecentStack *recent = find_recent (self, addresses, n_addresses, stack);
 
-  for (guint i = n_addresses; i > 0; i--)
-    stack =
-        dh_builder_stack (self->builder, stack, frame_in_space (self, space, pid, time_ns, addresses[i - 1]));
+  for (guint depth = 0; depth < n_addresses; depth++)
+    {
+      guint32 frame = frame_in_space (self, space, pid, time_ns, addresses[n_addresses - 1 - depth]);
+
+      if (depth < recent->depth && recent->nodes[depth].frame == frame)
+        {
+          stack = recent->nodes[depth].stack;
+          continue;
+        }
+
+      stack = dh_builder_stack (self->builder, stack, frame);
+      if (depth < RECENT_DEPTH)
+        {
+          recent->nodes[depth].frame = frame;
+          recent->nodes[depth].stack = stack;
+          recent->depth = depth + 1;
+        }
+    }
   return stack;
 }
 

@@ -216,11 +216,16 @@ make_place (DhPdbModule *self, const char *name, const Line *line)
 }
 
 static const Line *
-find_line (DhPdbModule *self, const Procedure *procedure, guint64 position)
+find_line (DhPdbModule *self, const Procedure *procedure, guint64 position, gboolean or_first_line)
 {
-  const Line *line = dh_bisect_array (self->lines, position);
+  const Line *all = (const Line *) self->lines->data;
+  guint n = dh_bisect (all, self->lines->len, sizeof *all, position);
 
-  return line != NULL && line->position >= procedure->start ? line : NULL;
+  if (n > 0 && all[n - 1].position >= procedure->start)
+    return &all[n - 1];
+  return or_first_line && n < self->lines->len && all[n].position < procedure->start + procedure->size
+             ? &all[n]
+             : NULL;
 }
 
 /* Inline sites */
@@ -333,7 +338,7 @@ dh_pdb_module_lookup (DhPdbModule *self, guint64 position, GArray *places)
 
   named = procedure->parent != 0 ? dh_bisect_array (self->procedures, procedure->parent) : procedure;
   place = make_place (self, named != NULL ? dh_codeview_names_keep (self->names, named->name ?: "") : NULL,
-                      find_line (self, procedure, position));
+                      find_line (self, procedure, position, TRUE));
   g_array_append_val (places, place);
   add_inline_sites (self, procedure, position - procedure->start, places, places->len - 1);
 }
@@ -348,16 +353,7 @@ dh_pdb_module_lookup_method (DhPdbModule *self, guint32 token, guint32 il_offset
   if (method == NULL)
     return FALSE;
 
-  line = find_line (self, method, method->start + MIN (il_offset, MAX (method->size, 1) - 1));
-  if (line == NULL && or_first_line)
-    {
-      guint next = dh_bisect (self->lines->data, self->lines->len, sizeof *line, method->start);
-
-      if (next < self->lines->len &&
-          g_array_index (self->lines, Line, next).position < method->start + method->size)
-        line = &g_array_index (self->lines, Line, next);
-    }
-
+  line = find_line (self, method, method->start + MIN (il_offset, MAX (method->size, 1) - 1), or_first_line);
   *out_place = make_place (self, dh_codeview_names_keep (self->names, method->name), line);
   return TRUE;
 }

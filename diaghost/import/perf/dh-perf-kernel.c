@@ -6,6 +6,7 @@
 #include "symbols/dh-demangle.h"
 #include "symbols/dh-elf-file.h"
 
+#define N_RECENT_FRAMES 8192
 #define MAX_FUNCTION_SIZE (1 << 20)
 
 typedef struct
@@ -32,7 +33,7 @@ struct _DhPerfKernel
   DhBuilder *builder;
   GArray *regions; /* of modules, by address */
   GArray *frames;
-  GHashTable *frames_by_address;
+  Frame recent[N_RECENT_FRAMES];
   char *anchor; /* the symbol by which to tell how far the kernel was moved at boot */
   guint64 anchor_address;
 };
@@ -51,7 +52,6 @@ dh_perf_kernel_new (DhBuilder *builder)
   self->builder = builder;
   self->regions = g_array_new (FALSE, FALSE, sizeof (Region));
   self->frames = g_array_new (FALSE, FALSE, sizeof (Frame));
-  self->frames_by_address = g_hash_table_new (NULL, NULL);
   g_array_set_clear_func (self->regions, clear_region);
   return self;
 }
@@ -61,7 +61,6 @@ dh_perf_kernel_free (DhPerfKernel *self)
 {
   g_array_unref (self->regions);
   g_array_unref (self->frames);
-  g_hash_table_unref (self->frames_by_address);
   g_free (self->anchor);
   g_free (self);
 }
@@ -84,21 +83,22 @@ dh_perf_kernel_map (DhPerfKernel *self, guint64 start, guint64 length, guint64 o
 guint32
 dh_perf_kernel_frame (DhPerfKernel *self, guint64 address)
 {
-  Frame frame = { address, GPOINTER_TO_UINT (
-                               g_hash_table_lookup (self->frames_by_address, GSIZE_TO_POINTER (address))) };
+  Frame *frame = &self->recent[(address ^ address >> 12) % N_RECENT_FRAMES];
   const Region *region;
+  gboolean is_new;
 
-  if (frame.frame != 0)
-    return frame.frame;
+  if (frame->address == address && frame->frame != 0)
+    return frame->frame;
 
   region = dh_bisect_array (self->regions, address);
-  frame.is_in_module = region != NULL && address < region->end;
-  frame.module =
-      dh_builder_module (self->builder, frame.is_in_module ? region->path : DH_PERF_KERNEL_PATH, NULL);
-  frame.frame = dh_builder_frame (self->builder, frame.module, 0, address, NULL);
-  g_array_append_val (self->frames, frame);
-  g_hash_table_insert (self->frames_by_address, GSIZE_TO_POINTER (address), GUINT_TO_POINTER (frame.frame));
-  return frame.frame;
+  frame->address = address;
+  frame->is_in_module = region != NULL && address < region->end;
+  frame->module =
+      dh_builder_module (self->builder, frame->is_in_module ? region->path : DH_PERF_KERNEL_PATH, NULL);
+  frame->frame = dh_builder_frame (self->builder, frame->module, 0, address, &is_new);
+  if (is_new)
+    g_array_append_vals (self->frames, frame, 1);
+  return frame->frame;
 }
 
 static gboolean

@@ -68,6 +68,18 @@ split (char *line, Word *words)
   return n;
 }
 
+static int
+find_thread_without_anchor (const Word *words, guint n_words, guint *out_next)
+{
+  for (guint at = 1; at < n_words; at++)
+    if (is_thread (words[at]))
+      {
+        *out_next = at + 1 + (at + 1 < n_words && is_processor (words[at + 1]));
+        return *out_next == n_words || is_made_of (words[*out_next], HEX_DIGITS) ? (int) at : -1;
+      }
+  return -1;
+}
+
 /* The command may be any words, so the fields are found backwards from the time, or from the event if there
  * is no time. Returns the index of the thread's word, or -1. */
 static int
@@ -83,7 +95,7 @@ find_thread (const Word *words, guint n_words, guint *out_next)
       for (anchor = 1; anchor < n_words && words[anchor].start[words[anchor].len - 1] != ':'; anchor++)
         continue;
       if (anchor >= n_words)
-        return -1;
+        return find_thread_without_anchor (words, n_words, out_next);
       if (anchor >= 3 && is_made_of (words[anchor - 1], DIGITS) &&
           (is_thread (words[anchor - 2]) || is_processor (words[anchor - 2])))
         anchor--;
@@ -113,7 +125,7 @@ dh_perf_text_parse_sample (char *line, DhPerfTextSample *out_sample)
   out_sample->pid = out_sample->tid = g_ascii_strtoll (words[thread].start, &slash, 10);
   if (*slash == '/')
     out_sample->tid = g_ascii_strtoll (slash + 1, NULL, 10);
-  if (is_time (words[next]))
+  if (next < n_words && is_time (words[next]))
     out_sample->time_ns = parse_time (words[next++].start);
 
   /* A number with more after it is the period only before an event; otherwise it is the frame's address. */

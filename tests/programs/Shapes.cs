@@ -19,7 +19,7 @@ namespace Shapes
 
         static void Main(string[] args)
         {
-            int budget = args.Length > 1 ? int.Parse(args[1]) : 200;
+            int budget = args.Length > 1 && int.TryParse(args[1], out int given) ? given : 200;
 
             Console.WriteLine("ready");
             switch (args[0])
@@ -30,8 +30,9 @@ namespace Shapes
                 case "frameless": Repeat(budget, Outer); break;
                 case "framework": Repeat(budget, Sort); break;
                 case "reuse": Reuse(budget); break;
-                case "child": StartChild(budget); break;
-                case "late-child": Console.ReadLine(); StartChild(budget); break;
+                case "child": StartChild($"spin {budget}").WaitForExit(); break;
+                case "late-child": Console.ReadLine(); StartChild("spin 1").WaitForExit(); break;
+                case "grandchild": StartChild("late-child").WaitForExit(); break;
                 case "echo": Echo(args); break;
             }
             Console.WriteLine("done");
@@ -145,6 +146,9 @@ namespace Shapes
         // Dynamic methods are freed when collected, and the next takes the same address.
         static void Reuse(int budget)
         {
+            Func<int, int> keepsTheHeap = Generate("Keeper");
+
+            keepsTheHeap(1);
             for (int i = 0; i < 3; i++)
             {
                 First(i, budget);
@@ -152,6 +156,7 @@ namespace Shapes
                 Second(i, budget);
                 Collect();
             }
+            GC.KeepAlive(keepsTheHeap);
         }
 
         [MethodImpl(MethodImplOptions.NoInlining)]
@@ -172,6 +177,13 @@ namespace Shapes
         [MethodImpl(MethodImplOptions.NoInlining)]
         static void RunGenerated(string name, int budget)
         {
+            Func<int, int> countDown = Generate(name);
+
+            Repeat(budget, () => countDown(5 * Steps));
+        }
+
+        static Func<int, int> Generate(string name)
+        {
             var method = new DynamicMethod(name, typeof(int), new[] { typeof(int) });
             ILGenerator il = method.GetILGenerator();
             Label loop = il.DefineLabel();
@@ -186,15 +198,14 @@ namespace Shapes
             il.Emit(OpCodes.Ldarg_0);
             il.Emit(OpCodes.Ret);
 
-            var countDown = (Func<int, int>)method.CreateDelegate(typeof(Func<int, int>));
-            Repeat(budget, () => countDown(5 * Steps));
+            return (Func<int, int>)method.CreateDelegate(typeof(Func<int, int>));
         }
 
-        static void StartChild(int budget)
+        static Process StartChild(string arguments)
         {
             string dotnet = Process.GetCurrentProcess().MainModule.FileName;
 
-            Process.Start(dotnet, $"\"{typeof(Program).Assembly.Location}\" spin {budget}").WaitForExit();
+            return Process.Start(dotnet, $"\"{typeof(Program).Assembly.Location}\" {arguments}");
         }
 
         static void Echo(string[] args)

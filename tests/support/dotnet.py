@@ -1,7 +1,5 @@
 """Builds the .NET programs that tests and benchmarks run, once each, into a cache."""
 
-import fcntl
-import hashlib
 import json
 import os
 import shutil
@@ -9,17 +7,18 @@ import subprocess
 from pathlib import Path
 from typing import Callable, Dict, Iterable, Optional
 
-import pytest
+from support.tools import cache_entry, conda_tool, digest, require
 
-CACHE = Path(os.environ.get("DIAGHOST_TEST_CACHE", Path.home() / ".cache" / "diaghost-tests"))
 QUIET = {"DOTNET_NOLOGO": "1", "DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE": "1"}
 
 
 def find_dotnet() -> Path:
-    found = shutil.which("dotnet")
-    if found is None:
-        pytest.skip("needs the .NET SDK")
-    return Path(found).resolve()
+    return Path(require("dotnet")).resolve()
+
+
+def older_dotnet(version: str) -> Path:
+    """The dotnet command of an older runtime, from conda-forge."""
+    return conda_tool(f"dotnet-{version}", f"dotnet-runtime={version}") / "lib/dotnet/dotnet"
 
 
 def _run(*command: object, cwd: Optional[Path] = None) -> None:
@@ -30,10 +29,7 @@ def _run(*command: object, cwd: Optional[Path] = None) -> None:
 
 def _cached(name: str, inputs: Iterable[bytes], make: Callable[[Path], None]) -> Path:
     """A folder that `make` has filled. It is never moved, since PDBs hold absolute paths."""
-    folder = CACHE / "dotnet" / f"{name}-{hashlib.sha256(b' '.join(inputs)).hexdigest()[:12]}"
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with open(f"{folder}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with cache_entry(f"dotnet-{name}-{digest(*inputs)}") as folder:
         if not (folder / ".built").exists():
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
@@ -67,8 +63,10 @@ def runtime_folder(dotnet: Path) -> Path:
     return _newest((dotnet.parent / "shared" / "Microsoft.NETCore.App").iterdir())
 
 
-def compile_program(source: Path, dotnet: Optional[Path] = None, debug: str = "portable") -> Path:
-    """The .dll of one C# file, compiled against the runtime of `dotnet`, which needs no reference pack."""
+def compile_program(source: Path, dotnet: Optional[Path] = None, debug: str = "portable",
+                    folder: Optional[Path] = None) -> Path:
+    """The .dll of one C# file, compiled against the runtime of `dotnet`, which needs no reference pack.
+    It goes in the cache, or in the new `folder`."""
     compiler = _newest((find_dotnet().parent / "sdk").glob("[0-9]*")) / "Roslyn" / "bincore" / "csc.dll"
     runtime = runtime_folder(dotnet or find_dotnet())
 
@@ -79,8 +77,11 @@ def compile_program(source: Path, dotnet: Optional[Path] = None, debug: str = "p
                    "configProperties": {"System.Globalization.Invariant": True}}
         (folder / f"{source.stem}.runtimeconfig.json").write_text(json.dumps({"runtimeOptions": options}))
 
+    if folder is not None:
+        folder.mkdir()
+        make(folder)
     inputs = [source.read_bytes(), f"{source} {runtime} {debug}".encode()]
-    return _cached(source.stem, inputs, make) / f"{source.stem}.dll"
+    return (folder or _cached(source.stem, inputs, make)) / f"{source.stem}.dll"
 
 
 def install_tool(name: str) -> Path:

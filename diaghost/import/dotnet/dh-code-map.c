@@ -393,10 +393,9 @@ dh_code_map_finish (DhCodeMap *self)
   g_array_set_size (self->unsettled, 0);
 
   if (n_unnamed > 0)
-    dh_builder_count_loss (
-        self->builder, "unnamedCode", n_unnamed,
-        "code addresses lie in no method that the runtime named; to name them all, stop the "
-        "recording before the program is killed");
+    dh_builder_count_loss (self->builder, "unnamedCode", n_unnamed,
+                           "code addresses lie in no method that the runtime named: it leaves out stubs, and "
+                           "sends its last names only if the session ends before the program is killed");
   if (self->n_damaged > 0)
     dh_builder_count_loss (
         self->builder, "damagedCodeEvents", self->n_damaged,

@@ -56,6 +56,22 @@ dh_code_process_new_module (DhCodeMap *map, DhCodeProcess *self, guint64 id)
   return module;
 }
 
+static gboolean
+raises_events (const char *type_name)
+{
+  static const char *const prefixes[] = {
+    "System.Runtime.EH",           "System.Diagnostics.Tracing.",
+    "System.Diagnostics.Activity", "System.Diagnostics.Diagnostic",
+    "System.Diagnostics.Dses",     "System.Diagnostics.SynchronizedList",
+  };
+
+  for (guint i = 0; i < G_N_ELEMENTS (prefixes); i++)
+    if (g_str_has_prefix (type_name, prefixes[i]))
+      return TRUE;
+
+  return g_str_has_prefix (type_name, "System.") && g_str_has_suffix (type_name, "EventSource");
+}
+
 static void
 set_names (DhCodeMap *map, DhCodeMethod *method, const char *type_name, const char *method_name)
 {
@@ -63,10 +79,7 @@ set_names (DhCodeMap *map, DhCodeMethod *method, const char *type_name, const ch
   method->names.method_name = g_string_chunk_insert (map->strings, method_name);
   method->polls =
       g_str_equal (type_name, "System.Threading.Thread") && strstr (method_name, "PollGC") != NULL;
-  method->raises_events =
-      g_str_equal (type_name, "System.Runtime.EH") ||
-      g_str_has_prefix (type_name, "System.Diagnostics.Tracing.") ||
-      (g_str_has_prefix (type_name, "System.") && g_str_has_suffix (type_name, "EventSource"));
+  method->raises_events = raises_events (type_name);
 }
 
 static DhCodeMethod *

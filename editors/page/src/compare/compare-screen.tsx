@@ -3,13 +3,14 @@ import type { FunctionComponent } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { Summary } from '../../../generated/protocol';
 import { host, navigate } from '../app';
-import { formatRange } from '../components/brush';
-import { Button, Checkbox, Chip, Select, Tabs } from '../components/controls';
+
+import { Button, Checkbox, Select, Tabs } from '../components/controls';
 import { Spacer } from '../components/layout';
 import { Empty, Status } from '../components/status';
 import { TitleBar } from '../components/title-bar';
 import { useLoad } from '../hooks';
 import { Losses } from '../report/losses';
+import { RangeChip } from '../report/range-chip';
 import { metricTitle, Report, ReportContext } from '../report/report';
 import { sessionName } from '../report/report-screen';
 import { TabPanel } from '../report/source';
@@ -40,7 +41,7 @@ const TABS: CompareTab[] = [
 /** One session's timeline, on which the part of it to compare is chosen. */
 function Side({ role, report }: { role: string; report: Report }) {
   const summary = report.summary.value;
-  const { selection } = report;
+
   return (
     <ReportContext.Provider value={report}>
       <div aria-label={role} role="group">
@@ -50,13 +51,9 @@ function Side({ role, report }: { role: string; report: Report }) {
             {sessionName(summary)}
           </button>
           <Spacer />
-          {selection && (
-            <Chip title="Clear the range" onRemove={() => report.select(undefined)}>
-              {formatRange(selection)}
-            </Chip>
-          )}
+          <RangeChip />
         </div>
-        {report.metric && summary.durationMs > 0 && <Timeline />}
+        {report.metric && report.hasTime && <Timeline />}
         <Losses diagnostics={summary.diagnostics} />
       </div>
     </ReportContext.Provider>

@@ -141,7 +141,8 @@ function useSelection<Row>({ count, rowAt, keyOf, multiple, onSelect }: Props<Ro
   useLayoutEffect(() => void (arrived && select(position.index)), [arrived]);
 
   const cursorAmong = (first: number, last: number) =>
-    indexes(first, last).find((index) => entry(index)[0]?.[0] === position.key) ?? Math.min(position.index, count - 1);
+    [position.index, ...indexes(first, last)].find((index) => entry(index)[0]?.[0] === position.key) ??
+    Math.min(position.index, count - 1);
   return { selected, select, cursorAmong };
 }
 

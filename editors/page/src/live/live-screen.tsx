@@ -9,6 +9,7 @@ import { TitleBar } from '../components/title-bar';
 import { useLoad } from '../hooks';
 import { DetailedTable } from '../report/details';
 import { Losses } from '../report/losses';
+import { RangeChip } from '../report/range-chip';
 import { ReportContext, useReport } from '../report/report';
 import { RecordingControls, useFollowedReport } from '../report/report-screen';
 import { TabPanel } from '../report/source';
@@ -118,6 +119,7 @@ function Panel({ pid, keepMs, summary: first }: { pid?: number; keepMs: number; 
         )}
         {recording && managed && <MemoryButtons onAllocations={() => setChosen('allocations')} />}
         <Spacer />
+        <RangeChip />
         {managed && (
           <span class="key" style={{ '--color': 'var(--series-4)' }}>
             Exception
@@ -131,11 +133,11 @@ function Panel({ pid, keepMs, summary: first }: { pid?: number; keepMs: number; 
         <Select label="Time shown" value={window} choices={WINDOWS} onChange={setWindow} />
       </div>
       <div class="live">
-        <LiveCharts axis={axis} managed={managed} />
+        <LiveCharts window={axis} managed={managed} />
         {list && <Tabs label="Lists" value={list} choices={lists} onChange={setChosen} />}
         <TabPanel label="List">
           {list === 'events' && <DetailedTable table="events" sort={{ column: 'timeMs', descending: true }} />}
-          {list === 'counters' && <Counters axis={axis} />}
+          {list === 'counters' && <Counters window={axis} />}
           {list === 'exceptions' && <Exceptions />}
           {list === 'allocations' && <Allocations />}
         </TabPanel>

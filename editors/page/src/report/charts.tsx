@@ -1,72 +1,93 @@
 // Charts of a session's metrics and series, under the report's filter.
 import type { Filter } from '../../../generated/protocol';
+import { host } from '../app';
 import type { Range } from '../components/brush';
 import { Chart, type Mark } from '../components/chart';
-import { useQuery } from '../hooks';
+import { useLoad } from '../hooks';
 import { metricTitle, useReport } from './report';
 import type { TableRow } from './table';
 
 const BUCKETS = 240;
 const MOST_MARKS = 200;
 
-/** The report's filter in this range, with nothing that ties it to one metric's stacks. */
-function timeFilter({ threads }: Filter, range: Range): Filter {
-  return { threads, ...range };
+/**
+ * Loads something for the report's range and threads, or for `window`. That moves as the session grows, which makes
+ * for a new revision of the same query rather than a new query.
+ */
+function useOverTime<T>(
+  load: (scope: { session: string; filter: Filter }, signal: AbortSignal) => Promise<T>,
+  key: unknown,
+  window?: Range,
+): T | undefined {
+  const report = useReport();
+  const { threads } = report.filter.value;
+  const scope = { session: report.session, filter: { threads, ...(window ?? report.selection) } };
+  const range = window ? Math.round(Math.log2(window.endMs - window.startMs)) : report.selection;
+  return useLoad((signal) => load(scope, signal), [key, threads, range], `${report.revision} ${window?.startMs}`).data;
 }
 
 export function MetricChart({ metric, color }: { metric: string; color: string }) {
   const report = useReport();
-  const { axis, session } = report;
-  const unit = report.summary.value.metrics.find(({ id }) => id === metric)?.unit;
-  const filter = { ...timeFilter(report.filter.value, axis), metric };
-  const { data } = useQuery('timeline/get', unit ? { session, filter, buckets: BUCKETS / 2 } : undefined, axis.endMs);
+  const present = report.hasMetric(metric);
+  const line = useOverTime(
+    async ({ session, filter }, signal) =>
+      present && host.request('timeline/get', { session, filter: { ...filter, metric }, buckets: BUCKETS / 2 }, signal),
+    [metric, present],
+  );
+  if (!line) return null;
   const title = metricTitle(metric);
-  const series = [{ name: title, values: data?.values ?? [], color }];
-  return data ? (
-    <Chart kind="bars" title={title} unit={unit} axis={data} series={series} height={84} onSelect={report.select} />
-  ) : null;
+  const series = [{ name: title, values: line.values, color }];
+  return (
+    <Chart
+      kind="bars"
+      title={title}
+      unit={line.unit}
+      axis={line}
+      series={series}
+      height={84}
+      onSelect={report.select}
+    />
+  );
 }
 
-/** The newest rows of a table in a range, as marks for a chart. */
-export function useMarks(
-  table: string,
-  range: Range,
-  color: string,
-  titleOf: (row: TableRow) => string,
-  where?: Filter['where'],
-): Mark[] {
-  const report = useReport();
-  const params = {
-    session: report.session,
-    table,
-    filter: { ...timeFilter(report.filter.value, range), where },
-    grouped: false,
-    sort: { column: 'timeMs', descending: true },
-    limit: MOST_MARKS,
-  };
-  const { data } = useQuery('table/rows', report.hasTable(table) ? params : undefined, report.revision);
-  return data?.rows.map((row) => ({ timeMs: Number(row.timeMs), title: titleOf(row), color })) ?? [];
+interface Marks {
+  table: string;
+  where?: Filter['where'];
+  color: string;
+  titleOf: (row: TableRow) => string;
 }
 
-export interface SeriesChartProps {
+/** The newest rows of a table, as marks for a chart. */
+export function useMarks({ table, where, color, titleOf }: Marks, window?: Range): Mark[] {
+  const present = useReport().hasTable(table);
+  const query = { table, grouped: false, sort: { column: 'timeMs', descending: true }, limit: MOST_MARKS };
+  const page = useOverTime(
+    async ({ session, filter }, signal) =>
+      present && host.request('table/rows', { ...query, session, filter: { ...filter, where } }, signal),
+    [table, where, present],
+    window,
+  );
+  return page ? page.rows.map((row) => ({ timeMs: Number(row.timeMs), title: titleOf(row), color })) : [];
+}
+
+interface SeriesChartProps {
   title: string;
   /** Series ids and what to call them. Those that the session lacks are left out, and with none, the chart. */
   lines: Record<string, string>;
   kind?: 'lines' | 'stack';
   marks?: Mark[];
-  /** A fixed axis, on which nothing can be selected; by default the report's. */
-  axis?: Range;
+  /** An axis of its own, on which nothing can be selected. */
+  window?: Range;
   height?: number;
 }
 
-export function SeriesChart({ lines, axis, ...chart }: SeriesChartProps) {
+export function SeriesChart({ lines, window, ...chart }: SeriesChartProps) {
   const report = useReport();
   const ids = Object.keys(lines);
-  const range = axis ?? report.axis;
-  const { data } = useQuery(
-    'series/get',
-    { session: report.session, ids, filter: range, buckets: BUCKETS },
-    report.revision,
+  const data = useOverTime(
+    (scope, signal) => host.request('series/get', { ...scope, ids, buckets: BUCKETS }, signal),
+    ids,
+    window,
   );
   const found = ids.flatMap((id) => data?.series.filter((one) => one.id === id) ?? []);
   if (!data || found.length === 0) return null;
@@ -75,10 +96,10 @@ export function SeriesChart({ lines, axis, ...chart }: SeriesChartProps) {
     <Chart
       height={100}
       {...chart}
-      unit={found[0]?.unit ?? undefined}
+      unit={found[0]?.unit}
       axis={data}
       series={series}
-      onSelect={axis ? undefined : report.select}
+      onSelect={window ? undefined : report.select}
     />
   );
 }

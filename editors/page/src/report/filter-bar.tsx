@@ -1,9 +1,10 @@
 // The controls of the filter that every view follows.
 import { useState } from 'preact/hooks';
-import { formatRange, type Range } from '../components/brush';
+import type { Range } from '../components/brush';
 import { Button, Checkbox, Chip, Popup, SearchBox, Select } from '../components/controls';
 import { Spacer } from '../components/layout';
-import { formatCount, formatDuration, matches, plural } from '../format';
+import { formatCount, matches, plural } from '../format';
+import { RangeChip } from './range-chip';
 import { metricTitle, useReport } from './report';
 
 const MOST_CHOICES = 200;
@@ -114,7 +115,7 @@ function MetricFilter() {
 export function FilterBar({ zoom, onZoom }: { zoom?: Range; onZoom: (range?: Range) => void }) {
   const report = useReport();
   const { focus, span } = report.filter.value;
-  const { selection } = report;
+  const { selection, hasTime } = report;
   return (
     <div class="toolbar filters">
       <MetricFilter />
@@ -137,17 +138,13 @@ export function FilterBar({ zoom, onZoom }: { zoom?: Range; onZoom: (range?: Ran
         </Button>
       )}
       {selection ? (
-        <>
-          <Button kind="quiet" onClick={() => onZoom(selection)}>
-            Zoom in
-          </Button>
-          <Chip title="Clear the range (Escape)" onRemove={() => report.select(undefined)}>
-            {formatRange(selection)} ({formatDuration(selection.endMs - selection.startMs)})
-          </Chip>
-        </>
+        <Button kind="quiet" onClick={() => onZoom(selection)}>
+          Zoom in
+        </Button>
       ) : (
-        <span class="muted hint">Drag on the timeline to select a range</span>
+        hasTime && <span class="muted hint">Drag on the timeline to select a range</span>
       )}
+      <RangeChip />
     </div>
   );
 }

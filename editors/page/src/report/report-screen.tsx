@@ -83,15 +83,11 @@ function OpenReport({ summary: first, start }: { summary: Summary; start: Start 
   const name = sessionName(summary);
 
   useEffect(() => void shell.didShow?.(report.scope).catch(() => undefined), [report.filter.value, summary.recording]);
-  useEffect(() => {
-    const onKeyDown = (event: KeyboardEvent) => {
-      if (event.key !== 'Escape' || event.defaultPrevented) return;
-      if (report.selection) report.select(undefined);
-      else setZoom(undefined);
-    };
-    addEventListener('keydown', onKeyDown);
-    return () => removeEventListener('keydown', onKeyDown);
-  }, [report]);
+  const close = () =>
+    attempt(async () => {
+      await host.request('session/close', { session: report.session });
+      navigate({ view: 'start' });
+    });
 
   const figures = [
     summary.durationMs > 0 && formatDuration(summary.durationMs),
@@ -111,10 +107,13 @@ function OpenReport({ summary: first, start }: { summary: Summary; start: Start 
           Compare…
         </Button>
         <ExportMenu name={name} scope={() => report.scope} />
+        {!summary.recording && (
+          <Button kind="quiet" icon="close" title="Close the session, and remove its hot lines" onClick={close} />
+        )}
       </TitleBar>
       <Losses diagnostics={summary.diagnostics} />
       <FilterBar zoom={zoom} onZoom={setZoom} />
-      {(summary.durationMs > 0 || summary.recording) && <Timeline zoom={zoom} />}
+      {report.hasTime && <Timeline zoom={zoom} />}
       <Views />
       {hasOutput && showsOutput && <OutputView output={output} />}
     </ReportContext.Provider>

@@ -75,6 +75,12 @@ export class Report {
     return { startMs: 0, endMs: Math.max(this.summary.value.durationMs, 1e-3) };
   }
 
+  /** Some formats hold totals alone. */
+  get hasTime(): boolean {
+    const { durationMs, recording } = this.summary.value;
+    return durationMs > 0 || recording;
+  }
+
   get selection(): Range | undefined {
     const { startMs, endMs } = this.filter.value;
     return startMs === undefined || endMs === undefined ? undefined : { startMs, endMs };

@@ -147,6 +147,8 @@ export function Table(props: TableProps) {
   const shown =
     show?.flatMap((id) => all.filter((column) => column.id === id)) ??
     all.filter((column) => isWorthShowing(column, rows));
+  // Amounts change with the filter and as the session grows; the other cells say which row it is.
+  const identifying = all.filter(({ type, unit }) => type !== 'number' || !unit);
   const columns = shown.map((column) => tableColumn(report, column, rows));
 
   const exportAs = (format: (typeof EXPORTS)[number][0]) =>
@@ -172,7 +174,7 @@ export function Table(props: TableProps) {
       <PagedGrid
         label={title ?? table}
         onOpen={report.open}
-        keyOf={(row, index) => textOf(row.id) || `${textOf(sort)} ${search} ${index}`}
+        keyOf={(row) => textOf(row.id) || JSON.stringify(identifying.map(({ id }) => row[id]))}
         {...grid}
         window={window}
         columns={adapt ? adapt(columns) : columns}

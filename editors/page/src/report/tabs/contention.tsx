@@ -102,14 +102,12 @@ const MODES: Mode[] = [
 ];
 
 export function Contention() {
-  const report = useReport();
-  const starved = useMarks(
-    'threadPool',
-    report.axis,
-    '--series-4',
-    (row) => `Starvation: ${textOf(row.threads)} threads`,
-    { starvation: 1 },
-  );
+  const starved = useMarks({
+    table: 'threadPool',
+    where: { starvation: 1 },
+    color: '--series-4',
+    titleOf: (row) => `Starvation: ${textOf(row.threads)} threads`,
+  });
   return (
     <>
       <SeriesChart title="Thread pool" lines={{ 'threadPool/workers': 'Workers' }} marks={starved} height={70} />

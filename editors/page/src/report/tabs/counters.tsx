@@ -17,21 +17,21 @@ const FORMATS = [
   ['json', 'JSON'],
 ] as const;
 
-export function Counters({ axis }: { axis?: Range }) {
+export function Counters({ window }: { window?: Range }) {
   const report = useReport();
   const [selected, setSelected] = useState<TableRow[]>([]);
   const exportAs = (format: 'csv' | 'json') =>
     saveAs(`counters.${format}`, (path) => host.request('counters/export', { ...report.scope, format, path }));
   const chart = (row: TableRow) => {
     const title = `${textOf(row.name)} ${textOf(row.tags)}`;
-    return <SeriesChart key={row.id} title={title} lines={{ [textOf(row.id)]: title }} axis={axis} />;
+    return <SeriesChart key={row.id} title={title} lines={{ [textOf(row.id)]: title }} window={window} />;
   };
   return (
     <Split direction="column">
       <Table
         table="counters"
         multiple
-        filter={axis}
+        filter={window}
         show={['provider', 'name', 'tags', 'kind', 'last', 'min', 'avg', 'max']}
         tools={
           <>

@@ -1,0 +1,181 @@
+// The stack views, on traces whose numbers are known exactly.
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import type { Page } from 'playwright-core';
+import {
+  button,
+  closeBrowserAtEnd,
+  eventually,
+  expectColumn,
+  expectFirst,
+  expectText,
+  given,
+  list,
+  press,
+  rowOf,
+  rowsOf,
+  saveTo,
+  scenario,
+  showTab,
+  tabTo,
+} from './browser';
+
+closeBrowserAtEnd();
+
+const HOSTILE = '<img src=x onerror=alert(1)>';
+const SELECTED = '.row[aria-selected=true]';
+const workspace = given('WORKSPACE');
+const report = (file: string, tab = 'callTree') => ({ view: 'report', path: `${workspace}/${file}`, tab });
+const selectedBar = (page: Page) => page.locator('.statusbar b');
+
+scenario('the trees work by keyboard alone', report('small.folded'), async (page) => {
+  const tree = list(page, 'Call tree');
+  await expectColumn(tree, 'Function', ['main', 'work', 'sort', 'parse', HOSTILE]);
+  await expectColumn(tree, 'Total', ['1,000 (100.0%)', '800 (80.0%)', '600 (60.0%)', '200 (20.0%)', '150 (15.0%)']);
+  await tabTo(tree);
+  await press(page, 'ArrowLeft', 'ArrowLeft');
+  await expectColumn(tree, 'Function', ['main', 'work', HOSTILE]);
+  await press(page, 'End', 'ArrowRight');
+  await expectColumn(tree, 'Function', ['main', 'work', HOSTILE, 'parse']);
+
+  await tabTo(page.getByRole('tab', { selected: true }));
+  await press(page, 'ArrowRight', 'ArrowRight');
+  const inverted = list(page, 'Bottom-up tree');
+  await expectFirst(inverted, 'Function', /^sort$/);
+  await tabTo(inverted);
+  await press(page, 'ArrowDown', 'ArrowDown', 'ArrowRight');
+  await expectColumn(inverted, 'Function', ['work', HOSTILE], '.row[aria-level="2"]');
+  await expectColumn(inverted, 'Self', ['200 (20.0%)', '50 (5.0%)'], '.row[aria-level="2"]');
+});
+
+scenario('functions are searched, copied, walked and focused on', report('small.folded', 'functions'), async (page) => {
+  const functions = list(page, 'Functions');
+  await expectColumn(functions, 'Function', ['sort', 'parse', HOSTILE, 'main', 'work']);
+  await button(functions, 'Total').click();
+  await expectFirst(functions, 'Function', /^main$/);
+
+  await rowOf(functions, 'parse').click();
+  await expectColumn(list(page, 'Callers'), 'Callers', ['work', HOSTILE]);
+  await rowOf(list(page, 'Callers'), 'work').dblclick();
+  await expectColumn(list(page, 'Callees'), 'Callees', ['sort', 'parse']);
+  await press(page, 'Backspace');
+  await expectColumn(list(page, 'Callees'), 'Callees', []);
+
+  await rowOf(functions, HOSTILE).click({ modifiers: ['Control'] });
+  await button(page, 'Copy').click();
+  await eventually(async () =>
+    assert.equal(await page.evaluate(() => navigator.clipboard.readText()), `parse\n${HOSTILE}`),
+  );
+  await button(page, 'Focus').click();
+  await expectText(page.locator('.toolbar .total'), /Total 350$/);
+  await page.getByTitle('Remove the focus').click();
+  await page.getByLabel('Search functions').fill('sor');
+  await expectFirst(functions, 'Self', /^600 \(60.0%\)$/);
+  await page.getByLabel('Search functions').fill('no such function');
+  await page.getByText('No function matches the search.').waitFor();
+  assert.equal(await page.locator('img').count(), 0);
+});
+
+scenario('the flame graph follows the keys and the pointer', report('small.folded', 'flameGraph'), async (page) => {
+  const flame = page.getByRole('application');
+  const canvas = flame.locator('canvas');
+  const hoverShows = (across: number, depth: number, name: string) =>
+    eventually(async () => {
+      const width = (await canvas.boundingBox())?.width ?? 0;
+      await canvas.hover({ position: { x: across * width, y: depth * 20 + 10 } });
+      assert.deepEqual(await page.locator('.tooltip > b').allTextContents(), [name]);
+    });
+
+  await hoverShows(0.5, 2, 'sort');
+  await expectText(page.getByRole('tooltip'), /Total600 \(60.0%\)/);
+  await tabTo(flame);
+  await press(page, 'ArrowDown', 'ArrowDown', 'ArrowDown');
+  await expectText(selectedBar(page), /^sort$/);
+  await press(page, 'ArrowUp', 'ArrowRight');
+  assert.equal(await selectedBar(page).textContent(), HOSTILE);
+  await press(page, 'Enter');
+  await hoverShows(0.5, 0, HOSTILE);
+  await press(page, 'Backspace');
+  await hoverShows(0.5, 0, 'main');
+  await press(page, '+', '+', '-');
+  await page.getByText('Zoom 2×').waitFor();
+  await press(page, 'Home');
+
+  await hoverShows(0.01, 2, 'sort');
+  await page.mouse.wheel(0, -500);
+  await hoverShows(0.99, 2, 'sort');
+  await page.keyboard.down('Shift');
+  await page.mouse.wheel(0, 10_000);
+  await page.keyboard.up('Shift');
+  await hoverShows(0.5, 1, HOSTILE);
+  await page.mouse.down();
+  await page.mouse.move(1250, 400);
+  await page.mouse.up();
+  await hoverShows(0.5, 1, 'work');
+  await canvas.dblclick({ position: { x: 600, y: 30 } });
+  await hoverShows(0.5, 0, 'work');
+  assert.equal(await page.locator('img').count(), 0);
+});
+
+scenario('long lists and deep trees hold only a screenful', report('large.folded'), async (page) => {
+  const tree = list(page, 'Call tree');
+  await expectColumn(tree, 'Function', ['bottom'], SELECTED);
+  await tree.press('End');
+  await expectColumn(tree, 'Function', ['19,801 more…'], SELECTED);
+  await tree.press('Enter');
+  await rowOf(tree, 'leaf19801').waitFor();
+
+  await showTab(page, 'Functions');
+  const functions = list(page, 'Functions');
+  await page.getByLabel('Search functions').fill('leaf');
+  await expectFirst(functions, 'Function', /^leaf20000$/);
+  await functions.press('End');
+  await expectColumn(functions, 'Function', ['leaf1'], SELECTED);
+  assert.ok((await rowsOf(functions)).length < 40);
+});
+
+scenario('any trace opens, exports and compares', {}, async (page) => {
+  await button(page, 'Open a file…').click();
+  await page.getByLabel('Path').fill('sm');
+  await rowOf(list(page, 'Files'), 'small.folded').dblclick();
+  await rowOf(list(page, 'Call tree'), HOSTILE).click();
+  await button(page, 'Focus').click();
+  await button(page, 'Export').click();
+  await button(page, 'Folded stacks').click();
+  await saveTo(page, `${workspace}/part.folded`);
+  const lines = readFileSync(`${workspace}/part.folded`, 'utf8').trim().split('\n');
+  assert.deepEqual(lines.sort(), [`main;${HOSTILE} 100`, `main;${HOSTILE};parse 50`]);
+
+  await button(page, 'Compare…').click();
+  await button(page, 'Open a file…').click();
+  await page.getByLabel('Path').fill('before.folded');
+  await press(page, 'Enter');
+  const changes = list(page, 'Changed functions');
+  await expectFirst(changes, 'Function', /^sort$/);
+  await expectFirst(changes, 'Change of share', /^\+45.0 pts$/);
+  await page.getByLabel('Order').selectOption('time');
+  await expectFirst(changes, 'Function', /^parse$/);
+  await expectFirst(changes, 'Change', /^−750$/);
+  await showTab(page, 'Flame graph');
+  await page.locator('.flame canvas').hover({ position: { x: 300, y: 50 } });
+  await expectText(page.getByRole('tooltip'), /^sortBaseline300 \(15.0%\)Candidate600 \(60.0%\)/);
+  assert.equal(await page.locator('img').count(), 0);
+});
+
+scenario('a file that is no trace gets its error', report('letter.txt'), async (page) => {
+  await expectText(page.getByRole('alert'), /speedscope/);
+  await button(page, 'Sessions').click();
+  await button(page, 'Start recording').click();
+  await expectText(page.getByRole('alert'), /Choose a program/);
+});
+
+scenario('the theme follows the system', report('small.folded', 'flameGraph'), async (page) => {
+  const pixel = () =>
+    page
+      .locator('.flame canvas')
+      .evaluate((canvas: HTMLCanvasElement) => canvas.getContext('2d')?.getImageData(200, 10, 1, 1).data[1] ?? 0);
+  await eventually(async () => assert.ok((await pixel()) > 128));
+  await page.emulateMedia({ colorScheme: 'dark' });
+  await eventually(async () => assert.ok((await pixel()) < 128));
+  assert.equal(await page.evaluate(() => getComputedStyle(document.body).backgroundColor), 'rgb(22, 24, 29)');
+});

@@ -1,0 +1,25 @@
+"""From the end of a drag on the page's timeline to the painted view, in Chromium, on 10 million samples."""
+
+import json
+import statistics
+import tempfile
+from pathlib import Path
+
+from harness import large_session, row
+from support.page import run_in_browser, serve_page
+
+# What people still take for an immediate answer.
+TARGET_MS = 100
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as workspace, serve_page(Path(workspace)) as address:
+        times = json.loads(run_in_browser("drag-bench.ts", address=address, session=large_session()))
+    for view, runs in times.items():
+        median = statistics.median(runs)
+        row(f"Page, drag to repaint on 10 million samples: {view.lower()}", f"{median:.0f} ms",
+            target=f"{TARGET_MS} ms", met=median <= TARGET_MS)
+
+
+if __name__ == "__main__":
+    main()

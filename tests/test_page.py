@@ -1,0 +1,47 @@
+"""The profiler page in Chromium. The scenarios are in editors/page/tests."""
+
+import shutil
+
+import pytest
+
+from support.dotnet import compile_program
+from support.page import run_in_browser, serve_page
+from support.tools import PROGRAMS, compile_c, run_cli
+
+pytestmark = pytest.mark.slow
+
+HOSTILE = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture
+def play(tmp_path):
+    def run(script, **given):
+        with serve_page(tmp_path) as address:
+            run_in_browser(script, address=address, workspace=tmp_path, **given)
+
+    return run
+
+
+def test_views(play, tmp_path):
+    (tmp_path / "small.folded").write_text(
+        f"main;work;sort 600\nmain;work;parse 200\nmain;{HOSTILE} 100\nmain;{HOSTILE};parse 50\nmain 50\n")
+    (tmp_path / "before.folded").write_text(
+        f"main;work;sort 300\nmain;work;parse 1000\nmain;{HOSTILE} 400\nmain 300\n")
+    (tmp_path / "large.folded").write_text(
+        "main;" + "descend;" * 2000 + "bottom 1000000000\n" + "".join(f"main;leaf{i} {i}\n" for i in range(1, 20001)))
+    (tmp_path / "letter.txt").write_text("Dear reader,\nthis is no trace.\n")
+    play("views.test.ts")
+
+
+def test_recording(play, tmp_path):
+    compile_c(PROGRAMS / "page-phases.c", tmp_path, "-O1")
+    play("recording.test.ts")
+
+
+def test_tools(play, tmp_path):
+    scenes = compile_program(PROGRAMS / "Scenes.cs")
+    shutil.copy(PROGRAMS / "Scenes.cs", tmp_path)
+    compile_c(PROGRAMS / "page-phases.c", tmp_path, "-finstrument-functions")
+    run_cli("record", "-o", "scenes", "--tools", "cpu,exceptions,activities,async,contention,allocations,gc", "dotnet",
+            scenes, "Unwind", "Spans", "Starve", *["Waste"] * 5, "Collect", cwd=tmp_path)
+    play("tools.test.ts", session=tmp_path / "scenes", scenes=scenes)

@@ -40,7 +40,7 @@ export class Client {
         signal?.removeEventListener('abort', cancel);
         this.waiting.delete(id);
         if (error) reject(new Error(error.message));
-        else resolve(result as Result<M>);
+        else resolve(result);
       });
       this.send({ jsonrpc: '2.0', id, method, params });
     });

@@ -38,7 +38,6 @@ dependencies = [
   dependency('threads'),
   dependency('yajl'),
   libdwarf,
-  dependency('libdeflate'),
   cc.find_library('iberty'),
   cc.find_library('m'),
 ]

@@ -30,6 +30,7 @@ dependencies = [
   dependency('gio-unix-2.0', version: '>= 2.72'),
   dependency('json-glib-1.0'),
   dependency('jsonrpc-glib-1.0'),
+  dependency('libdeflate'),
   dependency('libelf'),
   dependency('libprotobuf-c'),
   dependency('libsoup-3.0'),

@@ -1,0 +1,116 @@
+// From an empty editor to a comparison. Each step builds on the one before.
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { test } from 'node:test';
+import { closeBrowserAtEnd, eventually, expectFirst, expectText, given, rowsOf } from '../../page/tests/browser';
+import { expectGutter, openFile, openWorkbench, pick, runCommand, webview } from './workbench';
+
+closeBrowserAtEnd();
+const editor = await openWorkbench();
+const page = webview(editor);
+const list = (label: string) => page.locator(`.grid[aria-label="${label}"]`);
+const button = (name: string) => page.getByRole('button', { name, exact: true });
+const status = editor.locator('.statusbar-item', { hasText: 'Recording' });
+const hostPids = () => readFileSync(given('PID_LOG'), 'utf8').trim().split('\n').map(Number);
+
+let hasFailed = false;
+function step(name: string, run: () => Promise<void>): void {
+  void test(name, async (context) => {
+    if (hasFailed) return context.skip('an earlier step failed');
+    hasFailed = true;
+    await run().finally(() => editor.screenshot({ path: `${given('SCREENSHOTS')}/${name}.png` }));
+    hasFailed = false;
+  });
+}
+
+async function record(name: string, args: string): Promise<void> {
+  await list("The workspace's programs").getByTitle('page-phases', { exact: true }).first().click();
+  await page.getByLabel('Command').fill(`${await page.getByLabel('Command').inputValue()} ${args}`);
+  await page.getByText('Options').click();
+  await page.getByLabel('Session name').fill(name);
+  if (name === 'after' && given('TERMINAL') === 'True') await page.getByLabel(/terminal/i).check();
+  await button('Start recording').click();
+}
+
+step('record and slice', async () => {
+  await runCommand(editor, 'diaghost: Show Profiler');
+  await record('before', '700 300');
+  await expectText(page.getByRole('log'), /finished/);
+  await status.waitFor({ state: 'hidden' });
+  await page.getByRole('tab', { name: 'Functions', exact: true }).click();
+  await expectFirst(list('Functions'), 'Function', /^first_phase$/);
+
+  const box = await page.locator('.timeline .brush').first().boundingBox();
+  assert.ok(box);
+  await editor.mouse.move(box.x + 0.9 * box.width, box.y + box.height / 2);
+  await editor.mouse.down();
+  await editor.mouse.move(box.x + box.width - 1, box.y + box.height / 2, { steps: 3 });
+  await editor.mouse.up();
+  await expectFirst(list('Functions'), 'Function', /^second_phase$/);
+});
+
+step('go to the source, whose gutter follows the slice', async () => {
+  await list('Functions').getByTitle('second_phase', { exact: true }).first().dblclick();
+  await expectGutter(editor, 'HOT second', /^(9\d|100)\.\d%$/);
+  await expectGutter(editor, 'HOT first', /^$/);
+  await list('Functions').press('Escape');
+  await expectGutter(editor, 'HOT first', /^(6|7)\d\.\d%$/);
+  await expectText(editor.locator('.codelens-decoration', { hasText: 'first_phase' }), /(6|7)\d\.\d%/);
+});
+
+step('the gutter follows unsaved edits, and can be hidden', async () => {
+  await editor.locator('.view-line', { hasText: 'HOT first' }).click();
+  await editor.keyboard.press('Control+Shift+Enter');
+  await editor.keyboard.insertText('/* a new line */');
+  await expectGutter(editor, 'a new line', /^$/);
+  await expectGutter(editor, 'HOT first', /^(6|7)\d\.\d%$/);
+  await editor.locator('.view-line', { hasText: 'HOT second' }).click();
+  await editor.keyboard.press('End');
+  await editor.keyboard.insertText('/* changed */');
+  await expectGutter(editor, 'HOT second', /^$/);
+  await runCommand(editor, 'diaghost: Toggle Hot Lines');
+  await expectGutter(editor, 'HOT first', /^no gutter$/);
+  await runCommand(editor, 'diaghost: Toggle Hot Lines');
+  await expectGutter(editor, 'HOT first', /%$/);
+});
+
+step('a host that dies is started again', async () => {
+  const [pid, ...others] = hostPids();
+  assert.ok(pid && others.length === 0);
+  process.kill(pid, 'SIGKILL');
+  await eventually(() => assert.equal(hostPids().length, 2));
+  await expectGutter(editor, 'HOT first', /^(6|7)\d\.\d%$/);
+  await runCommand(editor, 'View: Revert and Close Editor');
+});
+
+step('the status bar stops a recording', async () => {
+  await runCommand(editor, 'diaghost: Show Profiler');
+  await button('Sessions').click();
+  await record('after', '100 600000');
+  await page.getByRole('tab', { name: 'Functions', exact: true }).click();
+  await eventually(async () => assert.match((await rowsOf(list('Functions')))[0]?.Self ?? '', /\((8|9)\d\.\d%\)/));
+  await expectFirst(list('Functions'), 'Function', /^second_phase$/);
+  await status.click();
+  await status.waitFor({ state: 'hidden' });
+});
+
+step('reopen and compare', async () => {
+  await runCommand(editor, 'diaghost: Open Session or Trace');
+  await pick(editor, 'before');
+  await page.getByRole('tab', { name: 'Functions', exact: true }).click();
+  await expectFirst(list('Functions'), 'Function', /^first_phase$/);
+  await button('Sessions').click();
+  await list('Sessions').getByTitle('after', { exact: true }).first().click();
+  await list('Sessions').press('Shift+ArrowDown');
+  await button('Compare').click();
+  await eventually(async () => {
+    const grown = (await rowsOf(list('Changed functions'))).find((row) => row.Function === 'second_phase');
+    assert.equal(grown?.['Share moved'], 'Significantly');
+  });
+});
+
+step('a trace file opens in the report', async () => {
+  await runCommand(editor, 'View: Close All Editors');
+  await openFile(editor, 'small.folded');
+  await list('Call tree').getByTitle('<img src=x onerror=alert(1)>', { exact: true }).first().waitFor();
+});

@@ -61,6 +61,13 @@ def test_stack_copies(host, spin, tmp_path, options, pipe):
     assert [thread["name"] for thread in summary["threads"]] == ["spin"]
 
 
+@pytest.mark.parametrize("options", [[], ["-z"]])
+def test_a_folder_from_several_threads(host, spin, tmp_path, options):
+    path = record(tmp_path / "trace", "--threads", *options, "sh", "-c", f"{spin} 0.05 & {spin} 0.05; wait")
+    summary, totals = opened(host, path / "data")
+    assert totals == {"cpu": periods(path)["cpu-clock:u"]} and hottest(host, summary) == ("compare", "inner_loop")
+
+
 def test_small_copies_are_marked_as_cut(host, spin, tmp_path):
     summary, _ = opened(host, record(tmp_path / "trace", "--call-graph", "dwarf,64", spin, 0.05))
     assert hottest(host, summary)[0] == "[cut stack]" and "cutStacks" in codes(summary)

@@ -161,10 +161,12 @@ def test_both_versions_of_libdwarf(tmp_path, libdwarf):
         assert [list(map(int, line.split())) for line in lines.splitlines()] == list(expected.values())
 
 
-def test_damaged_files_never_end_the_host(tmp_path):
-    program, addresses = build(tmp_path)
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_damaged_files_never_end_the_host(tmp_path, compiler):
+    program, addresses = build(tmp_path, "-ffunction-sections", compiler=compiler)
     data, rng = program.read_bytes(), random.Random(2)
     copies = [data[:size] for size in range(0, len(data), 1499)]
+    copies += [data.replace(name, b".no" + name[3:]) for name in set(re.findall(rb"\.debug_\w+", data))]
     for name in (".debug_info", ".debug_abbrev", ".debug_line", ".debug_rnglists", ".symtab"):
         _, offset, size = section(program, name)
         for at in [*range(12), *rng.sample(range(size), 12)]:

@@ -1,5 +1,6 @@
 """`diaghost symbols fetch`, against a server of the test's own on loopback."""
 
+import json
 import os
 import socket
 import threading
@@ -7,10 +8,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from support.binaries import addresses_in, build_id, codes, output
+from support.binaries import addresses_in, build_id, codes, output, section
 from support.client import Client
 from support.perf_data import PerfData
-from support.tools import DIAGHOST, PROGRAMS, compile_c, report, run_cli
+from support.tools import DIAGHOST, PROGRAMS, compile_c, report, run_cli, shared
 
 
 @pytest.fixture
@@ -49,13 +50,14 @@ class Stripped:
     def __init__(self, folder, *flags):
         self.path = compile_c(PROGRAMS / "symbols/spin.c", folder, *flags)
         self.id, address = build_id(self.path), addresses_in(self.path, "sort_for")[0]
+        text_address, text_offset, _ = section(self.path, ".text")
         output("objcopy", "--only-keep-debug", self.path, folder / "debug")
         output("strip", self.path)
         self.debug = (folder / "debug").read_bytes()
         (folder / "debug").unlink()
         trace = PerfData()
         trace.mmap(1, 0x10000, 0x10000, self.path, build_id=self.id)
-        trace.sample(2, 0x10000 + address)
+        trace.sample(2, 0x10000 + address - text_address + text_offset)
         self.trace = trace.write(folder / "trace")
 
 
@@ -87,8 +89,9 @@ def test_a_saved_session_gains_names(server, tmp_path, monkeypatch, route):
     assert "No module" in run_cli("symbols", "fetch", folder).stdout
 
 
-def test_an_open_session_whose_program_is_gone(server, tmp_path):
-    program = Stripped(tmp_path)
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+def test_an_open_session_whose_program_is_gone(server, tmp_path, linker):
+    program = Stripped(tmp_path, f"-fuse-ld={linker}", "-Wl,--build-id=sha1")
     program.path.unlink()
     server.files[f"/buildid/{program.id}/debuginfo"] = program.debug
     with Client(DIAGHOST, tmp_path) as client:
@@ -97,6 +100,25 @@ def test_an_open_session_whose_program_is_gone(server, tmp_path):
         result = client.call("symbols/fetch", session=session, servers=[server.url + "/"])
         assert [module["status"] for module in result["modules"]] == ["fetched"] and not result["reopen"]
         assert list(client.functions(session)) == ["sort_for"]
+
+
+def test_a_windows_profile_gains_names_from_its_pdb(server, tmp_path):
+    """samply leaves bare addresses in its files, with the name and id of each module's PDB."""
+    pdb_id = "32A799D915BC42BF882777B0484531DB1"
+    server.files[f"/app.pdb/{pdb_id}/app.pdb"] = shared("corpus/pdb-msf/MixedNativeCLI.pdb").read_bytes()
+    (tmp_path / "profile.json").write_text(json.dumps({
+        "meta": {"interval": 1, "startTime": 0, "preprocessedProfileVersion": 48, "version": 24, "product": "app"},
+        "libs": [{"name": "app.exe", "path": "C:\\app.exe", "debugName": "app.pdb", "breakpadId": pdb_id}],
+        "threads": [{
+            "name": "app", "pid": "1", "tid": 1, "stringArray": ["0x13b0"],
+            "resourceTable": {"length": 1, "lib": [0]}, "funcTable": {"length": 1, "name": [0], "resource": [0]},
+            "frameTable": {"length": 1, "func": [0], "address": [0x13b0]},
+            "stackTable": {"length": 1, "frame": [0], "prefix": [None]},
+            "samples": {"length": 1, "stack": [0], "time": [0]}}]}))
+    folder = saved(tmp_path / "profile.json")
+    assert "fetched" in run_cli("symbols", "fetch", folder, "--server", server.url).stdout
+    for path in (folder, tmp_path / "profile.json"):
+        assert {row["name"]: row["line"] for row in report(path)["rows"]}["__scrt_common_main_seh"] == 279
 
 
 def test_failures_keep_nothing(server, tmp_path):

@@ -1,3 +1,5 @@
+#include <glib/gstdio.h>
+
 #include "symbols/dh-address-space.h"
 #include "symbols/dh-demangle.h"
 
@@ -60,6 +62,29 @@ test_fork_and_exec (void)
   assert_at (child, 100, 20, "nothing");
 }
 
+/* A container's file is opened through its root, and stays readable once that is gone. */
+static void
+test_another_root (void)
+{
+  g_autofree char *root = g_dir_make_tmp (NULL, NULL), *copy = g_build_filename (root, "app", NULL),
+                  *program = NULL;
+  g_autoptr (DhImageSet) images = dh_image_set_new ();
+  DhImage *image;
+  gsize size;
+
+  g_assert_true (g_file_get_contents ("/proc/self/exe", &program, &size, NULL));
+  g_assert_true (g_file_set_contents_full (copy, program, size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+  dh_image_set_set_live (images, TRUE);
+  image = dh_image_set_get (images, &(DhImageSource){ .path = "/app", .root = root });
+  g_assert_cmpint (
+      dh_image_get_state (dh_image_set_get (images, &(DhImageSource){ "/app", "0123", .root = root })), ==,
+      DH_IMAGE_OTHER_BUILD);
+
+  g_unlink (copy);
+  g_rmdir (root);
+  g_assert_cmpint (dh_image_get_state (image), <=, DH_IMAGE_NO_LINES);
+}
+
 static void
 test_demangling (void)
 {
@@ -90,6 +115,7 @@ main (int argc, char **argv)
   g_test_init (&argc, &argv, NULL);
   g_test_add_func ("/address-space/replacing", test_replacing);
   g_test_add_func ("/address-space/fork-and-exec", test_fork_and_exec);
+  g_test_add_func ("/address-space/another-root", test_another_root);
   g_test_add_func ("/names/demangling", test_demangling);
   return g_test_run ();
 }

@@ -365,7 +365,7 @@ load_perf_data (DhImport *import, GError **error)
   g_autoptr (Importer) self = importer_new (import);
   guint64 bytes_lost;
 
-  if (!dh_perf_stream_read (import->input, &self->header, read_record, self, &bytes_lost, error))
+  if (!dh_perf_stream_read (import, &self->header, read_record, self, &bytes_lost, error))
     return FALSE;
   if (self->header.events->len == 0)
     return dh_fail (error, DH_ERROR_BAD_FILE, "This perf.data file describes no event; record again");

@@ -23,11 +23,25 @@ typedef struct
   guint16 round;
 } Queued;
 
+/* Records in a file. `perf record --threads` writes a folder, with such a file for each of its threads. */
+typedef struct
+{
+  DhInput *input;
+  gboolean owns_input;
+  guint64 at, end;
+  guint64 last_ns;
+
+  ZSTD_DStream *zstd;
+  guint8 *unpacked;
+  gsize n_unpacked;
+} Part;
+
 /* perf empties each processor's buffer in turn, and marks the end of such a round. No record is older than
  * the newest of two rounds before, so two rounds are all that need sorting at once. */
 typedef struct
 {
-  DhInput *input;
+  DhImport *import;
+  GArray *parts;
   DhPerfHeader *header;
   DhPerfRecordFunc func;
   gpointer user_data;
@@ -37,13 +51,22 @@ typedef struct
   DhArray rounds[2];
   guint round;
   guint64 newest_ns, newest_before_round_ns;
+  guint64 last_ns;
   gboolean is_sorted;
 
-  ZSTD_DStream *zstd;
-  guint8 *unpacked;
-  gsize n_unpacked;
   guint64 bytes_lost;
 } Stream;
+
+static void
+part_clear (gpointer data)
+{
+  Part *part = data;
+
+  if (part->owns_input)
+    dh_input_free (part->input);
+  ZSTD_freeDStream (part->zstd);
+  g_free (part->unpacked);
+}
 
 static void
 stream_clear (Stream *self)
@@ -51,8 +74,7 @@ stream_clear (Stream *self)
   dh_array_clear (&self->queue);
   dh_array_clear (&self->rounds[0]);
   dh_array_clear (&self->rounds[1]);
-  ZSTD_freeDStream (self->zstd);
-  g_free (self->unpacked);
+  g_array_unref (self->parts);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Stream, stream_clear)
@@ -113,6 +135,7 @@ enqueue (Stream *self, const DhPerfRecord *record)
   *(Queued *) dh_array_extend (&self->queue, 1) =
       (Queued){ time_ns, bytes->len, record->type, record->misc, record->body.len, self->round };
   memcpy (dh_array_extend (bytes, record->body.len), record->body.data, record->body.len);
+  self->last_ns = time_ns;
   self->is_sorted &= time_ns >= self->newest_ns;
   self->newest_ns = MAX (self->newest_ns, time_ns);
   if (bytes->len + self->queue.len * sizeof (Queued) > MAX_ROUND_SIZE)
@@ -122,7 +145,7 @@ enqueue (Stream *self, const DhPerfRecord *record)
 static void
 take_record (Stream *self, DhPerfRecord *record)
 {
-  if (record->type == DH_PERF_FINISHED_ROUND)
+  if (record->type == DH_PERF_FINISHED_ROUND && !self->header->is_folder)
     end_round (self);
   else if (record->type >= DH_PERF_ATTR && record->type != DH_PERF_AUXTRACE)
     dh_perf_header_add_record (self->header, record);
@@ -132,17 +155,17 @@ take_record (Stream *self, DhPerfRecord *record)
 
 /* The compressed records are one zstd stream, and a record inside it may span two of them. */
 static gboolean
-unpack (Stream *self, DhPerfRecord *packed)
+unpack (Stream *self, Part *part, DhPerfRecord *packed)
 {
   DhReader data = dh_reader_sub (
       &packed->body, packed->type == DH_PERF_COMPRESSED2 ? dh_reader_u64 (&packed->body) : packed->body.len);
   ZSTD_inBuffer in = { data.data, data.len, 0 };
   ZSTD_outBuffer out;
 
-  if (self->zstd == NULL)
+  if (part->zstd == NULL)
     {
-      self->zstd = ZSTD_createDStream ();
-      self->unpacked = g_malloc (UNPACKED_SIZE);
+      part->zstd = ZSTD_createDStream ();
+      part->unpacked = g_malloc (UNPACKED_SIZE);
     }
 
   do
@@ -150,15 +173,15 @@ unpack (Stream *self, DhPerfRecord *packed)
       DhPerfRecord record;
       DhReader reader;
 
-      out = (ZSTD_outBuffer){ self->unpacked, UNPACKED_SIZE, self->n_unpacked };
-      if (out.pos == out.size || ZSTD_isError (ZSTD_decompressStream (self->zstd, &out, &in)))
+      out = (ZSTD_outBuffer){ part->unpacked, UNPACKED_SIZE, part->n_unpacked };
+      if (out.pos == out.size || ZSTD_isError (ZSTD_decompressStream (part->zstd, &out, &in)))
         return FALSE;
 
-      reader = (DhReader){ .data = self->unpacked, .len = out.pos, .big_endian = self->is_big_endian };
+      reader = (DhReader){ .data = part->unpacked, .len = out.pos, .big_endian = self->is_big_endian };
       while (dh_perf_record_read (&reader, &record))
         take_record (self, &record);
-      self->n_unpacked = dh_reader_left (&reader);
-      memmove (self->unpacked, self->unpacked + reader.pos, self->n_unpacked);
+      part->n_unpacked = dh_reader_left (&reader);
+      memmove (part->unpacked, part->unpacked + reader.pos, part->n_unpacked);
     }
   while (in.pos < in.size || out.pos == out.size);
   return !data.failed;
@@ -167,9 +190,9 @@ unpack (Stream *self, DhPerfRecord *packed)
 /* The file */
 
 static gboolean
-read_bytes (Stream *self, guint64 size, DhReader *out_reader, GError **error)
+read_bytes (Stream *self, DhInput *input, guint64 size, DhReader *out_reader, GError **error)
 {
-  if (!dh_input_read (self->input, size, out_reader, error))
+  if (!dh_input_read (input, size, out_reader, error))
     return FALSE;
   out_reader->big_endian = self->is_big_endian;
   return TRUE;
@@ -178,8 +201,8 @@ read_bytes (Stream *self, guint64 size, DhReader *out_reader, GError **error)
 static gboolean
 read_at (Stream *self, guint64 offset, guint64 size, DhReader *out_reader, GError **error)
 {
-  dh_input_seek (self->input, MIN (offset, dh_input_get_size (self->input)));
-  return read_bytes (self, size, out_reader, error);
+  dh_input_seek (self->import->input, MIN (offset, dh_input_get_size (self->import->input)));
+  return read_bytes (self, self->import->input, size, out_reader, error);
 }
 
 /* Two kinds of record are followed by data that their size does not count. */
@@ -191,38 +214,97 @@ size_after (DhPerfRecord record)
   return record.type == DH_PERF_TRACING_DATA ? dh_reader_u32 (&record.body) : 0;
 }
 
+/* Gives up on the rest of the part. */
+static gboolean
+end_part (Stream *self, Part *part)
+{
+  self->bytes_lost += part->end - part->at;
+  part->at = part->end;
+  return TRUE;
+}
+
+static gboolean
+read_record (Stream *self, Part *part, GError **error)
+{
+  DhPerfRecord record = { 0 };
+  guint64 size, extra;
+  DhReader head;
+
+  if (part->end - part->at < DH_PERF_RECORD_HEADER_SIZE)
+    return end_part (self, part);
+  if (!read_bytes (self, part->input, DH_PERF_RECORD_HEADER_SIZE, &head, error))
+    return FALSE;
+  record.type = dh_reader_u32 (&head);
+  record.misc = dh_reader_u16 (&head);
+  size = dh_reader_u16 (&head);
+  if (size < DH_PERF_RECORD_HEADER_SIZE || size > part->end - part->at)
+    return end_part (self, part);
+  if (!read_bytes (self, part->input, size - DH_PERF_RECORD_HEADER_SIZE, &record.body, error))
+    return FALSE;
+
+  extra = MIN (size_after (record), part->end - part->at - size);
+  if (record.type != DH_PERF_COMPRESSED && record.type != DH_PERF_COMPRESSED2)
+    take_record (self, &record);
+  else if (!unpack (self, part, &record))
+    return end_part (self, part);
+
+  part->at += size + extra;
+  part->last_ns = self->last_ns;
+  if (extra > 0)
+    dh_input_seek (part->input, part->at);
+  return TRUE;
+}
+
+/* The part that is furthest behind, or NULL at the end. */
+static Part *
+choose_part (Stream *self)
+{
+  Part *best = NULL;
+
+  for (guint i = 0; i < self->parts->len; i++)
+    {
+      Part *part = &g_array_index (self->parts, Part, i);
+
+      if (part->at < part->end && (best == NULL || part->last_ns < best->last_ns))
+        best = part;
+    }
+  return best;
+}
+
+static gboolean
+open_other_parts (Stream *self, GError **error)
+{
+  g_autofree char *folder = g_path_get_dirname (self->import->path);
+
+  for (guint number = 0;; number++)
+    {
+      char *path = g_strdup_printf ("%s/data.%u", folder, number);
+      Part part = { .owns_input = TRUE };
+
+      g_ptr_array_add (self->import->dependencies, path);
+      if (!g_file_test (path, G_FILE_TEST_IS_REGULAR))
+        return TRUE;
+      if ((part.input = dh_input_open (path, self->import->progress, error)) == NULL)
+        return FALSE;
+      part.end = dh_input_get_size (part.input);
+      g_array_append_val (self->parts, part);
+    }
+}
+
 static gboolean
 read_records (Stream *self, guint64 at, guint64 end, GError **error)
 {
-  dh_input_seek (self->input, at);
-  while (end - at >= DH_PERF_RECORD_HEADER_SIZE)
-    {
-      DhPerfRecord record = { 0 };
-      guint64 size, extra;
-      DhReader head;
+  dh_input_seek (self->import->input, at);
+  g_array_append_vals (self->parts, &(Part){ .input = self->import->input, .at = at, .end = end }, 1);
+  if (self->header->is_folder && !open_other_parts (self, error))
+    return FALSE;
 
-      if (!read_bytes (self, DH_PERF_RECORD_HEADER_SIZE, &head, error))
-        return FALSE;
-      record.type = dh_reader_u32 (&head);
-      record.misc = dh_reader_u16 (&head);
-      size = dh_reader_u16 (&head);
-      if (size < DH_PERF_RECORD_HEADER_SIZE || size > end - at)
-        break;
-      if (!read_bytes (self, size - DH_PERF_RECORD_HEADER_SIZE, &record.body, error))
-        return FALSE;
+  for (Part *part; (part = choose_part (self)) != NULL;)
+    if (!read_record (self, part, error))
+      return FALSE;
 
-      extra = MIN (size_after (record), end - at - size);
-      if (record.type != DH_PERF_COMPRESSED && record.type != DH_PERF_COMPRESSED2)
-        take_record (self, &record);
-      else if (!unpack (self, &record))
-        break;
-
-      at += size + extra;
-      if (extra > 0)
-        dh_input_seek (self->input, at);
-    }
-
-  self->bytes_lost += end - at + self->n_unpacked;
+  for (guint i = 0; i < self->parts->len; i++)
+    self->bytes_lost += g_array_index (self->parts, Part, i).n_unpacked;
   end_round (self);
   end_round (self);
   return TRUE;
@@ -306,11 +388,11 @@ read_features (Stream *self, const guint64 *bits, guint64 table_offset)
 static gboolean
 read_file (Stream *self, GError **error)
 {
-  guint64 file_size = dh_input_get_size (self->input), entry_size, features[N_FEATURES / 64];
+  guint64 file_size = dh_input_get_size (self->import->input), entry_size, features[N_FEATURES / 64];
   Section events, data;
   DhReader header;
 
-  if (!read_bytes (self, FILE_HEADER_SIZE - PIPE_HEADER_SIZE, &header, error))
+  if (!read_bytes (self, self->import->input, FILE_HEADER_SIZE - PIPE_HEADER_SIZE, &header, error))
     return FALSE;
   entry_size = dh_reader_u64 (&header);
   events = read_section (&header);
@@ -327,19 +409,15 @@ read_file (Stream *self, GError **error)
   if (data.size == 0 || data.size > file_size - data.offset)
     data.size = file_size - data.offset;
   read_features (self, features, data.offset + data.size);
-
-  if (self->header->is_folder)
-    return dh_fail (
-        error, DH_ERROR_UNSUPPORTED,
-        "This is one part of a perf.data folder; join the parts with `perf inject -i FOLDER -o FILE`");
   return read_records (self, data.offset, data.offset + data.size, error);
 }
 
 gboolean
-dh_perf_stream_read (DhInput *input, DhPerfHeader *header, DhPerfRecordFunc func, gpointer user_data,
+dh_perf_stream_read (DhImport *import, DhPerfHeader *header, DhPerfRecordFunc func, gpointer user_data,
                      guint64 *out_bytes_lost, GError **error)
 {
-  g_auto (Stream) self = { input,
+  g_auto (Stream) self = { import,
+                           g_array_new (FALSE, FALSE, sizeof (Part)),
                            header,
                            func,
                            user_data,
@@ -349,13 +427,14 @@ dh_perf_stream_read (DhInput *input, DhPerfHeader *header, DhPerfRecordFunc func
   DhReader start;
   gboolean ok;
 
-  if (!dh_input_read (input, PIPE_HEADER_SIZE, &start, error))
+  g_array_set_clear_func (self.parts, part_clear);
+  if (!dh_input_read (import->input, PIPE_HEADER_SIZE, &start, error))
     return FALSE;
   self.is_big_endian = start.big_endian = start.data[0] != 'P';
   dh_reader_skip (&start, MAGIC_SIZE);
 
   ok = dh_reader_u64 (&start) == PIPE_HEADER_SIZE
-           ? read_records (&self, PIPE_HEADER_SIZE, dh_input_get_size (input), error)
+           ? read_records (&self, PIPE_HEADER_SIZE, dh_input_get_size (import->input), error)
            : read_file (&self, error);
   *out_bytes_lost = self.bytes_lost;
   return ok;

@@ -1,7 +1,6 @@
 #include "symbols/dh-dwarf-lines.h"
 
 #include "symbols/dh-bisect.h"
-#include "symbols/dh-libdwarf.h"
 
 typedef struct
 {
@@ -23,15 +22,16 @@ struct _DhDwarfLines
 
 typedef struct
 {
-  DhReader program;
-  guint version, instruction_size, line_range, opcode_base;
+  DhReader lists, program;
+  guint version, offset_size, instruction_size, line_range, opcode_base;
   gint8 line_base;
   const guint8 *operand_counts; /* of the standard opcodes, from 1 */
 } Header;
 
 static gboolean
-read_header (DhReader table, Header *header)
+read_header (DhLibdwarf *library, guint64 offset, Header *header)
 {
+  DhReader table = dh_libdwarf_read (library, ".debug_line", offset);
   guint64 length = dh_reader_u32 (&table);
   guint offset_size = length == G_MAXUINT32 ? 8 : 4;
   DhReader fields;
@@ -46,17 +46,150 @@ read_header (DhReader table, Header *header)
   header->line_range = dh_reader_u8 (&fields);
   header->opcode_base = dh_reader_u8 (&fields);
   header->operand_counts = dh_reader_take (&fields, header->opcode_base - 1);
+  header->lists = fields;
+  header->offset_size = offset_size;
   return !fields.failed && header->line_range > 0;
 }
 
-guint
-dh_dwarf_lines_read_version (DhReader table)
+/* Files */
+
+typedef struct
 {
+  const char *name;
+  guint64 folder;
+} Entry;
+
+/* Before DWARF 5, a list ends with an empty name, and counts from 1. */
+static GArray *
+read_old_entries (Header *header, gboolean are_files)
+{
+  GArray *entries = g_array_new (FALSE, TRUE, sizeof (Entry));
+
+  g_array_set_size (entries, 1);
+  for (Entry entry = { 0 }; (entry.name = dh_reader_string (&header->lists))[0] != '\0';)
+    {
+      if (are_files)
+        {
+          entry.folder = dh_reader_varint (&header->lists);
+          dh_reader_varint (&header->lists); /* its time and size */
+          dh_reader_varint (&header->lists);
+        }
+      g_array_append_val (entries, entry);
+    }
+  return entries;
+}
+
+/* Gives a string as the name, and a number as the folder. */
+static Entry
+read_field (DhLibdwarf *library, Header *header, guint64 form)
+{
+  DhReader *lists = &header->lists, strings;
+
+  switch (form)
+    {
+    case DW_FORM_string:
+      return (Entry){ dh_reader_string (lists) };
+    case DW_FORM_line_strp:
+    case DW_FORM_strp:
+      strings = dh_libdwarf_read (library, form == DW_FORM_strp ? ".debug_str" : ".debug_line_str",
+                                  dh_reader_word (lists, header->offset_size));
+      return (Entry){ dh_reader_string (&strings) };
+    case DW_FORM_data1:
+      return (Entry){ .folder = dh_reader_u8 (lists) };
+    case DW_FORM_data2:
+      return (Entry){ .folder = dh_reader_u16 (lists) };
+    case DW_FORM_udata:
+      return (Entry){ .folder = dh_reader_varint (lists) };
+    case DW_FORM_data4:
+    case DW_FORM_data8:
+      return (Entry){ .folder = dh_reader_word (lists, form == DW_FORM_data4 ? 4 : 8) };
+    case DW_FORM_data16:
+    case DW_FORM_block:
+      dh_reader_skip (lists, form == DW_FORM_block ? dh_reader_varint (lists) : 16);
+      return (Entry){ 0 };
+    default:
+      dh_reader_fail (lists);
+      return (Entry){ 0 };
+    }
+}
+
+/* In DWARF 5, a list starts with the meaning and the form of each field. */
+static GArray *
+read_entries (DhLibdwarf *library, Header *header)
+{
+  GArray *entries = g_array_new (FALSE, FALSE, sizeof (Entry));
+  guint n_fields = dh_reader_u8 (&header->lists);
+  DhReader layout = header->lists;
+
+  for (guint i = 0; i < 2 * n_fields; i++)
+    dh_reader_varint (&header->lists);
+
+  for (guint64 n = dh_reader_varint (&header->lists); n > 0 && n_fields > 0 && !header->lists.failed; n--)
+    {
+      DhReader fields = layout;
+      Entry entry = { 0 };
+
+      for (guint i = 0; i < n_fields; i++)
+        {
+          guint64 meaning = dh_reader_varint (&fields);
+          Entry value = read_field (library, header, dh_reader_varint (&fields));
+
+          if (meaning == DW_LNCT_path)
+            entry.name = value.name;
+          else if (meaning == DW_LNCT_directory_index)
+            entry.folder = value.folder;
+        }
+      g_array_append_val (entries, entry);
+    }
+  return entries;
+}
+
+/* Joins the parts from the last absolute one on, and removes "." and "..". A relative path stays relative:
+ * distributions build with such prefixes. */
+static char *
+keep_path (GStringChunk *strings, const char *base, const char *folder, const char *name)
+{
+  g_autofree char *joined =
+      name[0] == '/' ? g_strdup (name) : g_build_filename (folder[0] == '/' ? "" : base, folder, name, NULL);
+  g_autofree char *canonical = g_canonicalize_filename (joined, "/");
+  g_autofree char *valid = g_utf8_make_valid (canonical + (joined[0] != '/'), -1);
+
+  return g_string_chunk_insert_const (strings, valid);
+}
+
+GPtrArray *
+dh_dwarf_lines_read_files (DhLibdwarf *library, guint64 offset, const char *folder, GStringChunk *strings)
+{
+  g_autoptr (GArray) folders = NULL, files = NULL;
+  GPtrArray *paths = g_ptr_array_new ();
   Header header;
 
-  read_header (table, &header);
-  return header.version;
+  if (!read_header (library, offset, &header))
+    return paths;
+
+  folders = header.version >= 5 ? read_entries (library, &header) : read_old_entries (&header, FALSE);
+  files = header.version >= 5 ? read_entries (library, &header) : read_old_entries (&header, TRUE);
+  if (folder[0] == '\0' && folders->len > 0)
+    folder = g_array_index (folders, Entry, 0).name ?: "";
+
+  /* Folder 0 is the unit's own. GCC lists it again, which shows if it is relative. */
+  for (guint i = 0; i < files->len; i++)
+    {
+      const Entry *file = &g_array_index (files, Entry, i);
+      const char *within = file->folder > 0 && file->folder < folders->len
+                               ? g_array_index (folders, Entry, file->folder).name
+                               : NULL;
+
+      g_ptr_array_add (paths, file->name == NULL || file->name[0] == '\0'
+                                  ? NULL
+                                  : keep_path (strings, folder,
+                                               within != NULL && strcmp (within, folder) != 0 ? within : "",
+                                               file->name));
+    }
+  return paths;
 }
+
+/* Rows */
 
 /* Keeps only rows that change something: of several at one address, the last holds. */
 static inline void
@@ -140,14 +273,14 @@ run_program (DhDwarfLines *self, Header *header, guint64 first_address)
 }
 
 DhDwarfLines *
-dh_dwarf_lines_new (DhReader table, guint64 first_address)
+dh_dwarf_lines_new (DhLibdwarf *library, guint64 offset, guint64 first_address)
 {
   DhDwarfLines *self = g_new0 (DhDwarfLines, 1);
   Header header;
 
   self->rows = g_array_new (FALSE, FALSE, sizeof (Row));
   self->sequences = g_array_new (FALSE, FALSE, sizeof (Sequence));
-  if (read_header (table, &header))
+  if (read_header (library, offset, &header))
     run_program (self, &header, first_address);
   g_array_sort (self->sequences, dh_compare_addresses);
   return self;

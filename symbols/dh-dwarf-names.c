@@ -239,50 +239,22 @@ keep (DhDwarfNames *self, const char *name)
   return g_string_chunk_insert_const (self->strings, valid);
 }
 
-/* Removes "." and "..". A relative path stays relative: distributions build with such prefixes. */
-static const char *
-keep_path (DhDwarfNames *self, const char *path, const char *folder)
-{
-  g_autofree char *doubled = g_strconcat (folder, "/", folder, "/", NULL);
-  g_autofree char *canonical = NULL;
-
-  /* libdwarf joins the unit's folder to itself where DWARF 5 lists it as a relative directory. */
-  if (folder[0] != '/' && folder[0] != '\0' && g_str_has_prefix (path, doubled))
-    path += strlen (folder) + 1;
-
-  canonical = g_canonicalize_filename (path, "/");
-  return keep (self, canonical + (path[0] != '/'));
-}
-
 GPtrArray *
 dh_dwarf_names_get_files (DhDwarfNames *self, guint64 unit_offset)
 {
   GPtrArray *files = g_hash_table_lookup (self->files, &unit_offset);
   dh_auto_die die = NULL;
-  const char *folder;
-  Dwarf_Signed count;
   guint64 lines;
-  char **names;
 
   if (files != NULL)
     return files;
 
-  files = g_ptr_array_new ();
+  if ((die = open_entry (self, unit_offset)) != NULL && dh_die_get_number (die, DW_AT_stmt_list, &lines))
+    files = dh_dwarf_lines_read_files (library_of (self, unit_offset), lines,
+                                       dh_die_get_string (die, DW_AT_comp_dir) ?: "", self->strings);
+  else
+    files = g_ptr_array_new ();
   g_hash_table_insert (self->files, g_memdup2 (&unit_offset, sizeof unit_offset), files);
-  if ((die = open_entry (self, unit_offset)) == NULL || !dh_die_get_number (die, DW_AT_stmt_list, &lines) ||
-      !dh_dwarf_try (handle_of (self, unit_offset), dwarf_srcfiles, die, &names, &count))
-    return files;
-
-  if (dh_dwarf_lines_read_version (dh_libdwarf_read (library_of (self, unit_offset), ".debug_line", lines)) <
-      5)
-    g_ptr_array_add (files, NULL);
-  folder = dh_die_get_string (die, DW_AT_comp_dir) ?: "";
-  for (Dwarf_Signed i = 0; i < count; i++)
-    {
-      g_ptr_array_add (files, (gpointer) keep_path (self, names[i], folder));
-      dwarf_dealloc (handle_of (self, unit_offset), names[i], DW_DLA_STRING);
-    }
-  dwarf_dealloc (handle_of (self, unit_offset), names, DW_DLA_LIST);
   return files;
 }
 

@@ -305,8 +305,7 @@ index_unit (DhDwarf *self, Unit *unit)
 
   unit->files = dh_dwarf_names_get_files (self->names, unit->offset);
   if (die != NULL && dh_die_get_number (die, DW_AT_stmt_list, &offset))
-    unit->lines = dh_dwarf_lines_new (dh_libdwarf_read (self->library, ".debug_line", offset),
-                                      self->first_code_address);
+    unit->lines = dh_dwarf_lines_new (self->library, offset, self->first_code_address);
 
   unit->functions = g_array_new (FALSE, FALSE, sizeof (Function));
   unit->function_ranges = g_array_new (FALSE, FALSE, sizeof (Range));

@@ -25,8 +25,8 @@ struct _DhLibdwarf
 
 /* Locations, macros and the like are large and of no use here. */
 static const char *const useful_sections[] = {
-  ".debug_info",   ".debug_abbrev",      ".debug_str",  ".debug_line",  ".debug_line_str",
-  ".debug_ranges", ".debug_str_offsets", ".debug_addr", ".debug_frame", ".eh_frame",
+  ".debug_info",        ".debug_abbrev", ".debug_str",   ".debug_line_str", ".debug_ranges",
+  ".debug_str_offsets", ".debug_addr",   ".debug_frame", ".eh_frame",
 };
 
 static GBytes *

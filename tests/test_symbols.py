@@ -51,6 +51,20 @@ def test_inline_chain(host, tmp_path, compiler, flags):
     assert_whole_chain(host, *build(tmp_path, *flags.split(), compiler=compiler))
 
 
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("version", [4, 5])
+@pytest.mark.parametrize("prefix", [None, "./package"])
+def test_paths_of_a_build_outside_the_source(host, tmp_path, compiler, version, prefix):
+    for folder in ("build", "source"):
+        (tmp_path / folder).mkdir()
+    shutil.copy(SOURCE, tmp_path / "source")
+    (tmp_path / "build/all.cpp").write_text('#include "nested.cpp"\n')
+    output(compiler, "-O2", f"-gdwarf-{version}", f"-fdebug-prefix-map={tmp_path}={prefix or tmp_path}", "-I../source",
+           "all.cpp", cwd=tmp_path / "build")
+    frames = deepest(host, tmp_path / "build/a.out", addresses_in(tmp_path / "build/a.out", "checkout"))
+    assert {frame["file"] for frame in frames} == {os.path.normpath(f"{prefix or tmp_path}/source/nested.cpp")}
+
+
 def test_a_lambda_is_named_after_its_function(host, tmp_path):
     program, _ = build(tmp_path)
     assert re.fullmatch(r"main::\{lambda.*\}::operator\(\).*", deepest(host, program, addresses_in(program, "UliE"))[-1]["name"])

@@ -31,7 +31,7 @@ def run_in_browser(script: str, **given: object) -> str:
     chromium = require(os.environ.get("CHROMIUM", "chromium"))
     if not (EDITORS / "node_modules" / "playwright-core").exists():
         pytest.skip("needs `npm ci` in editors/")
-    bundle = EDITORS / "page" / "dist" / Path(script).with_suffix(".mjs")
+    bundle = EDITORS / "page" / "dist" / f"{Path(script).stem}.mjs"
     subprocess.run([EDITORS / "node_modules" / ".bin" / "esbuild", EDITORS / "page" / "tests" / script, "--bundle",
                     "--platform=node", "--format=esm", "--packages=external", "--sourcemap", "--log-level=warning",
                     f"--outfile={bundle}"], check=True)

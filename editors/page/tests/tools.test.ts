@@ -53,6 +53,7 @@ scenario(
 
     await showTab(page, 'Contention');
     await list(page, 'Thread states').locator('canvas').first().waitFor();
+    await page.getByLabel('Show').selectOption('Thread pool');
     await list(page, 'threadPool').locator('.row.worse').first().waitFor();
 
     await showTab(page, 'Allocations');

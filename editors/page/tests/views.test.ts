@@ -43,7 +43,9 @@ scenario('the trees work by keyboard alone', report('small.folded'), async (page
   const inverted = list(page, 'Bottom-up tree');
   await expectFirst(inverted, 'Function', /^sort$/);
   await tabTo(inverted);
-  await press(page, 'ArrowDown', 'ArrowDown', 'ArrowRight');
+  await press(page, 'Home', 'ArrowLeft');
+  await expectColumn(inverted, 'Function', ['sort', 'parse', HOSTILE, 'main']);
+  await press(page, 'ArrowDown', 'ArrowRight');
   await expectColumn(inverted, 'Function', ['work', HOSTILE], '.row[aria-level="2"]');
   await expectColumn(inverted, 'Self', ['200 (20.0%)', '50 (5.0%)'], '.row[aria-level="2"]');
 });

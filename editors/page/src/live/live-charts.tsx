@@ -30,7 +30,7 @@ export function LiveCharts({ window, managed }: { window: Range; managed: boolea
       {chart('CPU', 'System.Runtime/cpu-usage', { marks: throws })}
       <SeriesChart title="GC heap" kind="stack" lines={HEAP} window={window} marks={collections} />
       {chart('Working set', 'System.Runtime/working-set')}
-      {chart('Allocation rate', 'System.Runtime/alloc-rate')}
+      {chart('Allocation rate', 'System.Runtime/alloc-rate', { perSecond: true })}
       {chart('Time in GC', 'System.Runtime/time-in-gc', { marks: collections })}
       <SeriesChart title="Types" lines={{ 'Types/loaded': 'Loaded', 'Types/unloaded': 'Unloaded' }} window={window} />
     </div>
@@ -39,7 +39,12 @@ export function LiveCharts({ window, managed }: { window: Range; managed: boolea
       {chart('CPU', 'os/cpu')}
       {chart('Working set', 'os/memory')}
       {chart('Threads', 'os/threads')}
-      <SeriesChart title="I/O" lines={{ 'os/readBytes': 'Read', 'os/writtenBytes': 'Written' }} window={window} />
+      <SeriesChart
+        title="I/O"
+        perSecond
+        lines={{ 'os/readBytes': 'Read', 'os/writtenBytes': 'Written' }}
+        window={window}
+      />
     </div>
   );
 }

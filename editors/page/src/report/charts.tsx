@@ -7,7 +7,10 @@ import { useLoad } from '../hooks';
 import { metricTitle, useReport } from './report';
 import type { TableRow } from './table';
 
-const BUCKETS = 240;
+const BARS = 120;
+/** Fine enough that a bucket seldom holds two of a series' readings. */
+const BUCKETS = 2400;
+const BUCKETS_IN_A_RATE = 10;
 const MOST_MARKS = 200;
 
 /**
@@ -31,7 +34,7 @@ export function MetricChart({ metric, color }: { metric: string; color: string }
   const present = report.hasMetric(metric);
   const line = useOverTime(
     async ({ session, filter }, signal) =>
-      present && host.request('timeline/get', { session, filter: { ...filter, metric }, buckets: BUCKETS / 2 }, signal),
+      present && host.request('timeline/get', { session, filter: { ...filter, metric }, buckets: BARS }, signal),
     [metric, present],
   );
   if (!line) return null;
@@ -70,18 +73,35 @@ export function useMarks({ table, where, color, titleOf }: Marks, window?: Range
   return page ? page.rows.map((row) => ({ timeMs: Number(row.timeMs), title: titleOf(row), color })) : [];
 }
 
+/** Turns a counter's changes into rates, each over the time since the one before, so the first change is left out. */
+function ratesOf(changes: (number | null)[], { startMs, endMs }: Range): (number | null)[] {
+  const bucketSeconds = (endMs - startMs) / changes.length / 1000;
+  let since: number | undefined;
+  let sum = 0;
+  return changes.map((change, bucket) => {
+    if (change === null) return null;
+    sum += change;
+    if (since !== undefined && bucket - since < BUCKETS_IN_A_RATE) return null;
+    const rate = since === undefined ? null : sum / ((bucket - since) * bucketSeconds);
+    [since, sum] = [bucket, 0];
+    return rate;
+  });
+}
+
 interface SeriesChartProps {
   title: string;
   /** Series ids and what to call them. Those that the session lacks are left out, and with none, the chart. */
   lines: Record<string, string>;
   kind?: 'lines' | 'stack';
+  /** For counters: rates instead of changes. */
+  perSecond?: boolean;
   marks?: Mark[];
   /** An axis of its own, on which nothing can be selected. */
   window?: Range;
   height?: number;
 }
 
-export function SeriesChart({ lines, window, ...chart }: SeriesChartProps) {
+export function SeriesChart({ lines, window, perSecond, ...chart }: SeriesChartProps) {
   const report = useReport();
   const ids = Object.keys(lines);
   const data = useOverTime(
@@ -91,12 +111,16 @@ export function SeriesChart({ lines, window, ...chart }: SeriesChartProps) {
   );
   const found = ids.flatMap((id) => data?.series.filter((one) => one.id === id) ?? []);
   if (!data || found.length === 0) return null;
-  const series = found.map(({ id, name, values }) => ({ name: lines[id] ?? name, values }));
+  const series = found.map(({ id, name, values }) => ({
+    name: lines[id] ?? name,
+    values: perSecond ? ratesOf(values, data) : values,
+  }));
+  const unit = `${found[0]?.unit ?? ''}${perSecond ? '/s' : ''}`;
   return (
     <Chart
       height={100}
       {...chart}
-      unit={found[0]?.unit}
+      unit={unit}
       axis={data}
       series={series}
       onSelect={window ? undefined : report.select}

@@ -73,9 +73,9 @@ export function tableColumn(report: Report, column: TableColumn, sample: TableRo
       : cellText(report, column, row);
   const numeric = column.type === 'number' || column.type === 'time';
   const longest = Math.max(0, ...sample.map((row) => text(row).length));
-  const titleWidth = 34 + 6.5 * column.title.length;
+  const titleWidth = 26 + 5.8 * column.title.length;
   const width = numeric
-    ? Math.max(titleWidth, 24 + 7.5 * longest)
+    ? Math.max(titleWidth, 18 + 7.5 * longest)
     : Math.max(titleWidth, clamp(20 + 7.6 * longest, 60, 172));
   const render = (row: TableRow) =>
     NAME_COLUMNS.includes(column.id) ? (

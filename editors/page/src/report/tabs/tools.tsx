@@ -94,8 +94,8 @@ export function Files() {
   return (
     <>
       <div class="charts">
-        <SeriesChart title="Bytes" lines={{ 'os/readBytes': 'Read', 'os/writtenBytes': 'Written' }} />
-        <SeriesChart title="Operations" lines={{ 'os/reads': 'Reads', 'os/writes': 'Writes' }} />
+        <SeriesChart title="Bytes" perSecond lines={{ 'os/readBytes': 'Read', 'os/writtenBytes': 'Written' }} />
+        <SeriesChart title="Operations" perSecond lines={{ 'os/reads': 'Reads', 'os/writes': 'Writes' }} />
       </div>
       {report.hasTable('files') && (
         <Table

@@ -6,9 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#pragma weak dh_project_recognize
-#pragma weak dh_project_resolve
-
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
 DhRecordRequest *
@@ -137,8 +134,7 @@ is_project (const DhLaunchRequest *wanted, const char *path, const DhLaunch *lau
   g_autofree char *on_path =
       strchr (wanted->program, '/') == NULL ? find_program (wanted->program, launch) : NULL;
 
-  return wanted->is_project || (on_path == NULL && wanted->program[0] != '\0' &&
-                                dh_project_recognize != NULL && dh_project_recognize (path));
+  return wanted->is_project || (on_path == NULL && wanted->program[0] != '\0' && dh_project_recognize (path));
 }
 
 gboolean

@@ -41,9 +41,9 @@ leave_terminal (gpointer user_data)
 
 /* Spawning resets this signal, which would undo nohup. */
 static void
-ignore_hangup (gpointer user_data)
+restore_hangup (gpointer action)
 {
-  signal (SIGHUP, SIG_IGN);
+  sigaction (SIGHUP, action, NULL);
 }
 
 /* Takes the descriptor. */
@@ -59,10 +59,9 @@ spawn_process (const DhRecordRequest *request, int fd, GError **error)
   g_autoptr (GSubprocess) process = NULL;
   struct sigaction hangup;
 
-  if (!request->inherits_streams)
-    g_subprocess_launcher_set_child_setup (launcher, leave_terminal, NULL, NULL);
-  else if (sigaction (SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
-    g_subprocess_launcher_set_child_setup (launcher, ignore_hangup, NULL, NULL);
+  sigaction (SIGHUP, NULL, &hangup);
+  g_subprocess_launcher_set_child_setup (
+      launcher, request->inherits_streams ? restore_hangup : leave_terminal, &hangup, NULL);
   g_subprocess_launcher_take_fd (launcher, fd, fd);
 
   /* The path gives the process its name; the link still works after an upgrade has replaced the file. */

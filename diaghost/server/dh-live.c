@@ -36,32 +36,36 @@ live_unref (gpointer data)
   g_atomic_rc_box_release_full (data, live_clear);
 }
 
-static gpointer
-hand_over (gpointer data, GError **error)
+/* Without a link it stands for a session that is not, or no longer, followed. */
+static DhLive *
+live_new (DhHost *host, DhSession *session, DhRecorderLink *link)
 {
-  return data != NULL ? g_atomic_rc_box_acquire (data) : NULL;
+  DhLive *self = g_atomic_rc_box_new0 (DhLive);
+
+  self->host = host;
+  self->session = link != NULL ? dh_session_ref (session) : NULL;
+  self->link = link;
+  self->has_ended = link == NULL;
+  self->let_go = g_cancellable_new ();
+  g_mutex_init (&self->lock);
+  g_cond_init (&self->ended);
+  return self;
+}
+
+static gpointer
+hand_over (gpointer live, GError **error)
+{
+  return g_atomic_rc_box_acquire (live);
 }
 
 DhLive *
 dh_live_new (DhHost *host, DhSession *session, DhRecorderLink *link, gboolean is_owned)
 {
-  DhLive *self = g_atomic_rc_box_new0 (DhLive);
+  DhLive *self = live_new (host, session, link);
 
-  self->host = host;
-  self->session = dh_session_ref (session);
-  self->link = link;
   self->is_owned = is_owned;
-  self->let_go = g_cancellable_new ();
-  g_mutex_init (&self->lock);
-  g_cond_init (&self->ended);
   dh_memo_get (dh_session_get_memo (session), MEMO_KEY, hand_over, self, live_unref, NULL);
   return self;
-}
-
-static DhLive *
-find_live (DhSession *session)
-{
-  return dh_memo_get (dh_session_get_memo (session), MEMO_KEY, hand_over, NULL, NULL, NULL);
 }
 
 /* Notifications */
@@ -171,31 +175,51 @@ dh_live_begin (gpointer live)
   g_thread_unref (g_thread_new ("live", follow, live));
 }
 
-void
-dh_live_follow (DhHost *host, DhSession *session)
+typedef struct
 {
-  const char *folder = dh_session_get_folder (session);
-  DhRecorderLink *link = NULL;
+  DhHost *host;
+  DhSession *session;
+  gboolean may_connect;
+} Finding;
 
-  if (folder == NULL || find_live (session) != NULL)
-    return;
+static gpointer
+connect_to_recorder (gpointer data, GError **error)
+{
+  Finding *finding = data;
+  const char *folder = finding->may_connect ? dh_session_get_folder (finding->session) : NULL;
+  DhRecorderLink *link = NULL;
+  DhLive *self;
 
   /* A recorder makes its folder a moment before its socket. */
-  for (guint i = 0; i < CONNECT_PATIENCE_MS && dh_session_folder_is_recording (folder) &&
+  for (guint i = 0; folder != NULL && i < CONNECT_PATIENCE_MS && dh_session_folder_is_recording (folder) &&
                     (link = dh_recorder_connect (folder, NULL)) == NULL;
        i++)
     g_usleep (1000);
+
+  self = live_new (finding->host, finding->session, link);
   if (link != NULL)
-    dh_live_begin (dh_live_new (host, session, link, FALSE));
+    dh_live_begin (g_atomic_rc_box_acquire (self));
+  return self;
+}
+
+/* Opening and stopping may come in either order, so whichever is first connects. */
+static DhLive *
+find_live (DhHost *host, DhSession *session, gboolean may_connect)
+{
+  return dh_memo_get (dh_session_get_memo (session), MEMO_KEY, connect_to_recorder,
+                      &(Finding){ host, session, may_connect }, live_unref, NULL);
+}
+
+void
+dh_live_follow (DhHost *host, DhSession *session)
+{
+  find_live (host, session, TRUE);
 }
 
 gboolean
 dh_live_release (DhHost *host, DhSession *session, gboolean keep_others, GError **error)
 {
-  DhLive *self = find_live (session);
-
-  if (self == NULL)
-    return TRUE;
+  DhLive *self = find_live (host, session, !keep_others);
 
   g_mutex_lock (&self->lock);
   if (keep_others && !self->is_owned)
@@ -205,5 +229,12 @@ dh_live_release (DhHost *host, DhSession *session, gboolean keep_others, GError 
   while (!self->has_ended)
     g_cond_wait (&self->ended, &self->lock);
   g_mutex_unlock (&self->lock);
-  return TRUE;
+
+  if (keep_others || dh_session_get_folder (session) == NULL ||
+      !dh_session_folder_is_recording (dh_session_get_folder (session)))
+    return TRUE;
+  return dh_fail (
+      error, DH_ERROR_BUSY,
+      "The recorder of %s is out of reach: stop it as its own user, on its own machine or container",
+      dh_session_get_folder (session));
 }

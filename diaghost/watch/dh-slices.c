@@ -39,10 +39,9 @@ dh_slices_get_kind (JsonObject *manifest)
 gint64
 dh_slices_get_start_us (JsonObject *manifest)
 {
-  gint64 start_us = 0;
+  gint64 start_us = dh_parse_iso_time (dh_manifest_get_text (manifest, "startedAt", ""));
 
-  dh_parse_moment (dh_manifest_get_text (manifest, "startedAt", ""), &start_us, NULL);
-  return start_us;
+  return MAX (start_us, 0);
 }
 
 /* A session that was interrupted does not say how long it ran, but its folder's files do. */
@@ -109,22 +108,6 @@ dh_slices_prune (const char *dir, gint64 max_age_ms, gint64 max_bytes)
 
 /* Opening a range */
 
-static gboolean
-has_tags (JsonObject *manifest, const char *const *tags)
-{
-  for (const char *const *wanted = tags; wanted != NULL && *wanted != NULL; wanted += 2)
-    {
-      gboolean has_any_value = FALSE;
-
-      for (const char *const *same = tags; *same != NULL; same += 2)
-        has_any_value |= g_str_equal (*same, *wanted) &&
-                         g_strcmp0 (get_inner_text (manifest, "tags", *same), same[1]) == 0;
-      if (!has_any_value)
-        return FALSE;
-    }
-  return TRUE;
-}
-
 /* The oldest first. A slice and its copy have the same mark, and count once. */
 static GPtrArray *
 select_slices (GPtrArray *entries, gint64 since_us, gint64 until_us, const char *const *tags)
@@ -139,7 +122,7 @@ select_slices (GPtrArray *entries, gint64 since_us, gint64 until_us, const char 
 
       if (g_strcmp0 (dh_slices_get_kind (entry->manifest), DH_WATCH_SLICE) == 0 && mark != NULL &&
           dh_slices_get_start_us (entry->manifest) < until_us && find_end_us (entry) > since_us &&
-          has_tags (entry->manifest, tags) && g_hash_table_add (marks, (gpointer) mark))
+          dh_manifest_has_tags (entry->manifest, tags) && g_hash_table_add (marks, (gpointer) mark))
         g_ptr_array_add (slices, entry);
     }
   return slices;

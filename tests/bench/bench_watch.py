@@ -1,0 +1,81 @@
+"""What `diaghost watch` costs a busy service. With --soak MINUTES, also whether its memory stays flat."""
+
+import argparse
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import List, Tuple
+
+from harness import row
+from support.recording import Recorded, children, cpu_seconds, folder_bytes, record, recorded_program, running
+from support.tools import DIAGHOST
+
+PROBE_HZ = 10_000
+
+
+def resident_megabytes(pid: int) -> float:
+    try:
+        return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
+    except OSError:
+        return 0
+
+
+def watch(folder: Path, pid: int, seconds: float, *options: str) -> Tuple[float, List[float]]:
+    """The CPU seconds of watch with its recorders, and their memory second by second."""
+    process = subprocess.Popen([DIAGHOST, "watch", "-o", folder, "--pid", str(pid), "--duration", str(seconds),
+                                *options],
+                               cwd=folder.parent, stderr=subprocess.DEVNULL)
+    memory = []
+    while (ended := os.wait4(process.pid, os.WNOHANG))[0] == 0:
+        memory.append(sum(map(resident_megabytes, [process.pid, *children(process.pid)])))
+        time.sleep(1)
+    assert ended[1] == 0
+    return ended[2].ru_utime + ended[2].ru_stime, memory
+
+
+def seconds_per_sample(scratch: Path, sampler: str) -> float:
+    """What a sample costs the program itself. At 19 Hz that is far below the noise, so this samples faster."""
+    costs = []
+    for run in range(3):
+        plain = record(scratch / f"plain-{sampler}{run}", "-F", 1, recorded_program(), "work", 0.5)
+        probed = record(scratch / f"probed-{sampler}{run}", "-F", PROBE_HZ, "-O", f"sampler={sampler}",
+                        recorded_program(), "work", 0.5)
+        costs.append((probed.truth["cpu_s"] - plain.truth["cpu_s"]) / probed.summary()["sampleCount"])
+    return max(sorted(costs)[1], 0)
+
+
+def bench_cost(scratch: Path, sampler: str, seconds: float) -> None:
+    with running(recorded_program(), "burn", 1e6) as service:
+        own, _ = watch(scratch / sampler, service.pid, seconds, "-O", f"sampler={sampler}")
+        busy = cpu_seconds(service.pid)
+    inside = seconds_per_sample(scratch, sampler) * Recorded(scratch / sampler).summary("--since", "1d")["sampleCount"]
+    share = (own + inside) / busy
+    row(f"`watch` by {sampler} for {seconds:.0f} s, start-up included",
+        f"{own * 1000:.0f} ms its own, {inside * 1000:.0f} ms in the service", f"the service, {busy:.1f} s of CPU",
+        f"{share:.2%}", "under 1 %", share < 0.01)
+
+
+def bench_soak(scratch: Path, minutes: float) -> None:
+    folder = scratch / "soak"
+    with running(recorded_program(), "service", 1e6) as service:
+        own, memory = watch(folder, service.pid, minutes * 60, "--slice", f"{min(minutes * 10, 300)}s")
+    third = len(memory) // 3
+    first, last = (sorted(part)[third // 2] for part in (memory[:third], memory[-third:]))
+    row(f"`watch` over {minutes:g} minutes: memory, first third against last", f"{first:.1f} MB, {last:.1f} MB", "",
+        f"{last / first:.2f}x", "flat", last < 1.05 * first)
+    row("The same: CPU, and disk", f"{own / (minutes * 60):.3%} of a processor, "
+        f"{folder_bytes(folder) / minutes * 60 * 24 / 2**20:.0f} MB a day")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=25, help="how long each cost is measured; 0 skips that")
+    parser.add_argument("--soak", type=float, default=0, metavar="MINUTES")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        for each in ("perf", "ptrace") if arguments.seconds else ():
+            bench_cost(Path(name), each, arguments.seconds)
+        if arguments.soak:
+            bench_soak(Path(name), arguments.soak)

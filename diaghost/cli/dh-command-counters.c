@@ -3,6 +3,7 @@
 
 #include "diaghost/cli/dh-cli.h"
 #include "diaghost/cli/dh-terminal.h"
+#include "diaghost/export/dh-output.h"
 
 #include <glib-unix.h>
 #include <glib/gstdio.h>
@@ -211,8 +212,6 @@ static gboolean export(const Watch *self, GError **error)
 {
   g_autofree char *path = self->output != NULL ? g_canonicalize_filename (self->output, NULL) : NULL;
 
-  if (path != NULL && !g_utf8_validate (path, -1, NULL))
-    return dh_fail (error, DH_ERROR_INVALID_PARAMS, "The output's path is not UTF-8; choose another");
   return path == NULL ||
          call (self, "counters/export",
                g_variant_new_parsed ("{'session': <%s>, 'path': <%s>, 'format': <%s>}", self->session, path,
@@ -299,14 +298,30 @@ is_saved (const char *path)
   return g_file_test (manifest, G_FILE_TEST_EXISTS) || strstr (path, ".nettrace") != NULL;
 }
 
+/* Before the values are collected, since they are kept nowhere else. */
+static gboolean
+check_output (const char *path, GError **error)
+{
+  g_autofree char *absolute = path != NULL ? g_canonicalize_filename (path, NULL) : NULL;
+  g_autoptr (DhOutput) trial = NULL;
+
+  if (absolute != NULL && !g_utf8_validate (absolute, -1, NULL))
+    return dh_fail (error, DH_ERROR_INVALID_PARAMS, "The output's path is not UTF-8; choose another");
+  return absolute == NULL || (trial = dh_output_open (absolute, FALSE, NULL, error)) != NULL;
+}
+
 static int
 run_parsed (Watch *self, int argc, char **argv)
 {
+  g_autoptr (GError) error = NULL;
+
   if ((self->pid != 0) == (argc > 1))
     return dh_cli_fail_usage (&dh_command_counters,
                               "Give one of --pid PID, a program, and a session or trace");
   if (!(self->interval >= 0.1 && self->interval <= 86400))
     return dh_cli_fail_usage (&dh_command_counters, "Give an --interval from 0.1 seconds to a day");
+  if (!check_output (self->output, &error))
+    return dh_cli_fail (error);
   if (!(self->duration >= 0))
     return dh_cli_fail_usage (&dh_command_counters, "Give a --duration above 0");
   return argc == 2 && is_saved (argv[1]) ? show_saved (self, argv[1]) : watch_process (self, argv + 1);

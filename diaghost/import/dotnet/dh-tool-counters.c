@@ -6,7 +6,6 @@
 
 #include <string.h>
 
-#define PROVIDER_METERS "System.Diagnostics.Metrics"
 #define KEYWORD_METER_VALUES 0x2
 
 /* The runtime's own limits. */
@@ -91,7 +90,7 @@ add_providers (GArray *providers, const DhTraceOptions *options, GError **error)
       "SessionId=SHARED;ClientId=%s;Metrics=\"%s\";RefreshInterval=%s;MaxTimeSeries=" MAX_SERIES
       ";MaxHistograms=" MAX_HISTOGRAMS,
       client, instruments, interval);
-  dh_trace_providers_add (providers, PROVIDER_METERS, KEYWORD_METER_VALUES, DH_LEVEL_INFORMATIONAL,
+  dh_trace_providers_add (providers, DH_PROVIDER_METERS, KEYWORD_METER_VALUES, DH_LEVEL_INFORMATIONAL,
                           for_meters);
   return TRUE;
 }
@@ -224,10 +223,12 @@ on_limit (gpointer data, DhTraceEvent *event)
 static void
 on_conflict (gpointer data, DhTraceEvent *event)
 {
-  dh_builder_diagnose (
-      event->context->builder, "meterConflict", NULL,
-      "Two tools asked this process for its meters with different settings, and the later one gets "
-      "only what the first chose; run one at a time, or give both the same interval and limits");
+  /* Every listener hears that another was turned away. */
+  if (!g_str_equal (dh_event_values_text (dh_trace_event_values (event), "runningSessionId"), "SHARED"))
+    dh_builder_diagnose (
+        event->context->builder, "meterConflict", NULL,
+        "Two tools asked this process for its meters with different settings, and the later one gets "
+        "only what the first chose; run one at a time, or give both the same interval and limits");
 }
 
 static void
@@ -254,14 +255,14 @@ flush (gpointer data, gint64 now_ns, gboolean final)
 
 static const DhTraceRoute routes[] = {
   { NULL, "EventCounters", on_event_counter },
-  { PROVIDER_METERS, "CounterRateValuePublished", on_counter },
-  { PROVIDER_METERS, "UpDownCounterRateValuePublished", on_up_down_counter },
-  { PROVIDER_METERS, "GaugeValuePublished", on_gauge },
-  { PROVIDER_METERS, "HistogramValuePublished", on_histogram },
-  { PROVIDER_METERS, "TimeSeriesLimitReached", on_limit },
-  { PROVIDER_METERS, "HistogramLimitReached", on_limit },
-  { PROVIDER_METERS, "MultipleSessionsNotSupportedError", on_conflict },
-  { PROVIDER_METERS, "MultipleSessionsConfiguredIncorrectlyError", on_conflict },
+  { DH_PROVIDER_METERS, "CounterRateValuePublished", on_counter },
+  { DH_PROVIDER_METERS, "UpDownCounterRateValuePublished", on_up_down_counter },
+  { DH_PROVIDER_METERS, "GaugeValuePublished", on_gauge },
+  { DH_PROVIDER_METERS, "HistogramValuePublished", on_histogram },
+  { DH_PROVIDER_METERS, "TimeSeriesLimitReached", on_limit },
+  { DH_PROVIDER_METERS, "HistogramLimitReached", on_limit },
+  { DH_PROVIDER_METERS, "MultipleSessionsNotSupportedError", on_conflict },
+  { DH_PROVIDER_METERS, "MultipleSessionsConfiguredIncorrectlyError", on_conflict },
   { NULL },
 };
 

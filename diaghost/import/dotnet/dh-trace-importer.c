@@ -26,6 +26,7 @@ typedef struct
 typedef struct
 {
   gboolean names_code;
+  gboolean is_listed;
   guint n_handlers;
   struct
   {
@@ -183,6 +184,24 @@ names_code (const DhNettraceType *type)
          dh_code_map_wants_event (type->provider == DH_NETTRACE_RUNDOWN, type->id);
 }
 
+/* The live panel lists what the program did, without the thousands of events that only feed its charts. */
+static gboolean
+is_news (const DhNettraceType *type)
+{
+  static const char *const news[] = { "GCStart",
+                                      "ExceptionThrown",
+                                      "ContentionStop",
+                                      "AssemblyLoad",
+                                      "AssemblyUnload",
+                                      "ThreadPoolWorkerThreadAdjustmentAdjustment",
+                                      NULL };
+
+  if (type->provider == DH_NETTRACE_OTHER)
+    return !g_str_equal (type->provider_name, DH_PROVIDER_METERS) &&
+           !g_str_equal (type->name, "EventCounters");
+  return type->provider == DH_NETTRACE_RUNTIME && g_strv_contains (news, type->name);
+}
+
 static gpointer *
 ensure_slot (GPtrArray *array, guint index)
 {
@@ -202,6 +221,7 @@ ensure_plan (DhTraceImporter *self, const DhNettraceType *type)
 
   plan = *slot = g_new0 (Plan, 1);
   plan->names_code = names_code (type);
+  plan->is_listed = self->events != NULL && (!self->options.count_types || is_news (type));
   plan->text = g_string_new (NULL);
   for (guint i = 0; i < DH_N_TRACE_TOOLS; i++)
     {
@@ -491,7 +511,7 @@ on_event (const DhNettraceEvent *raw, gpointer user_data)
   for (guint i = 0; i < plan->n_handlers; i++)
     if (self->enabled[plan->handlers[i].tool])
       plan->handlers[i].handle (self->process->tools[plan->handlers[i].tool], &event);
-  if (self->events != NULL)
+  if (plan->is_listed)
     list_event (self, plan, &event);
 }
 

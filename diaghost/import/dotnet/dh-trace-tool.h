@@ -6,6 +6,7 @@
 #include "diaghost/import/dotnet/dh-trace-providers.h"
 #include "diaghost/model/dh-standard-tables.h"
 
+#define DH_PROVIDER_METERS "System.Diagnostics.Metrics"
 #define DH_PROVIDER_TASKS "System.Threading.Tasks.TplEventSource"
 
 #define DH_KEYWORD_GC 0x1

@@ -23,10 +23,11 @@ static class Service
     static readonly Meter Meter = new("Shop");
     static readonly Counter<long> Lookups = Meter.CreateCounter<long>("shop.lookups");
     static readonly Histogram<double> Sizes = Meter.CreateHistogram<double>("shop.size", "kg");
+    static int intervals;
 
     static async Task Main(string[] args)
     {
-        Meter.CreateObservableGauge("shop.shelves", () => 17);
+        Meter.CreateObservableGauge("shop.shelves", () => { Interlocked.Increment(ref intervals); return 17; });
 
         var builder = WebApplication.CreateSlimBuilder();
         builder.Logging.ClearProviders();
@@ -37,6 +38,7 @@ static class Service
         app.MapGet("/orders/{id}", FindOrder);
         app.MapGet("/report/{size}", Report);
         app.MapGet("/archive", Archive);
+        app.MapGet("/intervals", () => intervals); // how often a tool has read the meter
         await app.StartAsync();
 
         using (var scope = app.Services.CreateScope())

@@ -2,10 +2,22 @@ import { useState } from 'preact/hooks';
 import type { TreeRow as Row } from '../../../../generated/protocol';
 import { host } from '../../app';
 import { Button } from '../../components/controls';
+import type { Column } from '../../components/grid';
 import { Pane, Spacer } from '../../components/layout';
 import { Tree } from '../../components/tree';
-import { functionColumns, NO_SAMPLES } from '../columns';
+import { functionColumns, moduleColumn, nameColumn, NO_SAMPLES, placeColumn, shareColumn } from '../columns';
 import { useReport } from '../report';
+
+/** Here a row's total is the part of its root's self weight that came through it. */
+function invertedColumns(total: number, format: (weight: number) => string): Column<Row>[] {
+  const self = shareColumn('self', total, format);
+  const weight: Column<Row> = {
+    ...self,
+    text: (row) => self.text({ self: row.total }),
+    render: (row) => self.render?.({ self: row.total }),
+  };
+  return [nameColumn(), weight, moduleColumn, placeColumn];
+}
 
 function StackTree({ method, label }: { method: 'profile/callTree' | 'profile/bottomUp'; label: string }) {
   const report = useReport();
@@ -44,7 +56,11 @@ function StackTree({ method, label }: { method: 'profile/callTree' | 'profile/bo
       <Tree<Row>
         label={label}
         multiple
-        columns={functionColumns(inverted ? ['self'] : ['total', 'self'], total, report.formatWeight)}
+        columns={
+          inverted
+            ? invertedColumns(total, report.formatWeight)
+            : functionColumns(['total', 'self'], total, report.formatWeight)
+        }
         load={load}
         query={scope}
         revision={report.revision}

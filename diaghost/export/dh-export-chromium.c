@@ -154,7 +154,8 @@ write_span (Writer *self, DhTablePage *page, gsize row, const DhTable *table)
   for (int is_end = 0; is_end <= !isnan (length_ns); is_end++)
     {
       begin_event (self, is_end ? "e" : "b", name, start_ns + (is_end ? length_ns : 0));
-      dh_json_string (self->json, "cat", get_cell (page, row, table, "kind").text ?: "span");
+      /* The one category whose async events Chromium's developer tools draw. */
+      dh_json_string (self->json, "cat", "blink.user_timing");
       dh_json_printf (self->json, "id", "0x%zx", row + 1);
       if (!is_end)
         write_cells (self, page, row);

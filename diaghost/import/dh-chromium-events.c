@@ -216,6 +216,15 @@ pair_spans (DhArray *edges, Nesting *nesting)
     }
 }
 
+/* From the category, or from the arguments that our own export writes. */
+static const char *
+find_kind (const char *category, const char *args)
+{
+  if (g_str_equal (category, "http") || strstr (args, "\"kind\":\"http\"") != NULL)
+    return "http";
+  return g_str_equal (category, "db") || strstr (args, "\"kind\":\"db\"") != NULL ? "db" : "span";
+}
+
 static void
 add_spans (const DhChromiumEvents *self, DhArray *edges)
 {
@@ -238,8 +247,7 @@ add_spans (const DhChromiumEvents *self, DhArray *edges)
       row[DH_SPAN_START].time_ns = span->start_ns;
       if (span->end_ns != G_MININT64)
         row[DH_SPAN_DURATION].number = (double) (span->end_ns - span->start_ns) / 1e6;
-      row[DH_SPAN_KIND].text =
-          g_str_equal (category, "http") || g_str_equal (category, "db") ? category : "span";
+      row[DH_SPAN_KIND].text = find_kind (category, get_args (self, span->event));
       row[DH_SPAN_NAME].text = text (self, span->event->name);
       row[DH_SPAN_SOURCE].text = category;
       row[DH_SPAN_TAGS].text = get_args (self, span->event);

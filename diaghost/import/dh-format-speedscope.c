@@ -5,6 +5,8 @@
 #include "diaghost/import/dh-importing.h"
 #include "diaghost/import/dh-json-walk.h"
 
+#define NO_FRAME G_MAXUINT32
+
 typedef struct
 {
   guint32 name, file;
@@ -140,12 +142,21 @@ static const DhJsonRule file_rules[] = {
 
 static const DhJsonRule root_rules[] = { DH_JSON_MEMBERS ("", file_rules), { 0 } };
 
+static gboolean
+is_from_py_spy (const Speedscope *self)
+{
+  return g_str_has_prefix (text (self, self->exporter), "py-spy");
+}
+
 /* With a column, the place is where the function is declared. Without one it is the line being run. */
 static guint32
 add_frame (Speedscope *self, const Frame *frame)
 {
   DhFunctionInfo info = { .name = text (self, frame->name) };
 
+  /* py-spy puts the command line above every stack of a process. */
+  if (frame->file == 0 && is_from_py_spy (self) && g_str_has_prefix (info.name, "process "))
+    return NO_FRAME;
   if (frame->file == 0)
     return dh_frame_for_label (self->builder, info.name);
   info.file = dh_file_for_url (self->builder, text (self, frame->file));
@@ -172,7 +183,8 @@ add_stacks (Speedscope *self)
       guint32 frame = node.key <= self->frames.len ? frames[node.key] : 0;
 
       self->n_bad += frame == 0;
-      stacks[i] = dh_builder_stack (self->builder, stacks[node.parent], frame);
+      stacks[i] = frame == NO_FRAME ? stacks[node.parent]
+                                    : dh_builder_stack (self->builder, stacks[node.parent], frame);
     }
   return stacks;
 }
@@ -183,7 +195,7 @@ add_thread (Speedscope *self, const Profile *profile, guint number)
 {
   const char *name = text (self, profile->name);
   const char *tid = strstr (name, "Thread "), *quote = strchr (name, '"');
-  gboolean has_ids = g_str_has_prefix (text (self, self->exporter), "py-spy") && tid != NULL && quote != NULL;
+  gboolean has_ids = is_from_py_spy (self) && tid != NULL && quote != NULL;
   g_autofree char *own_name = has_ids ? g_strndup (quote + 1, strcspn (quote + 1, "\"")) : g_strdup (name);
   guint32 pid = self->handover != NULL ? self->handover->pid : 0;
   guint32 thread;

@@ -84,7 +84,7 @@ prepare (gpointer data, DhLaunch *launch, GError **error)
   double rate =
       dh_recording_get_option_number (recording, "allocationRate", is_exact ? 1 : DEFAULT_ALLOCATION_RATE);
   char digits[G_ASCII_DTOSTR_BUF_SIZE];
-  g_autofree char *script = NULL, *name = NULL;
+  g_autofree char *script = NULL, *included = NULL, *name = NULL;
 
   self->log = dh_runtime_log_new (&self->driver);
   if (launch == NULL)
@@ -99,7 +99,8 @@ prepare (gpointer data, DhLaunch *launch, GError **error)
   if (!(g_str_has_prefix (name, "julia") && !g_str_has_suffix (name, ".jl")) &&
       !run_script_with_julia (launch, error))
     return FALSE;
-  if ((script = dh_driver_install_script (&self->driver, "diaghost.jl", launch, error)) == NULL)
+  if ((included = dh_driver_install_script (&self->driver, "unwinder.jl", launch, error)) == NULL ||
+      (script = dh_driver_install_script (&self->driver, "diaghost.jl", launch, error)) == NULL)
     return FALSE;
   launch->envp = g_environ_setenv (launch->envp, "DIAGHOST_ALLOCATION_RATE",
                                    g_ascii_dtostr (digits, sizeof digits, rate), TRUE);

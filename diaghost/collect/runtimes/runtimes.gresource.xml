@@ -4,5 +4,6 @@
     <file>diaghost.cjs</file>
     <file>diaghost.jl</file>
     <file>sitecustomize.py</file>
+    <file>unwinder.jl</file>
   </gresource>
 </gresources>

@@ -1,0 +1,242 @@
+"""Real Java, Node, Python, Go and Julia programs, whose hot lines and totals are known."""
+
+import os
+import random
+import re
+import shutil
+import signal
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from support.client import Client, RpcError
+from support.tools import DIAGHOST, PROGRAMS, conda_tool, marked_lines, require, wait_until
+
+pytestmark = pytest.mark.slow
+PYTHON = "/usr/bin/python3"
+FOREVER = 600
+
+
+@pytest.fixture(scope="module")
+def sources(workspace):
+    shutil.copytree(PROGRAMS / "runtimes", workspace, dirs_exist_ok=True)
+    return workspace
+
+
+@pytest.fixture(scope="module")
+def java(sources):
+    subprocess.run([require("javac"), "-J-XX:TieredStopAtLevel=1", sources / "Hot.java"], check=True)
+    return [require("java"), "-cp", sources, "Hot"]
+
+
+@pytest.fixture(scope="module")
+def go(sources):
+    subprocess.run([require("go"), "build", "-o", sources / "hot", sources / "hot.go"], check=True, cwd=sources)
+    return sources / "hot"
+
+
+@pytest.fixture(scope="module")
+def py_spy():
+    return {"pySpy": str(conda_tool("py-spy") / "bin/py-spy")}
+
+
+def top_line(host, session, source, metric="cpu"):
+    lines = host.call("profile/hotLines", session=session, file=source, filter={"metric": metric})["lines"]
+    return max(lines, key=lambda line: line["self"])
+
+
+def assert_on_top(host, session, source, mark="HOT", metric="cpu"):
+    """Returns the marked line's weight."""
+    line = top_line(host, session, source, metric)
+    assert line["line"] in marked_lines(source, mark), line
+    return line["self"]
+
+
+def assert_spun(host, stopped, source):
+    spun = int(re.search(r"spun (\d+)", stopped["stdout"])[1])
+    assert 0.5 * spun < assert_on_top(host, stopped["session"], source) < 1.25 * spun
+    assert (stopped["exitCode"], stopped["stderr"]) == (0, "")
+
+
+def line_of(row, source, mark):
+    return (row["file"], row["line"]) == (str(source), marked_lines(source, mark)[0])
+
+
+@contextmanager
+def running(*command):
+    """A program that has said "ready", and that line."""
+    with subprocess.Popen([*map(str, command)], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process, process.stdout.readline()
+        finally:
+            process.kill()
+
+
+def wait_for_cpu(pid, seconds):
+    def used():
+        with open(f"/proc/{pid}/stat") as stat:
+            return int(stat.read().rsplit(")", 1)[1].split()[11]) / os.sysconf("SC_CLK_TCK")
+    start = used()
+    wait_until(lambda: used() - start > seconds)
+
+
+def record_attached(host, process, **params):
+    session = host.call("session/start", target={"attach": {"pid": process.pid}}, **params)["session"]
+    wait_for_cpu(process.pid, 0.7)
+    host.call("session/stop", session=session)
+    assert process.poll() is None
+    return session
+
+
+def launch_until_ready(host, program, *args, **params):
+    started = host.call("session/start", target={"launch": {"program": program, "args": [*map(str, args)]}}, **params)
+    host.wait_for("session/output", lambda out: out["session"] == started["session"] and "ready" in out["text"])
+    wait_for_cpu(started["pid"], 0.5)
+    return started
+
+
+@pytest.fixture(scope="module")
+def java_run(host, sources, java):
+    return host.record(*java, 1, sources / "written", tools=["cpu", "wall", "allocations", "memory", "contention",
+                                                             "exceptions", "fileIo", "gc"])
+
+
+def test_java_launch(host, sources, java_run):
+    source, session = sources / "Hot.java", java_run["session"]
+    assert_spun(host, java_run, source)
+    assert assert_on_top(host, session, source, "ALLOCATES", "allocatedBytes") >= 60 << 20
+    assert assert_on_top(host, session, source, "WAITS", "lockWait") >= 190e6
+    wall = host.call("profile/hotLines", session=session, file=source, filter={"metric": "wall"})["lines"]
+    assert next(line["total"] for line in wall if line["line"] in marked_lines(source, "SLEEPS")) >= 190e6
+
+    thrown = {row["type"]: row for row in host.rows(session, "exceptions")}
+    failure = thrown["java.lang.IllegalStateException"]
+    assert (failure["count"], failure["message"], thrown["java.lang.AssertionError"]["count"]) == (5, "on purpose", 2)
+    assert line_of(failure, source, "THROWS")
+    assert [row["writtenBytes"] for row in host.rows(session, "files", search="/written")] == [12345]
+    [forced] = host.rows(session, "gcs", search="System.gc")
+    assert line_of(forced, source, "COLLECTS") and forced["afterBytes"] > 64 << 20
+    assert host.functions(session, metric="liveObjects")["Hot.allocate"]["total"] > 0
+
+
+def test_the_raw_jfr_opens_whole_cut_and_damaged(host, java_run, tmp_path):
+    path = tmp_path / "raw.jfr"
+    host.call("session/export", session=java_run["session"], format="raw", path=path)
+    counts = dict(re.findall(r"jdk\.(\w+) +(\d+)", subprocess.check_output([require("jfr"), "summary", path], text=True)))
+    metric = host.call("session/open", path=path)["metrics"][0]
+    assert (metric["id"], metric["total"]) == ("samples", int(counts["ExecutionSample"]))
+
+    data, rng = path.read_bytes(), random.Random(1)
+    (tmp_path / "cut").write_bytes(data + data[:len(data) // 2])
+    cut = host.call("session/open", path=tmp_path / "cut")
+    assert cut["metrics"][0] == metric and "truncated" in {note["code"] for note in cut["diagnostics"]}
+    for number in range(20):
+        damaged = bytearray(data)
+        for _ in range(number + 1):
+            damaged[rng.randrange(len(data))] = rng.randrange(256)
+        (tmp_path / str(number)).write_bytes(damaged)
+        try:
+            host.call("profile/callTree", session=host.open(tmp_path / str(number)))
+        except RpcError as error:
+            assert error.kind == "badFile"
+
+
+def test_java_attach(host, sources, java):
+    with running(*java, FOREVER, os.devnull) as (process, _):
+        session = record_attached(host, process)
+    assert_on_top(host, session, sources / "Hot.java")
+
+
+@pytest.mark.parametrize("where", ["main", "worker"])
+def test_node_launch(host, sources, where):
+    stopped = host.record(require("node"), sources / "hot.js", 0.7, where, tools=["cpu", "wall"])
+    assert_spun(host, stopped, sources / "hot.js")
+    assert "(idle)" in host.functions(stopped["session"], metric="wall")
+    assert "(idle)" not in host.functions(stopped["session"], metric="cpu")
+
+
+@pytest.mark.parametrize("where", ["main", "worker"])
+def test_node_is_stopped_in_a_loop_that_never_yields(host, sources, where):
+    started = launch_until_ready(host, require("node"), sources / "hot.js", FOREVER, where)
+    summary = host.call("session/stop", session=started["session"])
+    assert_on_top(host, started["session"], sources / "hot.js")
+    assert "lostProfile" not in {note["code"] for note in summary["diagnostics"]}
+
+
+def test_node_saves_when_a_signal_ends_it(host):
+    program = "let x = 0; (function work() { for (let i = 0; i < 1e6; i++) x += i; setImmediate(work) })(); console.log('ready')"
+    started = launch_until_ready(host, require("node"), "-e", program)
+    os.kill(started["pid"], signal.SIGTERM)
+    assert host.wait_stopped(started["session"])["exitCode"] == 128 + signal.SIGTERM
+    assert "work" in host.functions(started["session"])
+
+
+def test_python_launch(host, sources, py_spy):
+    source = sources / "hot.py"
+    stopped = host.record(PYTHON, source, 1, tools=["cpu", "wall"], options=py_spy)
+    assert_spun(host, stopped, source)
+    for metric, sleeps in ("wall", True), ("cpu", False):
+        lines = host.call("profile/hotLines", session=stopped["session"], file=source, filter={"metric": metric})
+        assert sleeps == any(line["self"] > 150e6 for line in lines["lines"] if line["line"] in marked_lines(source, "SLEEPS"))
+
+
+def test_python_attach(host, sources, py_spy):
+    with running(PYTHON, sources / "hot.py", FOREVER) as (process, _):
+        session = record_attached(host, process, options=py_spy)
+    assert_on_top(host, session, sources / "hot.py")
+
+
+def test_python_hooks_keep_the_programs_own_sitecustomize(host, sources, tmp_path):
+    source = sources / "hot.py"
+    (tmp_path / "sitecustomize.py").write_text("print('customized')")
+    stopped = host.record(PYTHON, source, 0, tools=["allocations", "memory", "exceptions", "contention"],
+                          env={"PYTHONPATH": str(tmp_path)})
+    session = stopped["session"]
+
+    assert stopped["stdout"].startswith("customized\n") and stopped["stderr"] == ""
+    assert assert_on_top(host, session, source, "ALLOCATES", "allocatedBytes") >= 4 << 20
+    assert assert_on_top(host, session, source, "ALLOCATES", "liveBytes") == pytest.approx(4 << 20, rel=0.01)
+    assert host.functions(session, metric="liveBytes")["allocate"]["self"] >= 4 << 20
+    assert assert_on_top(host, session, source, "WAITS", "lockWait") > 0
+    [thrown] = host.rows(session, "exceptions", search="on purpose")
+    assert (thrown["type"], thrown["count"]) == ("KeyError", 5) and line_of(thrown, source, "THROWS")
+
+
+def test_refusals_give_the_remedy(sources, go):
+    with Client(DIAGHOST, sources, env={**os.environ, "PATH": "/nonexistent"}) as host:
+        for program, tool, remedy in (PYTHON, "cpu", "pip install py-spy"), (go, "memory", "pprofUrl"):
+            error = host.fails("session/start", target={"launch": {"program": program}}, tools=[tool])
+            assert error.kind == "unsupportedTool" and remedy in error.message
+
+
+def test_go_attach(host, sources, go):
+    source = sources / "hot.go"
+    with running(go, FOREVER, "127.0.0.1:0") as (process, ready):
+        session = record_attached(host, process, tools=["cpu", "allocations", "memory", "contention"],
+                                  options={"pprofUrl": ready.split()[1]})
+    assert_on_top(host, session, source)
+    assert assert_on_top(host, session, source, "ALLOCATES", "allocatedBytes") > 8 << 20
+    assert 7 << 20 <= assert_on_top(host, session, source, "ALLOCATES", "liveBytes") < 16 << 20
+    assert host.functions(session, metric="lockWait")["main.contend.func1"]["totalShare"] > 0.5
+    assert host.functions(session, metric="blockWait")["main.contend"]["total"] > 10e6
+
+
+def test_julia_is_stopped_and_tells_its_collections(host, sources):
+    source = sources / "hot.jl"
+    started = launch_until_ready(host, conda_tool("julia") / "bin/julia", "--startup-file=no", source, FOREVER,
+                                 tools=["cpu", "gc", "allocations"], options={"allocationRate": 0.05})
+    session = started["session"]
+    wait_for_cpu(started["pid"], 0.7)
+    host.call("session/stop", session=session)
+
+    assert_on_top(host, session, source)
+    assert assert_on_top(host, session, source, "ALLOCATES", "allocatedBytes") > 10 << 20
+    assert host.rows(session, "allocations")[0]["type"] == "(data of an array)"
+    collections = host.rows(session, "gcs")
+    full, incremental = [row for row in collections if row["reason"] == "forced"]
+    assert (full["kind"], incremental["kind"]) == ("full", "incremental") and line_of(full, source, "COLLECTS")
+    automatic = [row for row in collections if row["trigger"] == "allocate"]
+    assert automatic and sum(row["freedBytes"] for row in automatic) > 100 << 20
+    assert all(row["durationMs"] > 0 and row["afterBytes"] > 8 << 20 and row["recollect"] in ("yes", "no")
+               and row["freedObjects"] is None for row in automatic)

@@ -43,13 +43,15 @@ def test_cpu_shares_and_hot_lines(sampled, truth):
 
 
 @pytest.mark.slow
-def test_cpu_shares_as_an_unprivileged_user(truth):
+@pytest.mark.parametrize("sampler, seconds", [("perf", 1.3), ("ptrace", 4)])
+def test_cpu_shares_as_an_unprivileged_user(truth, sampler, seconds):
+    """With "perf" it is whichever sampler this system allows such a user."""
     as_nobody = dict(user=NOBODY, group=NOBODY, extra_groups=[]) if os.geteuid() == 0 else {}
     with tempfile.TemporaryDirectory() as name:
         place = Path(name)
         place.chmod(0o777)
-        session = record(place / "session", "-F", 2000, shutil.copy(truth, place), "cpu", 4,
-                         executable=shutil.copy(DIAGHOST, place), **as_nobody)
+        session = record(place / "session", "-F", 4000, "-O", f"sampler={sampler}", shutil.copy(truth, place),
+                         "cpu", seconds, executable=shutil.copy(DIAGHOST, place), **as_nobody)
         assert_cpu_truth(session)
 
 

@@ -20,6 +20,8 @@
 
 #define WAIT_FLAGS (WEXITED | WSTOPPED | WNOWAIT | __WALL | __WNOTHREAD)
 #define ALARM_REPEAT_NS 1000000
+#define WAKE_UP_NS 100000 /* from preempting a thread to reading the clock */
+#define MAX_CARRIED_NS 20000000
 
 struct _DhPtrace
 {
@@ -111,7 +113,7 @@ dh_ptrace_free (DhPtrace *self)
 }
 
 void
-dh_ptrace_interrupt (DhPtrace *self, DhTask *task)
+dh_ptrace_interrupt (DhPtrace *self, DhTask *task, gint64 turn_ns)
 {
   if (!self->has_alarm || ptrace (PTRACE_SEIZE, task->tid, NULL, NULL) != 0)
     {
@@ -122,6 +124,7 @@ dh_ptrace_interrupt (DhPtrace *self, DhTask *task)
 
   ptrace (PTRACE_INTERRUPT, task->tid, NULL, NULL);
   task->ptrace.is_stopping = TRUE;
+  task->ptrace.turn_ns = turn_ns;
   g_hash_table_add (self->stopping, GINT_TO_POINTER (task->tid));
 }
 
@@ -143,6 +146,14 @@ was_asleep (const DhTracedRegisters *traced)
                                                                -traced->result <= LAST_RESTART_RESULT));
 }
 
+/* A thread that was waiting for a CPU before we woke stands where the scheduler chose to preempt it, and that
+ * is at system calls far more often than its time is. */
+static gboolean
+was_preempted (const DhTask *task, const DhSchedule *schedule, gint64 stopped_ns)
+{
+  return stopped_ns - (schedule->ready_ns - task->schedule.ready_ns) < task->ptrace.turn_ns - WAKE_UP_NS;
+}
+
 static void
 take_sample (DhPtrace *self, DhTask *task, const DhTracedRegisters *traced, gsize stack_bytes)
 {
@@ -151,6 +162,9 @@ take_sample (DhPtrace *self, DhTask *task, const DhTracedRegisters *traced, gsiz
   DhOsEvent *event;
 
   if (!dh_task_read_schedule (task, &schedule) || schedule.cpu_ns <= task->ptrace.sampled_cpu_ns)
+    return;
+  if (was_preempted (task, &schedule, stopped_ns) &&
+      schedule.cpu_ns - task->ptrace.sampled_cpu_ns < MAX_CARRIED_NS)
     return;
   if (self->lists_mappings)
     dh_family_check_mappings (self->family, task, traced->registers.pc);

@@ -58,6 +58,7 @@ typedef struct
     gboolean samples;     /* ptrace samples this thread, and perf events do not */
     gboolean is_stopping; /* seized, and not yet released */
     gint64 sampled_cpu_ns;
+    gint64 turn_ns; /* when the turn began in which it was seized */
     gint64 held_ns; /* kept off the CPU by us */
   } ptrace;
 

@@ -33,6 +33,34 @@ x86_64_find_plt_slot (const guint8 *code, guint64 address)
   return address + at + 6 + (gint32) read_u32 (code + at + 2);
 }
 
+static guint
+x86_64_find_plt_depth (const guint8 *entry, guint offset)
+{
+  static const struct
+  {
+    const char *start;
+    guint length, pushed;
+  } instructions[] = {
+    { "\xf3\x0f\x1e\xfa", 4, 0 }, { "\x41\xbb", 6, 0 }, { "\xff\x25", 6, 0 },
+    { "\x41\x53", 2, 8 },         { "\xff\x35", 6, 8 }, { "\x68", 5, 8 },
+  };
+
+  /* A first entry that starts with a push is reached from another, which has pushed its own number. */
+  guint depth = memcmp (entry, "\xff\x35", 2) == 0 ? 8 : 0, at = 0, i = 0;
+
+  while (i < G_N_ELEMENTS (instructions))
+    if (at + instructions[i].length <= offset &&
+        memcmp (entry + at, instructions[i].start, strlen (instructions[i].start)) == 0)
+      {
+        depth += instructions[i].pushed;
+        at += instructions[i].length;
+        i = 0;
+      }
+    else
+      i++;
+  return depth;
+}
+
 static gboolean
 x86_64_is_frameless (const guint8 *code, guint *out_offset)
 {
@@ -118,6 +146,7 @@ static const DhCpu cpus[] = {
       .n_perf_registers = G_N_ELEMENTS (x86_64_registers),
       .find_plt_slot = x86_64_find_plt_slot,
       .is_frameless = x86_64_is_frameless,
+      .find_plt_depth = x86_64_find_plt_depth,
       .follows_call = x86_follows_call,
   },
   {

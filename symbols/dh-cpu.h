@@ -32,6 +32,9 @@ typedef struct _DhCpu
   guint64 (*find_plt_slot) (const guint8 *code, guint64 address);   /* the GOT slot jumped through, or 0 */
   gboolean (*is_frameless) (const guint8 *code, guint *out_offset); /* see DhUnwindInput */
 
+  /* How many bytes a PLT entry has pushed by `offset` in it. Not every linker writes tables for them. */
+  guint (*find_plt_depth) (const guint8 *entry, guint offset);
+
   /* Here the window ends at `address`. The target is 0 if the call is indirect. */
   gboolean (*follows_call) (const guint8 *code, guint64 address, guint64 *out_target);
 } DhCpu;

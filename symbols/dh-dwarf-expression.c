@@ -100,18 +100,15 @@ dh_dwarf_evaluate (const DhRule *rule, const DhExpressionContext *context, const
 
       if (operation >= DW_OP_breg0 && operation <= DW_OP_breg31)
         push_register (&machine, context, operation - DW_OP_breg0);
-      else if (read_constant (&machine.code, operation, &value))
-        push (&machine, value);
       else if (operation == DW_OP_plus_uconst)
         push (&machine, pop (&machine) + dh_reader_varint (&machine.code));
       else if (operation == DW_OP_drop)
         pop (&machine);
-      else if (operation != DW_OP_deref)
-        run_binary (&machine, operation);
-      else if (context->read_word (context->user_data, pop (&machine), &value))
+      else if (operation == DW_OP_deref ? context->read_word (context->user_data, pop (&machine), &value)
+                                        : read_constant (&machine.code, operation, &value))
         push (&machine, value);
       else
-        return FALSE;
+        run_binary (&machine, operation); /* which fails for any other */
     }
 
   *out_value = pop (&machine);

@@ -31,7 +31,7 @@ lock_frames (DhImage *self)
 gboolean
 dh_image_find_function_start (DhImage *self, guint64 address, guint64 *out_start)
 {
-  g_autoptr (GMutexLocker) locker = lock_frames (self);
+  G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = lock_frames (self);
 
   return self->frames != NULL && dh_frame_table_find_function_start (self->frames, address, out_start);
 }
@@ -49,12 +49,27 @@ is_in_plt (DhElfFile *file, guint64 address)
   return FALSE;
 }
 
+static gboolean
+find_frameless_depth (DhElfFile *file, guint64 offset, guint64 address, guint *out_depth)
+{
+  const DhCpu *cpu = file->cpu;
+  guint8 code[DH_CODE_WINDOW];
+  guint within = address % sizeof code;
+
+  if (!is_in_plt (file, address))
+    return cpu->is_frameless != NULL && dh_elf_file_read (file, offset, code, sizeof code) &&
+           cpu->is_frameless (code, out_depth);
+
+  if (cpu->find_plt_depth != NULL && dh_elf_file_read (file, offset - within, code, sizeof code))
+    *out_depth = cpu->find_plt_depth (code, within);
+  return TRUE;
+}
+
 /* Where there are no tables, a frame pointer would skip the caller of code that has not set one up. */
 static gboolean
 guess_rules (DhElfFile *file, guint64 offset, guint64 address, DhFrameRules *rules)
 {
   const DhCpu *cpu = file->cpu;
-  guint8 code[DH_CODE_WINDOW];
   guint pushed = 0;
 
   if (file->header.e_entry != 0 && address - file->header.e_entry < ENTRY_CODE_SIZE)
@@ -63,9 +78,7 @@ guess_rules (DhElfFile *file, guint64 offset, guint64 address, DhFrameRules *rul
       return TRUE;
     }
 
-  if (cpu == NULL || (!is_in_plt (file, address) &&
-                      (cpu->is_frameless == NULL || !dh_elf_file_read (file, offset, code, sizeof code) ||
-                       !cpu->is_frameless (code, &pushed))))
+  if (cpu == NULL || !find_frameless_depth (file, offset, address, &pushed))
     return FALSE;
 
   rules->is_guess = TRUE;
@@ -81,7 +94,7 @@ guess_rules (DhElfFile *file, guint64 offset, guint64 address, DhFrameRules *rul
 static DhFrameRules *
 read_rules (DhImage *self, guint64 offset)
 {
-  g_autoptr (GMutexLocker) locker = lock_frames (self);
+  G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = lock_frames (self);
   DhFrameRules rules = { 0 };
   guint64 address;
 

@@ -127,7 +127,7 @@ lock_names (DhImage *self)
 guint
 dh_image_lookup (DhImage *self, guint64 address, GArray *places)
 {
-  g_autoptr (GMutexLocker) locker = lock_names (self);
+  G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = lock_names (self);
   const char *symbol = dh_elf_symbols_lookup (self->symbols, address);
   guint first = places->len;
   DhSourcePlace place = { 0 };
@@ -146,7 +146,7 @@ dh_image_lookup (DhImage *self, guint64 address, GArray *places)
 void
 dh_image_foreach_function (DhImage *self, DhImageFunctionFunc func, gpointer user_data)
 {
-  g_autoptr (GMutexLocker) locker = lock_names (self);
+  G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = lock_names (self);
 
   dh_elf_symbols_foreach (self->symbols, func, user_data);
 }
@@ -154,7 +154,7 @@ dh_image_foreach_function (DhImage *self, DhImageFunctionFunc func, gpointer use
 DhImageState
 dh_image_get_state (DhImage *self)
 {
-  g_autoptr (GMutexLocker) locker = lock_names (self);
+  G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = lock_names (self);
 
   if (self->dwarf != NULL || self->go != NULL || self->pdb != NULL)
     return DH_IMAGE_COMPLETE;

@@ -35,7 +35,8 @@ def record(path, *arguments, events="cpu-clock:u", pipe=False):
 
 def periods(path):
     totals = Counter()
-    for period, event in re.findall(r"^ *(\d+) +(\S+): *$", output("perf", "script", "-G", "-i", path, "-F", "event,period"), re.M):
+    text = output("perf", "script", "-G", "-i", path, "-F", "event,period")
+    for period, event in re.findall(r"^ *(\d+) +(\S+): *$", text, re.M):
         totals[event] += int(period)
     return totals
 
@@ -56,7 +57,8 @@ def test_stack_copies(host, spin, tmp_path, options, pipe):
     summary, totals = opened(host, path)
     stack = hottest(host, summary)
     assert totals == {"cpu": periods(path)["cpu-clock:u"]}
-    assert stack[0] == "_start" and ("main", "sort_for") in zip(stack, stack[1:]) and stack[-2:] == ("compare", "inner_loop")
+    assert stack[0] == "_start" and ("main", "sort_for") in zip(stack, stack[1:])
+    assert stack[-2:] == ("compare", "inner_loop")
     assert host.functions(summary["session"])["inner_loop"]["line"] == marked_lines(SOURCE)[0]
     assert [thread["name"] for thread in summary["threads"]] == ["spin"]
 
@@ -109,7 +111,8 @@ def test_another_build_is_never_used(client, tmp_path, id_flag):
 @pytest.mark.parametrize("flag", ["--perf-prof", "--perf-basic-prof"])
 def test_node_names_its_generated_code(host, tmp_path, flag):
     (tmp_path / "app.js").write_text("function churn() {\n  let s = 0;\n  for (let i = 0; i < 2e8; i++) s ^= i * i;\n"
-                                     "  return s;\n}\nchurn();\nrequire('fs').writeFileSync('pid', `${process.pid}`);\n")
+                                     "  return s;\n}\nchurn();\n"
+                                     "require('fs').writeFileSync('pid', `${process.pid}`);\n")
     path = record(tmp_path / "trace", "-k", "mono", require("node"), flag, "app.js")
     if flag == "--perf-basic-prof":
         shutil.move(f"/tmp/perf-{(tmp_path / 'pid').read_text()}.map", tmp_path)
@@ -186,8 +189,9 @@ def test_records_out_of_order_and_exec(host, spin, tmp_path):
 
 
 def test_jitdump_addresses_resolve_by_time(host, tmp_path):
-    perf.write_jitdump(tmp_path / "jit-7.dump", [(10, 0x1000, 64, "first", [(0x1000, "/x.js", 3), (0x1020, "/x.js", 4)]),
-                                                 (20, 0x1010, 64, "second", [])])
+    perf.write_jitdump(tmp_path / "jit-7.dump", [
+        (10, 0x1000, 64, "first", [(0x1000, "/x.js", 3), (0x1020, "/x.js", 4)]),
+        (20, 0x1010, 64, "second", [])])
     trace = PerfData()
     trace.mmap(1, 0x9000, 0x1000, "/elsewhere/jit-7.dump")
     trace.sample(15, 0x1020)
@@ -201,7 +205,8 @@ def test_stack_copies_of_other_processors(host, tmp_path, arch):
     """`leaf` is sampled at its first instruction, so only its unwind table leads to `caller`."""
     (tmp_path / "app.c").write_text("void leaf(void) {}\nvoid caller(void) { leaf(); }\n")
     output("clang", f"--target={arch}-linux-gnu", "-g", "-funwind-tables", "-nostdlib", "-static", "-fuse-ld=lld",
-           "-Wl,--build-id=sha1,-e,caller,--image-base=0x10000,-z,separate-loadable-segments", "app.c", "-o", "app", cwd=tmp_path)
+           "-Wl,--build-id=sha1,-e,caller,--image-base=0x10000,-z,separate-loadable-segments",
+           "app.c", "-o", "app", cwd=tmp_path)
     leaf, back, sp = addresses_in(tmp_path / "app", "leaf")[0], addresses_in(tmp_path / "app", "caller")[-1], 0x7000
     back -= {"aarch64": 7, "i686": 4}[arch]
     trace = PerfData(perf.REGS | perf.STACK, arch=arch, registers={"aarch64": 0xf << 29, "i686": 7 << 6}[arch])

@@ -67,7 +67,8 @@ def test_paths_of_a_build_outside_the_source(host, tmp_path, compiler, version, 
 
 def test_a_lambda_is_named_after_its_function(host, tmp_path):
     program, _ = build(tmp_path)
-    assert re.fullmatch(r"main::\{lambda.*\}::operator\(\).*", deepest(host, program, addresses_in(program, "UliE"))[-1]["name"])
+    name = deepest(host, program, addresses_in(program, "UliE"))[-1]["name"]
+    assert re.fullmatch(r"main::\{lambda.*\}::operator\(\).*", name)
 
 
 @pytest.mark.parametrize("place", ["app.debug", ".debug/app.debug"])
@@ -148,11 +149,11 @@ def test_system_binaries_agree_with_llvm(host, path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("libdwarf", ["system", "current"])
-def test_both_versions_of_libdwarf(tmp_path, libdwarf):
+@pytest.mark.parametrize("libdwarf, linker", [("system", "lld"), ("current", "bfd")])
+def test_both_versions_of_libdwarf(tmp_path, libdwarf, linker):
     """Thousands of addresses against LLVM, and the unwinder's own tests."""
-    flags = ["-D_GNU_SOURCE", f"-I{ROOT}", *output("pkg-config", "--cflags", "--libs", "gio-2.0", "libelf", "libzstd").split(),
-             "-ldwarf", "-liberty", "-ldeflate"]
+    libraries = output("pkg-config", "--cflags", "--libs", "gio-2.0", "libelf", "libzstd").split()
+    flags = ["-D_GNU_SOURCE", f"-I{ROOT}", *libraries, "-ldwarf", "-liberty", "-ldeflate"]
     if libdwarf == "current":
         prefix = conda_tool("libdwarf-2", "libdwarf-dev>=2")
         (tmp_path / "include").mkdir()
@@ -165,7 +166,7 @@ def test_both_versions_of_libdwarf(tmp_path, libdwarf):
     sources = [*(ROOT / "symbols").rglob("*.c"), ROOT / "base/dh-error.c", ROOT / "base/dh-reader.c"]
     output("cc", "-c", *sources, *flags, cwd=tmp_path)
     for name, source in (("lookup", PROGRAMS / "symbols/lookup.c"), ("unwind", ROOT / "tests/unit/test-unwind.c")):
-        output("cc", "-O2", "-g", source, *tmp_path.glob("*.o"), *flags, "-o", tmp_path / name)
+        output("cc", "-O2", "-g", f"-fuse-ld={linker}", source, *tmp_path.glob("*.o"), *flags, "-o", tmp_path / name)
     assert ("libdwarf.so.2" in output("ldd", tmp_path / "lookup")) or libdwarf == "system"
 
     output(str(tmp_path / "unwind"))

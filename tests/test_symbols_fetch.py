@@ -40,7 +40,8 @@ def server():
 @pytest.fixture(autouse=True)
 def empty_store(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    for name in [name for name in os.environ if name.lower().endswith("_proxy")] + ["DEBUGINFOD_URLS", "DIAGHOST_SYMBOL_SERVERS"]:
+    proxies = [name for name in os.environ if name.lower().endswith("_proxy")]
+    for name in ["DEBUGINFOD_URLS", "DIAGHOST_SYMBOL_SERVERS", *proxies]:
         monkeypatch.delenv(name, raising=False)
 
 

@@ -36,7 +36,9 @@ def test_inline_sites_agree_with_llvm(host, tmp_path, target):
         if expected[0]["Line"]:  # of two lines at one address LLVM takes the first, which is not the call's
             assert [frame["line"] for frame in found[:-1]] == [frame["Line"] for frame in expected[:-1]]
         if len(found) == 3:
-            assert [frame["line"] for frame in found] == [marked_lines(SOURCE, mark)[0] for mark in ("WEIGH", "PACK", "CHECKOUT")]
+            weigh, pack, checkout = (marked_lines(SOURCE, mark)[0] for mark in ("WEIGH", "PACK", "CHECKOUT"))
+            # Clang 14 writes no line for a call that a function starts with.
+            assert [frame["line"] for frame in found] in ([weigh, pack, checkout], [weigh, pack, None])
         names.add(tuple(frame["name"] for frame in found))
     assert ("shop::Cart::weigh", "shop::pack", "shop::checkout") in names
 
@@ -54,7 +56,7 @@ def test_pdb_of_another_build_is_not_used(host, tmp_path):
 @pytest.mark.parametrize("name", ["ComplexPdb.pdb", "MixedNativeCLI.pdb", "VBConsApp.pdb"])
 def test_corpus(host, name):
     for expected in json.loads(shared("corpus/expected.json").read_text())[f"pdb-msf/{name}"]["lookups"]:
-        where = {"address": expected["rva"]} if "rva" in expected else {key: expected[key] for key in ("token", "ilOffset")}
+        where = {"address": expected.get("rva"), "token": expected.get("token"), "ilOffset": expected.get("ilOffset")}
         frame = host.call("symbols/lookup", path=shared(f"corpus/pdb-msf/{name}"), **where)["frames"][-1]
         assert frame == {"name": expected["function"], "file": expected["file"], "line": expected["line"]}
 

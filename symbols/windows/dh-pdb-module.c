@@ -338,7 +338,7 @@ dh_pdb_module_lookup (DhPdbModule *self, guint64 position, GArray *places)
 
   named = procedure->parent != 0 ? dh_bisect_array (self->procedures, procedure->parent) : procedure;
   place = make_place (self, named != NULL ? dh_codeview_names_keep (self->names, named->name ?: "") : NULL,
-                      find_line (self, procedure, position, TRUE));
+                      find_line (self, procedure, position, FALSE));
   g_array_append_val (places, place);
   add_inline_sites (self, procedure, position - procedure->start, places, places->len - 1);
 }

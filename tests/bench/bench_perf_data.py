@@ -21,8 +21,8 @@ while time.process_time() < 5:
 def recorded(name: str, *arguments: str) -> Path:
     with cache_entry(name) as path, tempfile.TemporaryDirectory() as scratch:
         if not path.exists():
-            subprocess.run(["perf", "record", "-q", "-N", "-e", "cpu-clock", "-o", f"{path}.part", *arguments], check=True,
-                           cwd=scratch, env={**os.environ, "GOCACHE": scratch})
+            subprocess.run(["perf", "record", "-q", "-N", "-e", "cpu-clock", "-o", f"{path}.part", *arguments],
+                           check=True, cwd=scratch, env={**os.environ, "GOCACHE": scratch})
             os.rename(f"{path}.part", path)
     return path
 
@@ -39,8 +39,9 @@ def compare_opening(title: str, path: Path, speedup: float, memory: float | None
         f"samply import {peers[0].wall:.2f} s, perf report {peers[1].wall:.2f} s", f"{peer.wall / ours.wall:.1f}x",
         f"{speedup}x", peer.wall / ours.wall >= speedup)
     if memory:
-        row("its memory", f"{ours.megabytes:.0f} MB", f"{name} {peer.megabytes:.0f} MB", f"1/{peer.megabytes / ours.megabytes:.1f}",
-            f"1/{1 / memory:.0f}", ours.megabytes <= memory * peer.megabytes)
+        row("its memory", f"{ours.megabytes:.0f} MB", f"{name} {peer.megabytes:.0f} MB",
+            f"1/{peer.megabytes / ours.megabytes:.1f}", f"1/{1 / memory:.0f}",
+            ours.megabytes <= memory * peer.megabytes)
 
 
 def main() -> None:

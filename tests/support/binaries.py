@@ -29,7 +29,8 @@ def addresses_in(path, part):
 
 
 def llvm_frames(path, addresses):
-    replies = output("llvm-symbolizer", "--output-style=JSON", "-e", path, input="".join(f"{a:#x}\n" for a in addresses))
+    replies = output("llvm-symbolizer", "--output-style=JSON", "-e", path,
+                     input="".join(f"{a:#x}\n" for a in addresses))
     return [json.loads(reply)["Symbol"] for reply in replies.splitlines()]
 
 

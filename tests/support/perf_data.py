@@ -36,8 +36,8 @@ class PerfData:
 
     def mmap(self, time, start, size, path, offset=0, build_id=""):
         identity = struct.pack("B3x20s", len(build_id) // 2, bytes.fromhex(build_id))
-        self.add(10, self.pack("IIQQQ", 7, 7, start, size, offset) + identity + self.pack("II", 5, 2) + padded(str(path)),
-                 USER | 0x4000 * bool(build_id), time)
+        body = self.pack("IIQQQ", 7, 7, start, size, offset) + identity + self.pack("II", 5, 2) + padded(str(path))
+        self.add(10, body, USER | 0x4000 * bool(build_id), time)
 
     def sample(self, time, ip, rest=b"", period=1, event=1, mode=USER):
         self.add(9, self.pack("QIIQQQ", ip, 7, 7, time, event, period) + rest, mode)

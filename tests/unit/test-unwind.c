@@ -14,7 +14,7 @@
 
 #include "symbols/dh-unwind.h"
 
-#define KEEP __attribute__ ((noinline, noclone, used))
+#define KEEP __attribute__ ((noinline, used))
 #define UNCHECKED __attribute__ ((no_sanitize ("address", "undefined")))
 #define MAX_SAMPLES 6000
 #define ARENA_SIZE (256 << 20)
@@ -211,7 +211,7 @@ on_signal (int number)
 static void
 test_signal_frame (Fixture *self, gconstpointer unused)
 {
-  signal (SIGUSR1, on_signal);
+  sigaction (SIGUSR1, &(struct sigaction){ .sa_handler = on_signal }, NULL);
   raise (SIGUSR1);
   read_maps (self);
   assert_stack_has (self, &samples[0], "<sample_here<on_signal<");
@@ -305,7 +305,7 @@ test_damaged_stacks (Fixture *self, gconstpointer unused)
   g_autoptr (GRand) random = g_rand_new_with_seed (1);
   guint64 *words;
 
-  signal (SIGUSR1, on_signal);
+  sigaction (SIGUSR1, &(struct sigaction){ .sa_handler = on_signal }, NULL);
   raise (SIGUSR1);
   read_maps (self);
   words = (guint64 *) samples[0].stack;

@@ -55,6 +55,15 @@ dh_image_is_elf (DhImage *self)
 }
 
 gboolean
+dh_image_is_elf_at (DhImage *self, guint64 offset)
+{
+  guint64 address;
+
+  return dh_image_is_elf (self) &&
+         (self->file == NULL || dh_image_offset_to_address (self, offset, &address));
+}
+
+gboolean
 dh_image_read (DhImage *self, guint64 offset, void *buffer, gsize size)
 {
   dh_image_open_files (self);

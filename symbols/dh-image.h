@@ -56,6 +56,9 @@ const char *dh_image_get_local_path (DhImage *self); /* under the process's root
 const char *dh_image_get_build_id (DhImage *self);   /* NULL if it has none */
 gboolean dh_image_is_elf (DhImage *self); /* FALSE only if the file is known to be something else */
 
+/* The same for one offset: a single-file .NET program carries its assemblies after its last segment. */
+gboolean dh_image_is_elf_at (DhImage *self, guint64 offset);
+
 /* Counts, from 0, the different files without a build id that the set has met under this path. */
 guint dh_image_get_generation (DhImage *self);
 

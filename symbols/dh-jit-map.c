@@ -5,6 +5,7 @@
 
 #define DUMP_MAGIC 0x4a695444
 #define DUMP_HAS_CPU_TIMESTAMPS 1
+#define RECORD_PADDING 16
 #define RECORD_HEADER_SIZE 16
 
 enum
@@ -85,11 +86,16 @@ read_lines (DhJitMap *self, DhReader *record, guint64 start)
       line.line = dh_reader_u32 (record);
       dh_reader_skip (record, 4); /* the discriminator */
       file = dh_reader_string (record);
-      if (strcmp (file, "\xff") != 0) /* which means the file before */
+      if (strcmp (file, "\xff") != 0 && !g_utf8_validate (file, -1, NULL))
+        dh_reader_fail (record);
+      else if (file[0] != '\xff') /* which means the file before */
         line.file = keep (self, g_str_has_prefix (file, "file://") ? file + strlen ("file://") : file, -1);
       if (!record->failed && line.file != NULL)
         g_array_append_val (lines, line);
     }
+  /* Some versions of Node write freed memory over the start of each name, so no entry can be trusted. */
+  if (record->failed || dh_reader_left (record) >= RECORD_PADDING)
+    g_array_set_size (lines, 0);
   g_array_sort (lines, dh_compare_addresses);
   return lines;
 }

@@ -79,9 +79,10 @@ file_offset (const DhMapping *mapping, guint64 address)
 }
 
 static gboolean
-is_elf (const DhMapping *mapping)
+is_elf (const DhMapping *mapping, guint64 address)
 {
-  return mapping != NULL && mapping->image != NULL && dh_image_is_elf (mapping->image);
+  return mapping != NULL && mapping->image != NULL &&
+         dh_image_is_elf_at (mapping->image, file_offset (mapping, address));
 }
 
 /* Searching for a frame, when the frame pointer's value is not known */
@@ -91,7 +92,7 @@ find_function_start (const DhMapping *mapping, guint64 address, guint64 *out_sta
 {
   guint64 own_address, own_start;
 
-  if (!is_elf (mapping) ||
+  if (!is_elf (mapping, address) ||
       !dh_image_offset_to_address (mapping->image, file_offset (mapping, address), &own_address) ||
       !dh_image_find_function_start (mapping->image, own_address, &own_start))
     return FALSE;
@@ -104,7 +105,7 @@ read_code_before (Walk *walk, const DhMapping *mapping, guint64 address, guint8 
 {
   const DhUnwindInput *input = walk->input;
 
-  if (is_elf (mapping))
+  if (is_elf (mapping, address - 1))
     return dh_image_read (mapping->image, file_offset (mapping, address) - DH_CODE_WINDOW, code,
                           DH_CODE_WINDOW);
 
@@ -163,7 +164,7 @@ may_be_frame (Walk *walk, guint64 fp, guint64 return_address)
     return FALSE;
   if (find_function_start (walk->mapping, walk->address, &start) && target == start)
     return TRUE;
-  if (target != 0 && is_elf (caller) && !is_plt_stub (walk, caller, target) &&
+  if (target != 0 && is_elf (caller, return_address - 1) && !is_plt_stub (walk, caller, target) &&
       (start != 0 || caller->image != walk->mapping->image))
     return FALSE;
   return leads_on (walk, fp, start);
@@ -248,6 +249,16 @@ find_cfa (Walk *walk, const DhFrameRules *rules, guint64 *out_cfa)
   return TRUE;
 }
 
+/* In the epilogue of a function that realigns its stack, GCC's tables still say that the frame pointer is
+ * saved where it points. By then it is the caller's, and points above the frame. */
+static inline gboolean
+is_fp_back (const Walk *walk, const DhFrameRules *rules, guint64 cfa)
+{
+  return rules->fp.kind == DH_RULE_SAVED_EXPRESSION && !rules->is_signal_frame &&
+         is_known (walk, walk->cpu->fp) &&
+         walk->registers.values[walk->cpu->fp] - get_sp (walk) >= cfa - get_sp (walk);
+}
+
 static inline gboolean
 step_by_rules (Walk *walk, const DhFrameRules *rules)
 {
@@ -265,7 +276,8 @@ step_by_rules (Walk *walk, const DhFrameRules *rules)
   if (!restore (walk, &rules->return_address, cpu->return_column, cfa, &pc))
     return FALSE;
 
-  has_fp = restore (walk, &rules->fp, cpu->fp, cfa, &fp);
+  has_fp = restore (walk, is_fp_back (walk, rules, cfa) ? &(DhRule){ DH_RULE_SAME } : &rules->fp, cpu->fp,
+                    cfa, &fp);
   has_base = restore (walk, &rules->base, cpu->base, cfa, &base);
   walk->registers.pc = pc;
   walk->registers.values[cpu->sp] = cfa;
@@ -310,7 +322,7 @@ step_without_rules (Walk *walk)
   const DhUnwindInput *input = walk->input;
   guint size = walk->cpu->word_size, offset;
 
-  if (input->is_frameless != NULL && !is_elf (walk->mapping) &&
+  if (input->is_frameless != NULL && !is_elf (walk->mapping, walk->address) &&
       input->is_frameless (input->user_data, walk->address, input->time_ns, walk->is_interrupted, &offset))
     return step_by_rules (
         walk, &(DhFrameRules){

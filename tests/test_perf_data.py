@@ -118,7 +118,7 @@ def test_node_names_its_generated_code(host, tmp_path, flag):
         shutil.move(f"/tmp/perf-{(tmp_path / 'pid').read_text()}.map", tmp_path)
     top = host.call("profile/functions", session=host.open(path))["rows"][0]
     assert "churn" in top["name"]
-    assert flag == "--perf-basic-prof" or (top["file"], top["line"]) == (str(tmp_path / "app.js"), 3)
+    assert not top["line"] or top["line"] == 3  # some versions of Node write damaged line tables
 
 
 @pytest.mark.parametrize("fields", ["+pid", "+srcline", "-period", "-time", "-event", "comm,tid,ip,sym,dso"])
@@ -186,6 +186,15 @@ def test_records_out_of_order_and_exec(host, spin, tmp_path):
     trace.sample(10, address)
     trace.end_round()
     assert stacks(host, host.open(trace.write(tmp_path / "trace"))) == {("b",): 1, ("sort_for",): 2}
+
+
+def test_a_damaged_jitdump_line_table_is_not_used(host, tmp_path):
+    lines = [(0x1000 + n, "ab\0\0\0\0\0\0/path/to/app.js", 3) for n in range(4)]
+    perf.write_jitdump(tmp_path / "jit-7.dump", [(10, 0x1000, 64, "first", lines)])
+    trace = PerfData()
+    trace.mmap(1, 0x9000, 0x1000, tmp_path / "jit-7.dump")
+    trace.sample(15, 0x1020)
+    assert not host.functions(host.open(trace.write(tmp_path / "trace")))["first"]["line"]
 
 
 def test_jitdump_addresses_resolve_by_time(host, tmp_path):

@@ -163,7 +163,7 @@ frame_in_space (DhNativeFrames *self, DhAddressSpace *space, guint32 pid, gint64
 
   if (image != NULL && cached->image == image && cached->offset == offset)
     return cached->frame;
-  if (image != NULL && dh_image_is_elf (image))
+  if (image != NULL && dh_image_is_elf_at (image, offset))
     {
       *cached = (CacheEntry){ image, offset, dh_frame_namer_frame (self->namer, image, offset) };
       return cached->frame;

@@ -3,4 +3,6 @@ foreach source : run_command('find', '.', '-name', 'test-*.c', check: true).stdo
   test(name, executable(name, source, dependencies: core_dep), protocol: 'tap', timeout: 300)
 endforeach
 
-executable('make-session', 'make-session.c', dependencies: core_dep)
+foreach name : ['make-session', 'write-session']
+  executable(name, name + '.c', dependencies: core_dep)
+endforeach

@@ -42,7 +42,8 @@ eventually('the heat', function()
   return math.abs(heat_at('HOT first') - 70) < 8 and math.abs(heat_at('HOT second') - 30) < 8
 end)
 
-local hints = vim.lsp.buf_request_sync(0, 'textDocument/inlayHint', { textDocument = { uri = vim.uri_from_bufnr(0) } }, 60000)
+local document = { textDocument = { uri = vim.uri_from_bufnr(0) } }
+local hints = vim.lsp.buf_request_sync(0, 'textDocument/inlayHint', document, 60000)
 local hinted = vim.tbl_map(function(hint)
   return hint.position.line + 1
 end, select(2, next(hints)).result)

@@ -1,0 +1,79 @@
+"""The command line's text, options and exit status."""
+
+import os
+import pty
+import re
+import subprocess
+
+import pytest
+
+from support.samples import Place, Sample, write_session
+from support.tools import DIAGHOST, report, run_cli
+
+
+@pytest.fixture(scope="module")
+def session(workspace):
+    (workspace / "app.c").write_text("".join(f"statement_{n} ();\n" for n in range(1, 41)))
+    main, hot, cold = (Place(name, f"{workspace}/app.c", line) for name, line in [("main", 30), ("hot", 5), ("冷", 12)])
+    samples = [Sample([main, hot], 750e6, 10, 1), Sample([main, cold], 200e6, 20, 2),
+               Sample([main, Place("\x1b[2Jevil", module="libx.so")], 50e6, 30, 2)]
+    return write_session(workspace / "session", samples, workspace)
+
+
+def text(session, *args):
+    return run_cli("report", session, *args, cwd=session.parent).stdout
+
+
+def test_functions_are_aligned_and_a_name_cannot_control_the_terminal(session):
+    assert text(session).splitlines()[2:] == [
+        " Self            Total           Function     Module   Hottest line",
+        "75.0%   750 ms   75.0%   750 ms  hot          app      app.c:5",
+        "20.0%   200 ms   20.0%   200 ms  冷           app      app.c:12",
+        " 5.0%  50.0 ms    5.0%  50.0 ms  \\x1b[2Jevil  libx.so",
+        "                100.0%   1.00 s  main         app      app.c:30"]
+
+
+def test_lines_are_printed_with_their_source(session):
+    lines = text(session, "--view", "lines")
+    assert re.search(r"75\.0% +750 ms +75\.0% +750 ms +5  statement_5 \(\);", lines)
+    assert "statement_7 " in lines and "statement_20" not in lines
+
+
+def test_the_tree_marks_the_hot_path(session):
+    assert re.findall(r"\* (\w+) ", text(session, "--view", "tree"))[1:] == ["main", "hot"]
+
+
+@pytest.mark.parametrize("options, total_ms", [
+    ((), 1000), (("--start", 15), 250), (("--start", 10, "--end", 20), 750), (("--thread", 2), 250),
+    (("--focus", "hot", "--focus", "冷"), 950)])
+def test_filters(session, options, total_ms):
+    assert report(session, *options)["total"] == total_ms * 1e6
+
+
+def test_colour_only_on_a_terminal(session):
+    leader, follower = pty.openpty()
+    subprocess.run([DIAGHOST, "report", session], stdout=follower, env={**os.environ, "TERM": "xterm", "NO_COLOR": ""})
+    assert b"\x1b[1m" in os.read(leader, 10000)
+    assert "\x1b" not in text(session)
+
+
+def test_every_command_has_help():
+    commands = re.findall(r"^  (\w+)  ", run_cli("--help").stdout, re.MULTILINE)
+    assert {"record", "report", "compare", "export", "list", "ps", "counters", "ui", "doctor", "serve"} <= set(commands)
+    for command in commands:
+        assert f"diaghost {command}" in run_cli(command, "--help").stdout
+
+
+@pytest.mark.parametrize("args, named", [
+    (["nothing"], "nothing"), (["report"], "--help"), (["report", "missing"], "missing"),
+    (["report", "session", "--view", "x"], "'x'"), (["report", "session", "--metric", "x"], "it has cpu"),
+    (["report", "session", "--focus", "x"], "function"), (["report", "session", "--bogus"], "--bogus"),
+    (["report", "app.c"], "no known format")])
+def test_errors(session, args, named):
+    done = run_cli(*args, status=2, cwd=session.parent)
+    assert named in done.stderr and done.stdout == ""
+
+
+def test_output_that_cannot_be_written_is_an_error(session):
+    with open("/dev/full", "w") as full:
+        assert subprocess.run([DIAGHOST, "report", session], stdout=full, stderr=subprocess.DEVNULL).returncode == 2

@@ -9,6 +9,7 @@ const ROW_HEIGHT = 24;
 const HEADER_HEIGHT = 28;
 /** Browsers cap an element's height, so beyond this one pixel of scrolling moves the rows by several. */
 const TALLEST = 8_000_000;
+const MOST_SEARCHED = 5000;
 
 export interface Column<Row> {
   id: string;
@@ -103,7 +104,7 @@ function useScroller(count: number) {
     show(index: number, centred = false) {
       const y = index * ROW_HEIGHT;
       if (y >= top && y + ROW_HEIGHT <= top + viewHeight) return;
-      if (centred) scrollTo((y - viewHeight / 2) / scale);
+      if (centred) scrollTo((y - ROW_HEIGHT * Math.floor(viewHeight / ROW_HEIGHT / 2)) / scale);
       else scrollTo(y < top ? Math.floor(y / scale) : Math.ceil((y + ROW_HEIGHT - viewHeight) / scale));
     },
   };
@@ -140,9 +141,13 @@ function useSelection<Row>({ count, rowAt, keyOf, multiple, onSelect }: Props<Ro
   const arrived = position.pending && rowAt(position.index) !== undefined;
   useLayoutEffect(() => void (arrived && select(position.index)), [arrived]);
 
-  const cursorAmong = (first: number, last: number) =>
-    [position.index, ...indexes(first, last)].find((index) => entry(index)[0]?.[0] === position.key) ??
-    Math.min(position.index, count - 1);
+  const hasCursor = (index: number) => entry(index)[0]?.[0] === position.key;
+  /** The cursor follows its row, which in a long list is looked for only on screen. */
+  const cursorAmong = (first: number, last: number) => {
+    if (position.key === '' || hasCursor(position.index)) return position.index;
+    const searched = count <= MOST_SEARCHED ? indexes(0, count - 1) : indexes(first, last);
+    return searched.find(hasCursor) ?? Math.min(position.index, count - 1);
+  };
   return { selected, select, cursorAmong };
 }
 

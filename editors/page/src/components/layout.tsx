@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { useRef, useState } from 'preact/hooks';
 import { clamp } from '../format';
-import { trackDrag } from '../hooks';
+import { trackDrag, useSize } from '../hooks';
 
 /** A view under its toolbar. */
 export function Pane(props: {
@@ -27,6 +27,9 @@ export function Spacer() {
   return <span class="spacer" />;
 }
 
+/** With less width than this and height to spare, side by side becomes one above the other. */
+const NARROW = 800;
+
 interface SplitProps {
   direction: 'row' | 'column';
   /** The first child's share of the space, until the user moves the divider. */
@@ -35,8 +38,10 @@ interface SplitProps {
   children: [ComponentChildren, ComponentChildren];
 }
 
-export function Split({ direction, share: initial = 0.6, children: [first, second] }: SplitProps) {
+export function Split({ direction: wanted, share: initial = 0.6, children: [first, second] }: SplitProps) {
   const element = useRef<HTMLDivElement>(null);
+  const { width, height } = useSize(element);
+  const direction = width < NARROW && height > width / 2 ? 'column' : wanted;
   const [share, setShare] = useState(initial);
   const resize = (to: number) => setShare(clamp(to, 0.1, 0.9));
   const follow = ({ clientX, clientY }: PointerEvent) => {

@@ -1,6 +1,6 @@
 // A tree whose nodes load when they are opened. What the user opened stays open when the data changes.
 import type { ComponentChildren } from 'preact';
-import { useMemo, useState } from 'preact/hooks';
+import { useMemo, useRef, useState } from 'preact/hooks';
 import { formatCount } from '../format';
 import { useLoad } from '../hooks';
 import { type Column, Grid, type GridOptions } from './grid';
@@ -126,13 +126,25 @@ export function Tree<Row extends TreeRow>(props: Props<Row>) {
   const loaded = useLoad((signal) => branches.lines(wishes, signal), [query, [...wishes]], revision);
   const lines = loaded.data ?? [];
 
+  // The cursor follows the starting row until the user takes over, and again when their row is filtered away.
+  const taken = useRef<{ id?: string }>();
+  const take = () => (taken.current ??= {});
   const reveal = useMemo(() => {
+    const id = taken.current?.id;
+    if (taken.current && (id === undefined || lines.some((line) => line.row?.id === id))) return undefined;
     const index = lines.map((line) => !line.more && !!line.row && !!startAt?.(line.row)).lastIndexOf(true);
     return index < 0 ? undefined : { index };
-  }, [lines.length > 0]);
+  }, [loaded.data]);
+  const onSelect = (chosen: Line<Row>[]) => {
+    const rows = chosen.flatMap((line) => (line.row && !line.more ? [line.row] : []));
+    if (taken.current) taken.current.id = rows.at(-1)?.id;
+    grid.onSelect?.(rows);
+  };
 
   const toggle = ({ row, open, more }: Line<Row>) => {
     const id = row?.id ?? ROOT;
+    // Closing a node may hide the selected row, which is no reason to move the cursor.
+    taken.current = {};
     setWishes(new Map(wishes).set(id, more ? branches.loadedUnder(id) + 1 : open ? 0 : 1));
   };
   const onKey = (key: string, line: Line<Row>, index: number) => {
@@ -175,22 +187,24 @@ export function Tree<Row extends TreeRow>(props: Props<Row>) {
   };
 
   return (
-    <Grid<Line<Row>>
-      {...grid}
-      role="treegrid"
-      columns={columns.map(lift)}
-      count={lines.length}
-      rowAt={(index) => lines[index]}
-      keyOf={(line) => `${line.more ? 'more' : 'row'} ${line.row?.id}`}
-      rowAria={(line) => ({ 'aria-level': line.depth + 1, 'aria-expanded': line.open })}
-      reveal={reveal}
-      busy={loaded.loading}
-      onKey={onKey}
-      onVisible={(first, last) => setVisible([first, last])}
-      onOpen={(line) => (line.more || !line.row || !grid.onOpen ? toggle(line) : grid.onOpen(line.row))}
-      onSelect={(chosen) => grid.onSelect?.(chosen.flatMap((line) => (line.row && !line.more ? [line.row] : [])))}
-    >
-      <Status of={loaded}>{empty}</Status>
-    </Grid>
+    <div class="pane" onPointerDownCapture={take} onKeyDownCapture={take} onWheelCapture={take}>
+      <Grid<Line<Row>>
+        {...grid}
+        role="treegrid"
+        columns={columns.map(lift)}
+        count={lines.length}
+        rowAt={(index) => lines[index]}
+        keyOf={(line) => `${line.more ? 'more' : 'row'} ${line.row?.id}`}
+        rowAria={(line) => ({ 'aria-level': line.depth + 1, 'aria-expanded': line.open })}
+        reveal={reveal}
+        busy={loaded.loading}
+        onKey={onKey}
+        onVisible={(first, last) => setVisible([first, last])}
+        onOpen={(line) => (line.more || !line.row || !grid.onOpen ? toggle(line) : grid.onOpen(line.row))}
+        onSelect={onSelect}
+      >
+        <Status of={loaded}>{empty}</Status>
+      </Grid>
+    </div>
   );
 }

@@ -30,6 +30,8 @@ interface Props<B> {
   legend: [title: string, color: string][];
   /** Ctrl and Enter, or Ctrl and a click. */
   onOpen?: (bar: B) => void;
+  /** A deep graph starts scrolled to the first wide bar for which this holds. */
+  startAt?: (bar: B) => boolean;
   empty: ComponentChildren;
 }
 
@@ -83,6 +85,7 @@ export function FlameGraph<B extends Bar>({
   describe,
   legend,
   onOpen,
+  startAt,
   empty,
 }: Props<B>) {
   const scroller = useRef<HTMLDivElement>(null);
@@ -112,6 +115,12 @@ export function FlameGraph<B extends Bar>({
     const isDimmed = (bar: B) => search !== '' && !matches(search, bar.name);
     if (canvas.current) paint(canvas.current, bars, view, { dark, selected, isDimmed, colorOf });
   }, [loaded.data, stretch, top, width, height, selected, search, theme.value]);
+
+  useLayoutEffect(() => {
+    const first = bars.find((bar) => bar.total > total / 5 && startAt?.(bar));
+    if (first && first.depth * BAR_HEIGHT > height / 3)
+      scroller.current?.scrollTo({ top: (first.depth - 2) * BAR_HEIGHT });
+  }, [bars.length > 0]);
 
   const showCalls = (next: B[]) => {
     setCalls(next);

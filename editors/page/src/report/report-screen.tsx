@@ -97,7 +97,7 @@ function OpenReport({ summary: first, start }: { summary: Summary; start: Start 
   return (
     <ReportContext.Provider value={report}>
       <TitleBar title={name}>
-        <span class="muted">{figures.filter(Boolean).join(' · ')}</span>
+        <span class="muted hint">{figures.filter(Boolean).join(' · ')}</span>
         <Spacer />
         <RecordingControls />
         {hasOutput && (

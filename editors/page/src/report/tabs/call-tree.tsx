@@ -30,7 +30,8 @@ function StackTree({ method, label }: { method: 'profile/callTree' | 'profile/bo
   const load = async (node: Row | undefined, offset: number, signal: AbortSignal) => {
     const page = await host.request(method, { ...scope, node: node?.id, offset }, signal);
     setTotal(page.total);
-    return page;
+    // Inverted, the hot path leads up to main and would push the other roots off the screen.
+    return inverted && !node ? { ...page, rows: page.rows.filter((row) => row.depth === 0) } : page;
   };
   const tools = (
     <>

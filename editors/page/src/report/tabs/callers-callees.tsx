@@ -47,7 +47,7 @@ export function CallersCallees({ start }: { start: FunctionRef & Place }) {
   return (
     <div class="pane walk" onKeyDown={(event) => event.key === 'Backspace' && back()}>
       <Pane title={current.name} tools={tools}>
-        <Split direction="column" share={0.5}>
+        <Split direction="row" share={0.5}>
           {list('Callers', loaded.data?.callers)}
           {list('Callees', loaded.data?.callees)}
         </Split>

@@ -22,7 +22,7 @@ export function Flame() {
       }}
       query={scope}
       revision={report.revision}
-      colorOf={(bar) => codeColor(bar.name, !!bar.user, dark)}
+      colorOf={(bar) => codeColor(bar.name, bar.user, dark)}
       describe={(bar) => [
         ['Total', amount(bar.total)],
         ['Self', amount(bar.self)],
@@ -34,6 +34,7 @@ export function Flame() {
         ['Other code', codeColor('', false, dark)],
       ]}
       onOpen={report.open}
+      startAt={(bar) => bar.user}
       empty={NO_SAMPLES}
     />
   );

@@ -17,6 +17,7 @@ export function Information() {
     ...summary.metrics.map(({ id, total, unit }): [string, string] => [metricTitle(id), formatValue(total, unit)]),
     ['Format', summary.format],
     ['Path', summary.path],
+    ['Caveats', summary.diagnostics.map(({ message }) => message).join('\n')],
   ];
   const copyAll = () =>
     copyText([...facts, ...tags].flatMap(([key, value]) => (value ? `${key}: ${value}` : [])).join('\n'));

@@ -1,0 +1,146 @@
+#include "diaghost/heap/dh-heap-graph.h"
+
+#include <sys/mman.h>
+
+/* Touching a large array for the first time costs more in page faults than in the work done on it. */
+static gpointer
+prefer_huge_pages (gpointer array, gsize n_bytes)
+{
+#ifdef MADV_HUGEPAGE
+  gsize into_page = GPOINTER_TO_SIZE (array) % 4096;
+
+  if (n_bytes >= 8 << 20)
+    madvise ((char *) array - into_page, n_bytes + into_page, MADV_HUGEPAGE);
+#endif
+  return array;
+}
+
+gpointer
+dh_heap_array_resize (gpointer array, gsize n_elements, gsize element_size)
+{
+  return prefer_huge_pages (g_realloc_n (array, MAX (n_elements, 1), element_size),
+                            n_elements * element_size);
+}
+
+gpointer
+dh_heap_array_new (gsize n_elements, gsize element_size)
+{
+  return prefer_huge_pages (g_malloc0_n (MAX (n_elements, 1), element_size), n_elements * element_size);
+}
+
+static void
+clear_type (gpointer data)
+{
+  DhHeapType *type = data;
+
+  g_free (type->name);
+  g_free (type->module);
+}
+
+DhHeapGraph *
+dh_heap_graph_new (void)
+{
+  DhHeapGraph *self = g_new0 (DhHeapGraph, 1);
+
+  self->types = g_array_new (FALSE, FALSE, sizeof (DhHeapType));
+  g_array_set_clear_func (self->types, clear_type);
+  self->notes = g_ptr_array_new_with_free_func (g_free);
+  return self;
+}
+
+void
+dh_heap_graph_free (DhHeapGraph *self)
+{
+  g_array_unref (self->types);
+  g_ptr_array_unref (self->notes);
+  g_free (self->addresses);
+  g_free (self->sizes);
+  g_free (self->node_types);
+  g_free (self->first_edges);
+  g_free (self->edges);
+  g_free (self);
+}
+
+guint32
+dh_heap_graph_add_type (DhHeapGraph *self, DhHeapKind kind, const char *name, const char *module)
+{
+  DhHeapType type = {
+    .name = g_utf8_make_valid (name, -1),
+    .module = g_utf8_make_valid (module, -1),
+    .kind = kind,
+  };
+
+  g_array_append_val (self->types, type);
+  return self->types->len - 1;
+}
+
+void
+dh_heap_graph_finish (DhHeapGraph *self)
+{
+  guint32 marker = self->unreachable = self->n_nodes++;
+
+  self->addresses[marker] = self->sizes[marker] = 0;
+  self->node_types[marker] = dh_heap_graph_add_type (self, DH_HEAP_UNREACHABLE, "no known root", "");
+  self->first_edges[marker + 1] = self->first_edges[marker];
+
+  for (guint32 node = 0; node < self->n_nodes; node++)
+    {
+      DhHeapType *type = dh_heap_graph_type_of (self, node);
+
+      type->count++;
+      type->bytes += self->sizes[node];
+    }
+}
+
+DhHeapGraph *
+dh_heap_graph_dup_census (const DhHeapGraph *self)
+{
+  DhHeapGraph *census = dh_heap_graph_new ();
+
+  for (guint32 i = 0; i < self->types->len; i++)
+    {
+      DhHeapType type = *dh_heap_graph_type (self, i);
+
+      type.name = g_strdup (type.name);
+      type.module = g_strdup (type.module);
+      g_array_append_val (census->types, type);
+    }
+  for (guint i = 0; i < self->notes->len; i++)
+    g_ptr_array_add (census->notes, g_strdup (self->notes->pdata[i]));
+  return census;
+}
+
+void
+dh_heap_graph_get_totals (const DhHeapGraph *self, guint64 *out_objects, guint64 *out_bytes)
+{
+  *out_objects = *out_bytes = 0;
+  for (guint32 i = 0; i < self->types->len; i++)
+    if (dh_heap_type_has_objects (dh_heap_graph_type (self, i)))
+      {
+        *out_objects += dh_heap_graph_type (self, i)->count;
+        *out_bytes += dh_heap_graph_type (self, i)->bytes;
+      }
+}
+
+guint32
+dh_heap_graph_find (const DhHeapGraph *self, guint64 address)
+{
+  for (guint32 node = 0; node < self->n_nodes; node++)
+    if (self->addresses[node] == address && dh_heap_graph_type_of (self, node)->kind == DH_HEAP_OBJECT)
+      return node;
+  return DH_HEAP_NONE;
+}
+
+const char *
+dh_heap_kind_name (DhHeapKind kind)
+{
+  static const char *const names[] = {
+    [DH_HEAP_OBJECT] = "object",           [DH_HEAP_DEPENDENT_HANDLE] = "dependentHandle",
+    [DH_HEAP_MISSING] = "missing",         [DH_HEAP_ROOT_STATIC] = "static",
+    [DH_HEAP_ROOT_HANDLE] = "handle",      [DH_HEAP_ROOT_STACK] = "stack",
+    [DH_HEAP_ROOT_OTHER] = "otherRoot",    [DH_HEAP_ROOT_FINALIZER] = "finalizerQueue",
+    [DH_HEAP_UNREACHABLE] = "unreachable",
+  };
+
+  return names[kind];
+}

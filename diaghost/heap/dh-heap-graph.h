@@ -1,0 +1,114 @@
+/* A heap as node and edge arrays, whatever it was read from.
+ *
+ * A node is an object, or a marker of no size: a root, a group of roots, or a dependent handle that stands
+ * between its key and its value. A node's type says which. Only references that keep their target alive are
+ * edges. A finished graph never changes, so any thread may read it.
+ *
+ * A census is a graph without nodes: it has only the types, with their counts and bytes. */
+#pragma once
+
+#include <glib.h>
+
+#define DH_HEAP_NONE G_MAXUINT32
+
+/* Nodes and edges are counted in 32 bits, with room left for markers. */
+#define DH_HEAP_MAX_NODES 2000000000u
+#define DH_HEAP_MAX_EDGES 4000000000u
+
+/* Roots are in the order in which they explain a leak: an object that a static holds stays, whether or not a
+ * stack happens to point at it as well. */
+typedef enum
+{
+  DH_HEAP_OBJECT,
+  DH_HEAP_DEPENDENT_HANDLE,
+  DH_HEAP_MISSING, /* referred to, but not described by the file */
+  DH_HEAP_ROOT_STATIC,
+  DH_HEAP_ROOT_HANDLE,
+  DH_HEAP_ROOT_STACK,
+  DH_HEAP_ROOT_OTHER,
+  DH_HEAP_ROOT_FINALIZER,
+  DH_HEAP_UNREACHABLE, /* stands above whatever no root reaches */
+} DhHeapKind;
+
+typedef struct
+{
+  char *name;
+  char *module;       /* a file name, or "" */
+  guint64 runtime_id; /* the runtime's own name for the type, good for the life of its process; or 0 */
+  DhHeapKind kind;
+  gboolean is_delegate;
+  guint64 count;
+  guint64 bytes;
+  guint64 retained; /* only in a census that was made with dominators */
+} DhHeapType;
+
+typedef struct
+{
+  GArray *types;    /* DhHeapType */
+  GPtrArray *notes; /* sentences on what the graph lacks */
+  guint32 n_nodes;
+  guint32 top;         /* the marker above all roots */
+  guint32 unreachable; /* a marker without edges */
+  guint64 *addresses;  /* 0 for a marker */
+  guint64 *sizes;
+  guint32 *node_types;
+  guint32 *first_edges; /* node i's targets are edges[first_edges[i] .. first_edges[i + 1]) */
+  guint32 *edges;
+} DhHeapGraph;
+
+/* An empty graph, for a reader to fill. */
+DhHeapGraph *dh_heap_graph_new (void);
+void dh_heap_graph_free (DhHeapGraph *self);
+
+guint32 dh_heap_graph_add_type (DhHeapGraph *self, DhHeapKind kind, const char *name, const char *module);
+
+/* Appends the unreachable marker, for which the arrays must have room, and counts the types' instances. */
+void dh_heap_graph_finish (DhHeapGraph *self);
+
+DhHeapGraph *dh_heap_graph_dup_census (const DhHeapGraph *self);
+void dh_heap_graph_get_totals (const DhHeapGraph *self, guint64 *out_objects, guint64 *out_bytes);
+
+/* The object that starts at address, or DH_HEAP_NONE. It scans, so it is for a single look-up. */
+guint32 dh_heap_graph_find (const DhHeapGraph *self, guint64 address);
+
+static inline DhHeapType *
+dh_heap_graph_type (const DhHeapGraph *self, guint32 type)
+{
+  return &g_array_index (self->types, DhHeapType, type);
+}
+
+static inline DhHeapType *
+dh_heap_graph_type_of (const DhHeapGraph *self, guint32 node)
+{
+  return dh_heap_graph_type (self, self->node_types[node]);
+}
+
+/* A node's targets end where those of the next node start. */
+static inline const guint32 *
+dh_heap_graph_targets (const DhHeapGraph *self, guint32 node)
+{
+  return self->edges + self->first_edges[node];
+}
+
+static inline gboolean
+dh_heap_kind_is_root (DhHeapKind kind)
+{
+  return kind >= DH_HEAP_ROOT_STATIC;
+}
+
+/* Whether lists of types show it. */
+static inline gboolean
+dh_heap_type_has_objects (const DhHeapType *type)
+{
+  return type->kind == DH_HEAP_OBJECT && type->count > 0;
+}
+
+const char *dh_heap_kind_name (DhHeapKind kind);
+
+/* g_renew () and g_new0 () for arrays with an element per node or edge. Free them with g_free (). */
+gpointer dh_heap_array_resize (gpointer array, gsize n_elements, gsize element_size);
+gpointer dh_heap_array_new (gsize n_elements, gsize element_size);
+#define DH_HEAP_ARRAY(type, n) ((type *) dh_heap_array_new ((n), sizeof (type)))
+#define DH_HEAP_RESIZE(array, n) ((array) = dh_heap_array_resize ((array), (n), sizeof *(array)))
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhHeapGraph, dh_heap_graph_free)

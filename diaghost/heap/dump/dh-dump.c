@@ -1,0 +1,345 @@
+#include "diaghost/heap/dump/dh-dump.h"
+
+#include "base/dh-error.h"
+#include "diaghost/heap/dh-heap-builder.h"
+#include "diaghost/heap/dh-heap-root-names.h"
+
+/* The members of DH_DUMP_LAYOUT. */
+enum
+{
+  TYPES,
+  STATICS,
+  RANGES,
+  ROOTS,
+  DEPENDENTS,
+  FREE_METHOD_TABLE,
+  NOTES,
+};
+
+static void
+iterate (const DhDump *self, guint member, GVariantIter **out_iter)
+{
+  g_autoptr (GVariant) array = g_variant_get_child_value (self->layout, member);
+
+  *out_iter = g_variant_iter_new (array);
+}
+
+static void
+free_type (gpointer data)
+{
+  g_array_unref (((DhDumpType *) data)->fields);
+  g_free (data);
+}
+
+static void
+read_types (DhDump *self)
+{
+  g_autoptr (GVariantIter) types = NULL;
+  GVariantIter *fields;
+  DhDumpField field;
+  DhDumpType type;
+
+  iterate (self, TYPES, &types);
+  while (g_variant_iter_loop (types, "(t&s&stuubytuta" DH_DUMP_FIELD ")", &type.method_table, &type.name,
+                              &type.module, &type.parent, &type.base_size, &type.component_size,
+                              &type.has_references, &type.element_kind, &type.element_type, &type.rank,
+                              &type.loader, &fields))
+    {
+      type.component_size &= G_MAXUINT16;
+      type.fields = g_array_new (FALSE, FALSE, sizeof (DhDumpField));
+      while (g_variant_iter_next (fields, "(&sytu)", &field.name, &field.kind, &field.type, &field.offset))
+        g_array_append_val (type.fields, field);
+      g_hash_table_add (self->types, g_memdup2 (&type, sizeof type));
+    }
+}
+
+DhDump *
+dh_dump_new (DhCore *core, GBytes *layout)
+{
+  DhDump *self = g_new0 (DhDump, 1);
+  g_autoptr (GVariantIter) statics = NULL;
+  DhDumpStatic item = { 0 };
+
+  self->core = core;
+  self->layout =
+      g_variant_ref_sink (g_variant_new_from_bytes (G_VARIANT_TYPE (DH_DUMP_LAYOUT), layout, FALSE));
+  self->types = g_hash_table_new_full (g_int64_hash, g_int64_equal, free_type, NULL);
+  self->statics = g_array_new (FALSE, FALSE, sizeof (DhDumpStatic));
+
+  read_types (self);
+  iterate (self, STATICS, &statics);
+  while (g_variant_iter_next (statics, "(t&syttu)", &item.owner, &item.field.name, &item.field.kind,
+                              &item.field.type, &item.address, &item.thread_id))
+    if (dh_dump_find_type (self, item.owner) != NULL)
+      g_array_append_val (self->statics, item);
+  return self;
+}
+
+void
+dh_dump_free (DhDump *self)
+{
+  g_array_unref (self->statics);
+  g_hash_table_unref (self->types);
+  g_variant_unref (self->layout);
+  dh_core_free (self->core);
+  g_free (self);
+}
+
+static GBytes *
+run_reader (const char *path, GCancellable *cancellable, GError **error)
+{
+  g_autoptr (GSubprocess) child =
+      g_subprocess_new (G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_SILENCE, error,
+                        "/proc/self/exe", DH_DUMP_READER_COMMAND, path, NULL);
+  g_autoptr (GBytes) output = NULL;
+  int status;
+
+  if (child == NULL)
+    return NULL;
+  if (!g_subprocess_communicate (child, NULL, cancellable, &output, NULL, error))
+    {
+      g_subprocess_force_exit (child);
+      return NULL;
+    }
+
+  status = g_subprocess_get_if_exited (child) ? g_subprocess_get_exit_status (child) : -1;
+  if (status == 0)
+    return g_steal_pointer (&output);
+  if (status >= DH_DUMP_READER_FIRST_ERROR && status <= DH_DUMP_READER_FIRST_ERROR + DH_ERROR_BUSY &&
+      g_bytes_get_size (output) > 0)
+    dh_fail (error, status - DH_DUMP_READER_FIRST_ERROR, "%.*s", (int) MIN (g_bytes_get_size (output), 4096),
+             (const char *) g_bytes_get_data (output, NULL));
+  else
+    dh_fail (
+        error, DH_ERROR_BAD_FILE,
+        "The runtime's data access library crashed or hung on the dump, which is damaged; collect it again");
+  return NULL;
+}
+
+DhDump *
+dh_dump_open (const char *path, const DhProgress *progress, GError **error)
+{
+  g_autoptr (DhCore) core = dh_core_open (path, error);
+  g_autoptr (GBytes) layout = NULL;
+
+  if (core == NULL || !dh_progress_step (progress, "Reading the dump's types", -1, error) ||
+      (layout = run_reader (path, progress != NULL ? progress->cancellable : NULL, error)) == NULL)
+    return NULL;
+  return dh_dump_new (g_steal_pointer (&core), layout);
+}
+
+const DhDumpType *
+dh_dump_find_type (const DhDump *self, guint64 method_table)
+{
+  return g_hash_table_lookup (self->types, &method_table);
+}
+
+gboolean
+dh_dump_get_object (const DhDump *self, guint64 address, DhDumpObject *out_object)
+{
+  const guint8 *head = dh_core_peek (self->core, address, DH_MIN_OBJECT_SIZE - DH_OBJECT_HEADER_SIZE);
+  const DhDumpType *type = head != NULL ? dh_dump_find_type (self, dh_object_method_table (head)) : NULL;
+
+  if (type == NULL)
+    return FALSE;
+  *out_object =
+      (DhDumpObject){ address, type, head, dh_object_size (head, type->base_size, type->component_size) };
+  return dh_core_peek (self->core, address, out_object->size - DH_OBJECT_HEADER_SIZE) != NULL;
+}
+
+/* Adds the references of one object, reading no word twice. */
+typedef struct
+{
+  DhHeapBuilder *builder;
+  const DhDumpObject *object;
+  guint64 n_words_left;
+  guint64 n_references;
+} Scan;
+
+static gboolean
+scan_words (Scan *self, guint64 offset, guint64 n_words)
+{
+  guint64 end = self->object->size - DH_OBJECT_HEADER_SIZE, target;
+
+  if (self->n_words_left < MAX (n_words, 1) || offset > end || n_words > (end - offset) / 8)
+    return FALSE;
+  self->n_words_left -= MAX (n_words, 1);
+  for (guint64 i = 0; i < n_words; i++)
+    {
+      memcpy (&target, self->object->data + offset + 8 * i, 8);
+      if (target != 0)
+        {
+          dh_heap_builder_add_reference (self->builder, target);
+          self->n_references++;
+        }
+    }
+  return TRUE;
+}
+
+/* The words before a method table say where its objects have references. Going down, they are a count and
+ * that many runs {offset, length less the object's size}. For an array of structs the count is negative, and
+ * one offset is followed by a pattern {32 bits: references, 32 bits: bytes to skip} that repeats. */
+static void
+scan_references (Scan *self, const DhCore *core)
+{
+  guint64 map = self->object->type->method_table - 8, offset;
+  gint64 count = dh_core_get_number (core, map, 8);
+
+  for (gint64 i = 0; i < count; i++)
+    if (!scan_words (self, dh_core_get_number (core, map - 8 - 16 * i, 8),
+                     (dh_core_get_number (core, map - 16 - 16 * i, 8) + self->object->size) / 8))
+      return;
+  if (count >= 0)
+    return;
+
+  offset = dh_core_get_number (core, map - 8, 8);
+  for (gint64 i = 0;; i = i - 1 > count ? i - 1 : 0)
+    {
+      guint64 step = dh_core_get_number (core, map - 16 + 8 * i, 8);
+
+      if (!scan_words (self, offset, (guint32) step))
+        return;
+      offset += 8 * (guint64) (guint32) step + (step >> 32);
+    }
+}
+
+static void
+add_object (const DhDump *self, DhHeapBuilder *builder, const DhDumpObject *object)
+{
+  Scan scan = { builder, object, object->size / 8, 0 };
+
+  if (object->type->has_references)
+    scan_references (&scan, self->core);
+  /* An object of a type that can be unloaded keeps that type's assembly. */
+  if (object->type->loader != 0)
+    dh_heap_builder_add_reference (builder, object->type->loader);
+  dh_heap_builder_add_object (builder, object->address, object->size,
+                              dh_heap_builder_intern_type (builder, object->type->method_table),
+                              scan.n_references + (object->type->loader != 0));
+}
+
+static gboolean
+add_range (const DhDump *self, DhHeapBuilder *builder, guint64 start, guint64 end, gboolean frozen)
+{
+  const guint8 *memory = dh_core_peek (self->core, start, end - start);
+  guint64 free_method_table;
+  DhDumpObject object;
+
+  g_variant_get_child (self->layout, FREE_METHOD_TABLE, "t", &free_method_table);
+  for (guint64 at = start; at < end; at += dh_object_stride (object.size))
+    {
+      if (memory == NULL || end - at < DH_MIN_OBJECT_SIZE)
+        return FALSE;
+      object = (DhDumpObject){ at, at > start ? object.type : NULL, memory + (at - start), 0 };
+      if (dh_object_method_table (object.data) == free_method_table)
+        {
+          object.size = dh_free_space_size (object.data);
+          continue;
+        }
+
+      if (object.type == NULL || object.type->method_table != dh_object_method_table (object.data))
+        object.type = dh_dump_find_type (self, dh_object_method_table (object.data));
+      if (object.type == NULL || (object.size = dh_object_size (object.data, object.type->base_size,
+                                                                object.type->component_size)) > end - at)
+        return FALSE;
+      add_object (self, builder, &object);
+      if (frozen)
+        dh_heap_builder_add_root (builder, DH_HEAP_ROOT_OTHER, "literals and other frozen objects", at, 0);
+    }
+  return TRUE;
+}
+
+static gboolean
+add_objects (const DhDump *self, DhHeapBuilder *builder, const DhProgress *progress, GError **error)
+{
+  guint64 start, end, n_bytes = 0, file_size = dh_core_get_file_size (self->core);
+  g_autoptr (GVariantIter) ranges = NULL;
+  gboolean frozen;
+
+  iterate (self, RANGES, &ranges);
+  while (g_variant_iter_next (ranges, DH_DUMP_RANGE, &start, &end, &frozen))
+    {
+      if (end - start > file_size - n_bytes || end >> 63 != 0 ||
+          !add_range (self, builder, start, end, frozen))
+        return dh_fail (error, DH_ERROR_BAD_FILE, "The dump's heap is damaged; collect it again");
+      n_bytes += end - start;
+      if (!dh_progress_step (progress, "Reading the dump's objects", (double) n_bytes / file_size, error))
+        return FALSE;
+    }
+  return TRUE;
+}
+
+static gboolean
+is_delegate (const DhDump *self, const DhDumpType *type)
+{
+  const DhDumpType *parent = dh_dump_find_type (self, type->parent);
+
+  return parent != NULL && g_str_equal (parent->name, "System.MulticastDelegate");
+}
+
+static void
+name_types (const DhDump *self, DhHeapBuilder *builder)
+{
+  DhHeapGraph *graph = dh_heap_builder_get_graph (builder);
+
+  for (guint32 i = 0; i < graph->types->len; i++)
+    if (dh_heap_graph_type (graph, i)->kind == DH_HEAP_OBJECT)
+      {
+        const DhDumpType *type = dh_dump_find_type (self, dh_heap_graph_type (graph, i)->runtime_id);
+
+        dh_heap_builder_name_type (builder, i, type->name, type->module);
+        dh_heap_graph_type (graph, i)->is_delegate = is_delegate (self, type);
+      }
+}
+
+static void
+add_roots (const DhDump *self, DhHeapBuilder *builder)
+{
+  g_autoptr (GVariantIter) roots = NULL;
+  g_autoptr (GVariantIter) dependents = NULL;
+  guint64 object, value;
+  const char *name;
+  guint8 kind;
+
+  for (guint i = 0; i < self->statics->len; i++)
+    {
+      const DhDumpStatic *item = &g_array_index (self->statics, DhDumpStatic, i);
+      g_autofree char *static_name = NULL;
+
+      if (dh_value_kind_is_primitive (item->field.kind) ||
+          (object = dh_core_get_number (self->core, item->address, 8)) == 0)
+        continue;
+      static_name = dh_heap_static_root_name (dh_dump_find_type (self, item->owner)->name, item->field.name,
+                                              item->thread_id != 0);
+      dh_heap_builder_add_root (builder, DH_HEAP_ROOT_STATIC, static_name, object, item->address);
+    }
+
+  iterate (self, ROOTS, &roots);
+  while (g_variant_iter_next (roots, "(y&st)", &kind, &name, &object))
+    dh_heap_builder_add_root (builder, CLAMP (kind, DH_HEAP_ROOT_HANDLE, DH_HEAP_ROOT_FINALIZER), name,
+                              object, 0);
+
+  iterate (self, DEPENDENTS, &dependents);
+  while (g_variant_iter_next (dependents, DH_DUMP_DEPENDENT, &object, &value))
+    dh_heap_builder_add_dependent (builder, object, value);
+}
+
+DhHeapGraph *
+dh_dump_build_graph (const DhDump *self, const DhProgress *progress, GError **error)
+{
+  g_autoptr (DhHeapBuilder) builder = dh_heap_builder_new (DH_HEAP_WHOLE_GRAPH);
+  g_autoptr (GVariantIter) notes = NULL;
+  char *note;
+
+  dh_heap_builder_reserve (builder, dh_core_get_file_size (self->core) / DH_MIN_OBJECT_SIZE,
+                           dh_core_get_file_size (self->core) / 8);
+  if (!add_objects (self, builder, progress, error))
+    return NULL;
+  name_types (self, builder);
+  add_roots (self, builder);
+
+  iterate (self, NOTES, &notes);
+  while (g_variant_iter_next (notes, "s", &note))
+    g_ptr_array_add (dh_heap_builder_get_graph (builder)->notes, note);
+  return dh_heap_builder_finish (builder, error);
+}

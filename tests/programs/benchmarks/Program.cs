@@ -1,0 +1,2 @@
+// Like many projects, this one ignores its arguments.
+BenchmarkDotNet.Running.BenchmarkRunner.Run<Demo.Sums>();

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { chromium, type Locator, type Page } from 'playwright-core';
+import { type Browser, chromium, type Locator, type Page } from 'playwright-core';
 
 const PATIENCE_MS = Number(process.env.PAGE_PATIENCE_MS ?? 60_000);
 
@@ -12,23 +12,26 @@ export function given(name: string): string {
   return value;
 }
 
+let launched: Promise<Browser> | undefined;
 let opened: Promise<Page> | undefined;
 /** The browser's own errors, a refused script among them. */
 const problems: string[] = [];
 
-async function launch(): Promise<Page> {
-  const browser = await chromium.launch({
+export async function newPage(): Promise<Page> {
+  launched ??= chromium.launch({
     executablePath: given('CHROMIUM'),
     args: ['--disable-gpu', '--disable-quic'],
   });
-  const page = await browser.newPage({
+  const page = await (
+    await launched
+  ).newPage({
     viewport: { width: 1280, height: 800 },
     permissions: ['clipboard-read', 'clipboard-write'],
   });
   page.setDefaultTimeout(PATIENCE_MS);
   page.on('pageerror', (error) => problems.push(error.message));
   page.on('console', (message) => message.type() === 'error' && problems.push(message.text()));
-  await page.addInitScript(() => localStorage.clear());
+
   return page;
 }
 
@@ -36,14 +39,15 @@ let loads = 0;
 
 /** Loads the page afresh at `route`. One tab serves throughout, since a new one is slow to start. */
 export async function load(route: Record<string, string>): Promise<Page> {
-  const page = await (opened ??= launch());
+  const page = await (opened ??= newPage());
+  if (loads > 0) await page.evaluate(() => localStorage.clear());
   await page.emulateMedia({ colorScheme: 'light' });
   await page.goto(`${given('ADDRESS')}&load=${++loads}#${new URLSearchParams(route).toString()}`);
   return page;
 }
 
 export async function closeBrowser(): Promise<void> {
-  await (await opened)?.context().browser()?.close();
+  await (await launched)?.close();
 }
 
 export function scenario(name: string, route: Record<string, string>, run: (page: Page) => Promise<void>): void {

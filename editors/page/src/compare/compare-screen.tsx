@@ -9,6 +9,7 @@ import { Spacer } from '../components/layout';
 import { Empty, Status } from '../components/status';
 import { TitleBar } from '../components/title-bar';
 import { useLoad } from '../hooks';
+import { HeapGrowth } from '../memory/heap-growth';
 import { Losses } from '../report/losses';
 import { RangeChip } from '../report/range-chip';
 import { metricTitle, Report, ReportContext } from '../report/report';
@@ -33,9 +34,12 @@ function sharedMetrics({ baseline, candidate }: Sides): string[] {
 
 const haveStacks = (sides: Sides) => sharedMetrics(sides).length > 0;
 
+const haveHeaps = ({ baseline, candidate }: Sides) => baseline.hasTable('heapTypes') && candidate.hasTable('heapTypes');
+
 const TABS: CompareTab[] = [
   { id: 'functions', title: 'Functions', View: ChangedFunctions, when: haveStacks },
   { id: 'flameGraph', title: 'Flame graph', View: DifferentialFlame, when: haveStacks },
+  { id: 'heap', title: 'Heap growth', View: HeapGrowth, when: haveHeaps },
 ];
 
 /** One session's timeline, on which the part of it to compare is chosen. */

@@ -1,6 +1,7 @@
 // The report's tabs. A new one is one file and one row here; a table that no row claims gets a plain tab.
 import type { FunctionComponent } from 'preact';
 import { titleOf } from '../../format';
+import { Memory, MEMORY_TABLES } from '../../memory/memory-tab';
 import { DetailedTable } from '../details';
 import type { Report } from '../report';
 import { Activities } from './activities';
@@ -28,6 +29,11 @@ interface Tab {
 const hasStacks = (report: Report) => report.metric !== undefined;
 const uses = (tool: string) => (report: Report) => report.summary.value.tools.includes(tool);
 
+function canSnapshot(report: Report): boolean {
+  const { recording, info } = report.summary.value;
+  return info.runtime === 'dotnet' && (recording || uses('memory')(report));
+}
+
 const TABS: Tab[] = [
   { id: 'callTree', title: 'Call tree', View: CallTree, when: hasStacks },
   { id: 'flameGraph', title: 'Flame graph', View: Flame, when: hasStacks },
@@ -39,6 +45,7 @@ const TABS: Tab[] = [
   { id: 'async', title: 'Async', View: Tasks, tables: ['tasks'] },
   { id: 'allocations', title: 'Allocations', View: Allocations, tables: ['allocations'] },
   { id: 'gc', title: 'GC', View: Collections, tables: ['gcs', 'gcHeaps', 'gcObjects', 'gcFreed'] },
+  { id: 'memory', title: 'Memory', View: Memory, tables: MEMORY_TABLES, when: canSnapshot },
   { id: 'contention', title: 'Contention', View: Contention, tables: ['lockWaits', 'locks', 'threadPool'] },
   { id: 'exceptions', title: 'Exceptions', View: Exceptions, tables: ['exceptions'] },
   { id: 'fileIo', title: 'File I/O', View: Files, tables: ['files'], when: uses('fileIo') },

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support.dotnet import QUIET, compile_program, find_dotnet, install_tool, marked_lines, older_dotnet
+from support.dotnet import (QUIET, build_project, compile_program, find_dotnet, install_tool, marked_lines,
+                            older_dotnet)
 from support.tools import DIAGHOST, PROGRAMS, require, run_cli, wait_until
 
 SOURCE = PROGRAMS / "Shapes.cs"
@@ -39,6 +40,10 @@ def running(*command, **popen):
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(program.pid, signal.SIGKILL)
+
+
+def launch_target(program, *args):
+    return {"launch": {"program": program, "args": args}}
 
 
 def only_child(pid):
@@ -116,6 +121,15 @@ def test_an_embedded_pdb_gives_lines(host):
     check_spin(host, record(host, compile_program(SOURCE, debug="embedded"), "spin", 100))
 
 
+@pytest.mark.slow
+def test_precompiled_code_has_names_and_lines(host):
+    folder = build_project(PROGRAMS / "precompiled", "publish")
+    session = record(host, folder / "out/Shapes.dll", "spin", 100, env={"DOTNET_TieredCompilation": "0"})
+    assert not [row for row in host.rows(session, "events", search="Spin") if row["name"].startswith("MethodLoad")]
+    row = host.functions(session)[SPIN]
+    assert (Path(row["file"]).name, row["line"]) == ("Shapes.cs", HOT["Spin"])
+
+
 def test_the_pdb_of_another_build_gives_no_lines(host, shapes, tmp_path):
     source = tmp_path / "Shapes.cs"
     source.write_text("\n\n" + SOURCE.read_text())
@@ -129,7 +143,7 @@ def test_the_pdb_of_another_build_gives_no_lines(host, shapes, tmp_path):
 def test_names_survive_a_kill(host, shapes, how):
     command = [find_dotnet(), shapes, "spin", str(LONG)]
     with running(*command) if how == "attach" else suppress() as program:
-        target = {"attach": {"pid": program.pid}} if program else {"launch": {"program": command[0], "args": command[1:]}}
+        target = {"attach": {"pid": program.pid}} if program else launch_target(*command)
         started = host.call("session/start", target=target)
         wait_for_spin(host, started["session"])
         os.kill(started["pid"], signal.SIGKILL)
@@ -153,7 +167,8 @@ def test_our_trace_opens_in_dotnet_trace(host, shapes, killed):
 
 def test_the_process_list_marks_dotnet(host, shapes):
     with running(find_dotnet(), shapes, "late-child", stdin=subprocess.PIPE) as program:
-        runtimes = {process["pid"]: process["runtime"] for process in host.call("process/list", limit=100000)["processes"]}
+        processes = host.call("process/list", limit=100000)["processes"]
+    runtimes = {process["pid"]: process["runtime"] for process in processes}
     assert (runtimes[program.pid], runtimes[os.getpid()]) == ("dotnet", "native")
 
 
@@ -210,7 +225,7 @@ def test_older_runtimes(host, version):
     dotnet = older_dotnet(version)
     command = [dotnet, compile_program(SOURCE, dotnet), "spin", str(LONG)]
     with running(*command) as program:
-        for target in ({"attach": {"pid": program.pid}}, {"launch": {"program": command[0], "args": command[1:]}}):
+        for target in ({"attach": {"pid": program.pid}}, launch_target(*command)):
             session = host.call("session/start", target=target)["session"]
             wait_for_spin(host, session)
             host.call("session/stop", session=session)

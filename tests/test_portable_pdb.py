@@ -25,14 +25,15 @@ def test_the_corpus_agrees(host):
     for name, wanted in lookups:
         [frame] = lookup(host, shared("corpus") / name, wanted["token"], wanted["ilOffset"])
         assert (frame["file"], frame["line"]) == (wanted["file"], wanted["line"]), name
-    assert not any(frame.get("line") for frame in lookup(host, shared("corpus/pdb-portable/EmptyPdb.pdb"), "0x06000001", 0))
+    empty = shared("corpus/pdb-portable/EmptyPdb.pdb")
+    assert not any(frame.get("line") for frame in lookup(host, empty, "0x06000001", 0))
 
 
 @pytest.mark.parametrize("debug, suffix", [("portable", ".dll"), ("portable", ".pdb"), ("embedded", ".dll")])
 def test_a_state_machine_has_its_source_name_and_no_hidden_lines(host, debug, suffix):
     path = compile_program(SOURCE, debug=debug).with_suffix(suffix)
-    tokens = [hex(0x06000000 + row) for row in range(1, 50)
-              if [frame["name"] for frame in lookup(host, path, hex(0x06000000 + row), 0)] == ["Shapes.Program.Awaiting"]]
+    tokens = [token for token in map(hex, range(0x06000001, 0x06000040))
+              if [frame["name"] for frame in lookup(host, path, token, 0)] == ["Shapes.Program.Awaiting"]]
     lines = {frame.get("line") or None for token in tokens for offset in range(0, 200, 3)
              for frame in lookup(host, path, token, offset)}
     [hot] = [line for line, name in marked_lines(SOURCE).items() if name == "Awaiting"]

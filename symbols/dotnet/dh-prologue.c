@@ -3,6 +3,7 @@
 #include "base/dh-reader.h"
 
 #define WORD 8
+#define MAX_STUB_SIZE 16
 #define REX_B 0x41
 #define PUSH 0x50
 #define POP 0x58
@@ -11,6 +12,7 @@
 
 #define SUB_RSP_8 "\x48\x83\xEC"
 #define SUB_RSP_32 "\x48\x81\xEC"
+#define JMP_AT_RIP "\xFF\x25"
 #define VZEROUPPER "\xC5\xF8\x77"
 
 /* An on-stack replacement begins by copying the frame pointer of the body that it replaces. */
@@ -57,6 +59,12 @@ measure (DhReader *code, guint32 offset, guint *depth)
       return FALSE;
 
   return TRUE;
+}
+
+gboolean
+dh_prologue_is_stub (const guint8 *next)
+{
+  return memmem (next, MAX_STUB_SIZE, JMP_AT_RIP, strlen (JMP_AT_RIP)) != NULL;
 }
 
 guint

@@ -19,4 +19,8 @@ gboolean dh_prologue_find_return (const guint8 *start, guint32 offset, const gui
 /* How far the whole prologue moves the stack pointer. */
 guint dh_prologue_get_frame_size (const guint8 *start);
 
+/* Whether @next, which belongs to no method, is about to jump on, as the runtime's call stubs do without
+ * touching the stack. */
+gboolean dh_prologue_is_stub (const guint8 *next);
+
 G_END_DECLS

@@ -38,7 +38,7 @@ def _cached(name: str, inputs: Iterable[bytes], make: Callable[[Path], None]) ->
     return folder
 
 
-def build_project(source: Path) -> Path:
+def build_project(source: Path, verb: str = "build") -> Path:
     """A copy of the project folder `source`, with its Release build in out/."""
     dotnet = find_dotnet()
     files = sorted(path for path in source.rglob("*")
@@ -49,7 +49,7 @@ def build_project(source: Path) -> Path:
             copy = folder / path.relative_to(source)
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(path.read_bytes())
-        _run(dotnet, "build", "-c", "Release", "-o", "out", "--disable-build-servers", cwd=folder)
+        _run(dotnet, verb,  "-c", "Release", "-o", "out", "--disable-build-servers", cwd=folder)
 
     return _cached(source.name, [path.read_bytes() for path in files], make)
 

@@ -143,6 +143,15 @@ get_step (DhDotnetFrames *self, guint32 pid, guint64 address, gint64 time_ns, gb
 }
 
 static gboolean
+is_in_stub (DhDotnetFrames *self, guint32 pid, guint64 address)
+{
+  guint8 next[DH_PROLOGUE_SIZE] = { 0 };
+
+  return get_process (self, pid)->is_dotnet && dh_dotnet_process_read (pid, address, next, sizeof next) &&
+         dh_prologue_is_stub (next);
+}
+
+static gboolean
 is_frameless (gpointer data, guint32 pid, guint64 address, gint64 time_ns, gboolean is_interrupted,
               guint *out_offset)
 {
@@ -151,8 +160,9 @@ is_frameless (gpointer data, guint32 pid, guint64 address, gint64 time_ns, gbool
   gboolean was_replaced = step != NULL && !is_interrupted && step->code.method == self->replaced;
 
   self->replaced = step != NULL && step->code.is_osr ? step->code.method : NULL;
+  *out_offset = 0;
   if (step == NULL)
-    return FALSE;
+    return is_interrupted && is_in_stub (self, pid, address);
 
   /* A replacement returns into the body that it took over from, but saves the frame pointer of that body's
    * caller. Following it would skip the caller. */

@@ -127,6 +127,7 @@ start_rundown (DhDotnetRecording *self, DhDotnetRuntime *runtime)
 {
   DhDotnetSessionPlan plan = {
     .kind = DH_DOTNET_SESSION_RUNDOWN,
+    .ends_with_rundown = TRUE,
     .options = { .names_only = TRUE, .pid = runtime->pid, .origin_ns = self->options.origin_ns },
   };
 
@@ -178,6 +179,10 @@ add_runtime (DhDotnetRecording *self, DhDotnetIpc *ipc, DhDotnetSessionPlan plan
   runtime->trace_path = make_trace_path (self);
 
   plan.kind = DH_DOTNET_SESSION_MAIN;
+
+  /* A last rundown delays the program's exit. Other tools need it to read the stacks in our trace, and we
+   * need it when precompiled code has no file of its own. */
+  plan.ends_with_rundown |= self->options.tools != 0 || dh_dotnet_process_is_single_file (runtime->pid);
   plan.path = runtime->trace_path;
   plan.options = self->options;
   plan.options.pid = runtime->pid;
@@ -200,8 +205,11 @@ add_runtime (DhDotnetRecording *self, DhDotnetIpc *ipc, DhDotnetSessionPlan plan
 static DhDotnetRuntime *
 attach (DhDotnetRecording *self, int pid, GError **error)
 {
+  gboolean is_target =
+      !dh_recording_is_launch (self->recording) && pid == dh_recording_get_pid (self->recording);
   g_autoptr (DhDotnetIpc) ipc = dh_dotnet_ipc_new_for_pid (pid, error);
-  DhDotnetRuntime *runtime = ipc != NULL ? add_runtime (self, ipc, (DhDotnetSessionPlan){ 0 }) : NULL;
+  DhDotnetRuntime *runtime =
+      ipc != NULL ? add_runtime (self, ipc, (DhDotnetSessionPlan){ .ends_with_rundown = !is_target }) : NULL;
 
   if (runtime != NULL)
     runtime->rundown_due_ns = dh_monotonic_ns ();
@@ -233,7 +241,7 @@ welcome (DhDotnetRecording *self, DhDotnetIpc *ipc)
 {
   int pid = dh_dotnet_ipc_get_pid (ipc);
   gboolean waits = waits_for_us (self, pid);
-  DhDotnetSessionPlan plan = { .kind = DH_DOTNET_SESSION_NONE, .resumes = TRUE };
+  DhDotnetSessionPlan plan = { .kind = DH_DOTNET_SESSION_NONE, .resumes = TRUE, .ends_with_rundown = !waits };
 
   if (waits && self->options.tools != 0 && !self->is_stopping)
     plan.final_ports = self->running_ports;
@@ -413,6 +421,19 @@ check_candidate (DhDotnetRecording *self, Candidate *candidate)
 }
 
 static void
+start_due_rundowns (DhDotnetRecording *self)
+{
+  for (guint i = 0; i < self->runtimes->len; i++)
+    {
+      DhDotnetRuntime *runtime = self->runtimes->pdata[i];
+
+      if (runtime->rundown_due_ns != 0 && runtime->rundown_due_ns <= dh_monotonic_ns () &&
+          dh_dotnet_session_get_importer (runtime->session) != NULL)
+        start_rundown (self, runtime);
+    }
+}
+
+static void
 tick (gpointer data)
 {
   DhDotnetRecording *self = data;
@@ -421,14 +442,8 @@ tick (gpointer data)
     if (!check_candidate (self, &g_array_index (self->candidates, Candidate, i)))
       g_array_remove_index_fast (self->candidates, i);
 
-  for (guint i = 0; i < self->runtimes->len && !self->is_stopping; i++)
-    {
-      DhDotnetRuntime *runtime = self->runtimes->pdata[i];
-
-      if (runtime->rundown_due_ns != 0 && runtime->rundown_due_ns <= dh_monotonic_ns () &&
-          dh_dotnet_session_get_importer (runtime->session) != NULL)
-        start_rundown (self, runtime);
-    }
+  if (!self->is_stopping)
+    start_due_rundowns (self);
 
   for (guint i = self->open_sessions->len; i-- > 0;)
     {

@@ -104,7 +104,7 @@ open_stream (DhDotnetSession *self, guint64 *out_id, GError **error)
                                           .providers = (DhDotnetProvider *) providers->data,
                                           .n_providers = providers->len,
                                           .stacks = self->plan.options.tools != 0,
-                                          .rundown = kind != DH_DOTNET_SESSION_EVENTS,
+                                          .rundown = self->plan.ends_with_rundown,
                                       },
                                       out_id, self->cancellable, error);
 }
@@ -185,6 +185,16 @@ close_file (DhDotnetSession *self)
 }
 
 static void
+vouch_for_names (DhDotnetSession *self)
+{
+  const DhNettraceInfo *info = dh_trace_importer_get_info (self->importer);
+
+  if (self->plan.kind == DH_DOTNET_SESSION_MAIN && info->ended && info->n_lost_events == 0)
+    dh_code_map_set_complete (self->code_map, self->plan.options.pid,
+                              dh_recording_get_elapsed_ns (self->recording));
+}
+
+static void
 release_held (DhDotnetSession *self)
 {
   if (self->held != NULL && self->held->len > 0)
@@ -214,6 +224,7 @@ end (DhDotnetSession *self)
     {
       release_held (self);
       dh_trace_importer_finish (self->importer, NULL);
+      vouch_for_names (self);
       close_file (self);
     }
 

@@ -17,7 +17,7 @@ typedef struct _DhDotnetSession DhDotnetSession;
 typedef enum
 {
   DH_DOTNET_SESSION_EVENTS,  /* what the options ask for */
-  DH_DOTNET_SESSION_MAIN,    /* the same, with the names of code as it is loaded, and a rundown at the end */
+  DH_DOTNET_SESSION_MAIN,    /* the same, with the names of code as it is loaded */
   DH_DOTNET_SESSION_RUNDOWN, /* the names of the code that is loaded now; it ends by itself */
   DH_DOTNET_SESSION_NONE,    /* no session, only the resuming */
 } DhDotnetSessionKind;
@@ -27,7 +27,8 @@ typedef struct
 {
   DhDotnetSessionKind kind;
   DhTraceOptions options;
-  const char *path;           /* to save the stream at, or NULL */
+  const char *path; /* to save the stream at, or NULL */
+  gboolean ends_with_rundown;
   gboolean resumes;           /* the runtime waits for us */
   const char *children_ports; /* what it is to hand on as its diagnostic ports, or NULL for the same */
   const char *final_ports;    /* the same, from when the session stops */

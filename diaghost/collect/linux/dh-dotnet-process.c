@@ -66,6 +66,14 @@ dh_dotnet_process_detect (int pid)
 }
 
 gboolean
+dh_dotnet_process_is_single_file (int pid)
+{
+  g_autofree char *maps = dh_proc_read (pid, "maps");
+
+  return maps != NULL && strstr (maps, "/libcoreclr.so") == NULL;
+}
+
+gboolean
 dh_dotnet_program_detect (const char *executable)
 {
   static const char *const marks[] = { "hostfxr_main_startupinfo", "DotNetRuntimeInfo" };
@@ -130,7 +138,15 @@ dh_dotnet_process_connect (int pid, GCancellable *cancellable, GError **error)
   g_autofree char *prefix = g_strdup_printf ("dotnet-diagnostic-%d-", dh_dotnet_process_get_inner_id (pid));
   g_autoptr (GDir) dir = g_dir_open (folder, 0, NULL);
   gboolean denied = dir == NULL && errno == EACCES;
+  DhProcStat stat;
   const char *name;
+
+  if (dh_proc_read_stat (pid, &stat) && stat.state == 'T')
+    {
+      g_set_error (error, G_IO_ERROR, G_IO_ERROR_BUSY,
+                   "Process %d is stopped, so its runtime cannot answer; continue it with SIGCONT", pid);
+      return NULL;
+    }
 
   /* Dead processes leave sockets behind, and anyone can make one, so the kernel says whose each is. */
   while (dir != NULL && (name = g_dir_read_name (dir)) != NULL)

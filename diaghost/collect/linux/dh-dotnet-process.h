@@ -15,6 +15,9 @@ GSocket *dh_dotnet_process_connect (int pid, GCancellable *cancellable, GError *
 /* FALSE once the process has exited, even if nobody has waited for it yet. */
 gboolean dh_dotnet_process_is_alive (int pid);
 
+/* Whether that runtime is linked into the program, which then holds its assemblies too. */
+gboolean dh_dotnet_process_is_single_file (int pid);
+
 /* Whether the file at @executable starts a .NET runtime. */
 gboolean dh_dotnet_program_detect (const char *executable);
 

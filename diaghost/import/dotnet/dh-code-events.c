@@ -218,6 +218,14 @@ read_entry_point (DhCodeMap *map, DhCodeProcess *process, DhReader *reader)
 }
 
 void
+dh_code_map_set_complete (DhCodeMap *self, guint32 pid, gint64 time_ns)
+{
+  DhCodeProcess *process = dh_code_process_get (self, pid);
+
+  process->complete_ns = MAX (process->complete_ns, time_ns);
+}
+
+void
 dh_code_map_add_event (DhCodeMap *self, guint32 pid, gboolean rundown, guint event_id, guint version,
                        gint64 time_ns, const guint8 *payload, gsize length)
 {
@@ -234,7 +242,7 @@ dh_code_map_add_event (DhCodeMap *self, guint32 pid, gboolean rundown, guint eve
   else if (kind == EVENT_ENTRY_POINT)
     read_entry_point (self, process, &reader);
   else if (kind == EVENT_LIST_COMPLETE)
-    process->listed_ns = MAX (process->listed_ns, time_ns);
+    dh_code_map_set_complete (self, pid, time_ns);
 
   self->has_news = TRUE;
   self->n_damaged += reader.failed;

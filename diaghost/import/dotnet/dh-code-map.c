@@ -365,11 +365,11 @@ dh_code_map_flush (DhCodeMap *self)
   self->has_news = FALSE;
 }
 
-/* We heard of all code that came and went, so what a later rundown did not list either is no method. */
+/* Once every method has been announced, the rest are stubs. A file may lack methods that were unloaded. */
 static gboolean
 is_stub (DhCodeMap *self, const Site *site)
 {
-  return self->live.find_file != NULL && site->process != NULL && site->time_ns < site->process->listed_ns;
+  return self->live.find_file != NULL && site->process != NULL && site->time_ns < site->process->complete_ns;
 }
 
 void

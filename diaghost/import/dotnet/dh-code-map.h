@@ -45,6 +45,9 @@ gboolean dh_code_map_wants_event (gboolean rundown, guint event_id);
 void dh_code_map_add_event (DhCodeMap *self, guint32 pid, gboolean rundown, guint event_id, guint version,
                             gint64 time_ns, const guint8 *payload, gsize length);
 
+/* Says that all the code of @pid up to @time_ns has been announced, as a whole rundown does by itself. */
+void dh_code_map_set_complete (DhCodeMap *self, guint32 pid, gint64 time_ns);
+
 /* For an address from a native unwinder. A return address stands for the call before it. */
 guint32 dh_code_map_frame (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns, gboolean is_return);
 

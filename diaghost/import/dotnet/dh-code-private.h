@@ -74,7 +74,7 @@ typedef struct
 {
   guint32 pid;
   guint32 number;
-  gint64 listed_ns;    /* when a rundown last listed all its code */
+  gint64 complete_ns;  /* up to when all its code is known */
   GHashTable *modules; /* id -> DhCodeModule */
   GHashTable *methods; /* id -> DhCodeMethod */
   GHashTable *pages;   /* page number -> the bodies that touch it, by time of loading */

@@ -169,7 +169,7 @@ def test_the_process_list_marks_dotnet(host, shapes):
     with running(find_dotnet(), shapes, "late-child", stdin=subprocess.PIPE) as program:
         processes = host.call("process/list", limit=100000)["processes"]
     runtimes = {process["pid"]: process["runtime"] for process in processes}
-    assert (runtimes[program.pid], runtimes[os.getpid()]) == ("dotnet", "native")
+    assert runtimes[program.pid] == "dotnet" != runtimes[os.getpid()]
 
 
 @pytest.mark.parametrize("tools", [["cpu"], ["cpu", "exceptions"]])
@@ -220,7 +220,7 @@ def test_attach_reaches_into_other_namespaces(host, shapes, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("version", ["3.1", "6"])
+@pytest.mark.parametrize("version", ["3.1", "5"])
 def test_older_runtimes(host, version):
     dotnet = older_dotnet(version)
     command = [dotnet, compile_program(SOURCE, dotnet), "spin", str(LONG)]

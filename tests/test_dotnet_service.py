@@ -91,7 +91,8 @@ def test_the_slowest_request_leads_to_its_query_and_line(shop):
     assert set(hottest_lines(slowest)[:2]) == {shop.lines["query"], shop.lines["rank"]}
     assert hottest_lines(query) == [shop.lines["query"]]
 
-    everything, in_request = host.functions(session, metric="cpu"), host.functions(session, metric="cpu", span=slowest["id"])
+    everything = host.functions(session, metric="cpu")
+    in_request = host.functions(session, metric="cpu", span=slowest["id"])
     assert "Shop.Service.Checksum" in everything and "Shop.Service.Checksum" not in in_request
     assert in_request["Shop.Service.Rank"]["self"] >= 0.95 * everything["Shop.Service.Rank"]["self"]
 

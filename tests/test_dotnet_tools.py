@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.client import Client
-from support.dotnet import build_project, compile_program, find_dotnet, marked_lines
+from support.dotnet import build_project, compile_program, find_dotnet, marked_lines, older_dotnet
 from support.tools import DIAGHOST, PROGRAMS, report, run_cli, shared, wait_until
 
 SCENES = PROGRAMS / "Scenes.cs"
@@ -43,8 +43,8 @@ def codes(summary):
     return {item["code"] for item in summary["diagnostics"]}
 
 
-def play(host, *scenes, tools, **params):
-    stopped = host.record(find_dotnet(), compile_program(SCENES), *scenes, tools=tools, **params)
+def play(host, *scenes, tools, dotnet=None, **params):
+    stopped = host.record(dotnet or find_dotnet(), compile_program(SCENES, dotnet), *scenes, tools=tools, **params)
     assert stopped["exitCode"] == 0, stopped["stderr"]
     return stopped["session"]
 
@@ -57,6 +57,7 @@ def source_line(row):
     return Path(row["file"]).read_text().splitlines()[row["line"] - 1]
 
 
+@pytest.mark.slow
 def test_allocations_and_collections(host, run, tmp_path):
     # The rarest site needs some 3,000 rounds for 5 % to be five deviations.
     seconds = 1.5
@@ -92,8 +93,10 @@ def test_allocations_and_collections(host, run, tmp_path):
     assert len(list(csv.DictReader((tmp_path / "gcs.csv").open()))) == len(gcs)
 
 
-def test_what_is_alive_under_background_collections(host):
-    session = play(host, "Background", tools=["allocations", "gc"], env={"DOTNET_gcConcurrent": "1"})
+@pytest.mark.parametrize("heap", [{}, {"DOTNET_gcServer": "1", "DOTNET_GCDynamicAdaptationMode": "0"},
+                                  {"DOTNET_GCName": "libclrgc.so"}], ids=["regions", "server", "segments"])
+def test_what_is_alive_under_background_collections(host, heap):
+    session = play(host, "Background", tools=["allocations", "gc"], env=heap)
     allocated, alive = own(host, session, "allocatedBytes"), own(host, session, "liveBytes")
     assert alive["Scenes+Keeper"] == allocated["Scenes+Keeper"] > 0
     assert allocated["Scenes+Victim"] > 0 and "Scenes+Victim" not in alive
@@ -118,7 +121,8 @@ def test_contention(host, run):
 
     assert summary["metrics"][0]["id"] == "lockWait"
     assert len(waits) <= truth["contentions"] <= len(host.rows(session, "lockWaits"))
-    assert host.functions(session)["Workload.Contention.Compete"]["total"] / 1e6 == pytest.approx(truth["wait_ms"], rel=0.05)
+    waited_ms = host.functions(session)["Workload.Contention.Compete"]["total"] / 1e6
+    assert waited_ms == pytest.approx(truth["wait_ms"], rel=0.05)
     assert len(rivals) == 4 and len({wait["lock"] for wait in waits}) == 1
     assert {wait["owner"] for wait in waits if wait["owner"]} == rivals
     assert "lock (Gate)" in source_line(waits[0])
@@ -200,6 +204,20 @@ def test_a_span_filters_across_awaits_and_threads(host):
     assert step["kind"] == "db" and step["tags"].splitlines()[1].startswith("n=")
 
 
+def test_an_older_runtime(host):
+    session = play(host, "Background", "Spans", "Unload", dotnet=older_dotnet("6"), options={"live": True},
+                   tools=["allocations", "gc", "exceptions", "async", "activities", "counters"])
+    types = {row["type"]: row for row in host.rows(session, "allocations")}
+    left = next(span for span in host.rows(session, "spans") if span["name"] == "left")
+
+    assert types["Scenes+Victim"]["objects"] == pytest.approx(3 * 300 * 500, rel=0.25)
+    assert types["Scenes+Victim"]["freedBytes"] == types["Scenes+Victim"]["bytes"]
+    assert types["Scenes+Keeper"]["freedBytes"] == 0
+    assert own(host, session, "exceptions", span=left["id"]) == {"System.FormatException": 20}
+    assert "Scenes.Serve" in [task["name"] for task in host.rows(session, "tasks")]
+    assert [row["last"] for row in host.rows(session, "counters") if row["id"] == "Types/unloaded"] == [5]
+
+
 def test_requests_in_another_tools_trace(host, workload, tmp_path):
     for providers in ["System.Net.Http:1:4", "System.Net.Http:1:4,System.Threading.Tasks.TplEventSource:0x83:5"]:
         path = tmp_path / f"{len(providers)}.nettrace"
@@ -228,7 +246,8 @@ def test_meters(host, run, tmp_path):
     assert 1 <= latency[0]["avg"] <= latency[1]["avg"] <= latency[2]["avg"] <= 100
 
     saved = json.loads((Path(summary["path"]) / "counters.json").read_text())
-    assert sum(value for series in saved["counters"] if series["id"] == north["id"] for _, value in series["values"]) == north["sum"]
+    [series] = [series for series in saved["counters"] if series["id"] == north["id"]]
+    assert sum(value for _, value in series["values"]) == north["sum"]
     run_cli("counters", summary["path"], "-o", tmp_path / "all.json")
     assert json.loads((tmp_path / "all.json").read_text()) == saved
 
@@ -271,7 +290,8 @@ def attached(host, tools, **params):
 
         try:
             act("Nothing")
-            session = host.call("session/start", target={"attach": {"pid": program.pid}}, tools=tools, **params)["session"]
+            target = {"attach": {"pid": program.pid}}
+            session = host.call("session/start", target=target, tools=tools, **params)["session"]
             yield session, act
             host.call("session/stop", session=session)
         finally:
@@ -323,6 +343,16 @@ def test_the_live_panel(host):
         host.call("allocations/reset", session=session)
         assert host.rows(session, "allocations") == []
     assert host.fails("gc/collect", session=session).kind == "notRecording"
+
+
+def test_a_live_session_keeps_only_its_last_seconds(host):
+    with attached(host, ["exceptions"], options={"keepSeconds": 1}) as (session, act):
+        def thrown():
+            act("Left")
+            return {row["type"] for row in host.rows(session, "exceptions")}
+
+        act("Unwind")
+        wait_until(lambda: thrown() == {"System.FormatException"}, "the first exceptions to be dropped")
 
 
 def test_our_own_trace_opens_alone(host, run):

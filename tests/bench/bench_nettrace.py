@@ -16,12 +16,13 @@ SAMPLER = "Microsoft-DotNETCore-SampleProfiler:0:5"
 def make_trace(name: str, providers: str, mode: str, amount: float, min_bytes: int = 0) -> Path:
     """The runtime writes it by itself. A slower machine needs longer to reach min_bytes."""
     with cache_entry(f"{name}.nettrace") as path:
+        flood = compile_program(PROGRAMS / "Flood.cs")
         draft = path.with_suffix(".draft")
         env = {**os.environ, "DOTNET_EnableEventPipe": "1", "DOTNET_EventPipeOutputStreaming": "1",
                "DOTNET_EventPipeCircularMB": "800", "DOTNET_EventPipeOutputPath": str(draft),
                "DOTNET_EventPipeConfig": providers}
         while not path.exists():
-            subprocess.run([find_dotnet(), compile_program(PROGRAMS / "Flood.cs"), mode, str(amount)], env=env, check=True)
+            subprocess.run([find_dotnet(), flood, mode, str(amount)], env=env, check=True)
             if draft.stat().st_size >= min_bytes:
                 draft.rename(path)
             else:
@@ -35,8 +36,9 @@ def bench_opening(path: Path, runs: int, is_large: bool) -> None:
     ours, peer = interleave(command, [install_tool("dotnet-trace"), "report", path, "topN"], runs=runs)
     row(f"{what} to first view", f"{ours.wall:.3f} s", f"`dotnet-trace report topN` {peer.wall:.2f} s",
         f"{peer.wall / ours.wall:.0f}x", "20x", peer.wall >= 20 * ours.wall)
+    target = ("1/8", peer.megabytes >= 8 * ours.megabytes) if is_large else ()
     row(f"{what}, memory", f"{ours.megabytes:.0f} MB", f"{peer.megabytes:.0f} MB",
-        f"1/{peer.megabytes / ours.megabytes:.1f}", *(("1/8", peer.megabytes >= 8 * ours.megabytes) if is_large else ()))
+        f"1/{peer.megabytes / ours.megabytes:.1f}", *target)
     if not is_large:
         return
 

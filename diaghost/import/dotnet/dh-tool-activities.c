@@ -13,6 +13,8 @@
 #define KEYWORD_FLOW_ACTIVITY_IDS 0x80
 #define KEYWORD_ACTIVITY_CHANGES 0x40000
 
+#define FIRST_RUNTIME_THAT_CLEARS_IDS 10
+
 #define PROVIDER_HTTP_CLIENT "System.Net.Http"
 #define PROVIDER_HOSTING "Microsoft.AspNetCore.Hosting"
 #define PROVIDER_SQL_CLIENT "Microsoft.Data.SqlClient.EventSource"
@@ -70,6 +72,11 @@ add_providers (GArray *providers, const DhTraceOptions *options, GError **error)
                           bridge_arguments);
   dh_trace_providers_add (providers, DH_PROVIDER_TASKS, KEYWORD_FLOW_ACTIVITY_IDS | KEYWORD_ACTIVITY_CHANGES,
                           DH_LEVEL_INFORMATIONAL, NULL);
+
+  /* Older runtimes can leave a thread with the id of work that it has put down, until it waits for more. */
+  if (options->runtime_major < FIRST_RUNTIME_THAT_CLEARS_IDS)
+    dh_trace_providers_add (providers, DH_PROVIDER_RUNTIME, DH_KEYWORD_THREADING, DH_LEVEL_INFORMATIONAL,
+                            NULL);
   return TRUE;
 }
 

@@ -9,6 +9,7 @@
 
 #define N_GENERATIONS 5
 #define LINGER_NS (100 * DH_NS_PER_MS)
+#define MAX_LINGERING 32
 #define MAX_KNOWN_SITES 100000
 
 enum
@@ -142,9 +143,10 @@ flush (gpointer data, gint64 now_ns, gboolean final)
   for (GList *link = self->collections.head, *next; link != NULL; link = next)
     {
       Collection *gc = link->data;
+      gboolean lingers = now_ns - gc->end_ns < LINGER_NS && self->collections.length <= MAX_LINGERING;
 
       next = link->next;
-      if (!final && (gc->end_ns < 0 || now_ns - gc->end_ns < LINGER_NS || gc == self->pause_owner))
+      if (!final && (gc->end_ns < 0 || lingers || gc == self->pause_owner))
         continue;
       write_row (self, gc);
       if (self->ended == gc)

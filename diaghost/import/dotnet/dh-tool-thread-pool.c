@@ -1,8 +1,6 @@
 /* contention: when and why the thread pool changed its number of workers. */
 #include "diaghost/import/dotnet/dh-trace-tool.h"
 
-#define KEYWORD_THREADING 0x10000
-
 static const DhColumn columns[] = {
   DH_TIME_COLUMN ("timeMs", "Time"),
   DH_NUMBER_COLUMN ("threads", "Threads", "count"),
@@ -15,7 +13,7 @@ static const DhTableSpec table = DH_TABLE_SPEC ("threadPool", "Thread pool", col
 static gboolean
 add_providers (GArray *providers, const DhTraceOptions *options, GError **error)
 {
-  dh_trace_providers_add (providers, DH_PROVIDER_RUNTIME, KEYWORD_THREADING, DH_LEVEL_INFORMATIONAL, NULL);
+  dh_trace_providers_add (providers, DH_PROVIDER_RUNTIME, DH_KEYWORD_THREADING, DH_LEVEL_INFORMATIONAL, NULL);
   return TRUE;
 }
 

@@ -4,6 +4,7 @@
  * it compiles which type and module that belongs to, so the types whose code has run can be counted. */
 #include "diaghost/import/dotnet/dh-trace-tool.h"
 
+#define ASSEMBLY_COLLECTIBLE 0x8
 #define KEYWORD_LOADER 0x8
 #define KEYWORD_METHOD_DETAILS 0x4000000000
 
@@ -12,6 +13,7 @@ typedef struct
   const DhTraceContext *context;
   GHashTable *loaded;    /* type ids */
   GHashTable *by_module; /* module id -> set of type ids */
+  GHashTable *unloading; /* the same by assembly id, once the module is gone */
   guint64 n_loaded, n_unloaded;
   gint64 next_ns;
 } Types;
@@ -34,6 +36,7 @@ create (const DhTraceContext *context)
   self->context = context;
   self->loaded = g_hash_table_new (NULL, NULL);
   self->by_module = g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) g_hash_table_unref);
+  self->unloading = g_hash_table_new_similar (self->by_module);
   return self;
 }
 
@@ -44,6 +47,7 @@ free_types (gpointer data)
 
   g_hash_table_unref (self->loaded);
   g_hash_table_unref (self->by_module);
+  g_hash_table_unref (self->unloading);
   g_free (self);
 }
 
@@ -97,25 +101,38 @@ static void
 on_module_unloaded (gpointer data, DhTraceEvent *event)
 {
   Types *self = data;
-  gpointer module = read_id (event, "ModuleID");
-  GHashTable *types = g_hash_table_lookup (self->by_module, module);
+  gpointer types;
+
+  if (g_hash_table_steal_extended (self->by_module, read_id (event, "ModuleID"), NULL, &types))
+    g_hash_table_insert (self->unloading, read_id (event, "AssemblyID"), types);
+}
+
+/* A program that ends reports all its assemblies as unloaded, but only collectible ones can be. */
+static void
+on_assembly_unloaded (gpointer data, DhTraceEvent *event)
+{
+  Types *self = data;
+  GHashTable *types = g_hash_table_lookup (self->unloading, read_id (event, "AssemblyID"));
   GHashTableIter iter;
   gpointer type;
 
-  if (types == NULL)
-    return;
-  self->n_unloaded += g_hash_table_size (types);
-  g_hash_table_iter_init (&iter, types);
-  while (g_hash_table_iter_next (&iter, &type, NULL))
-    g_hash_table_remove (self->loaded, type);
-  g_hash_table_remove (self->by_module, module);
-  flush (self, event->time_ns, FALSE);
+  if (types != NULL &&
+      (dh_event_values_integer (dh_trace_event_values (event), "AssemblyFlags") & ASSEMBLY_COLLECTIBLE))
+    {
+      self->n_unloaded += g_hash_table_size (types);
+      g_hash_table_iter_init (&iter, types);
+      while (g_hash_table_iter_next (&iter, &type, NULL))
+        g_hash_table_remove (self->loaded, type);
+      flush (self, event->time_ns, FALSE);
+    }
+  g_hash_table_remove (self->unloading, read_id (event, "AssemblyID"));
 }
 
 static const DhTraceRoute routes[] = {
   { DH_PROVIDER_RUNTIME, "TypeLoadStop", on_type_loaded },
   { DH_PROVIDER_RUNTIME, "MethodDetails", on_method, TRUE },
   { DH_PROVIDER_RUNTIME, "ModuleUnload", on_module_unloaded, TRUE },
+  { DH_PROVIDER_RUNTIME, "AssemblyUnload", on_assembly_unloaded, TRUE },
   { NULL },
 };
 

@@ -10,6 +10,7 @@
 #define DH_PROVIDER_TASKS "System.Threading.Tasks.TplEventSource"
 
 #define DH_KEYWORD_GC 0x1
+#define DH_KEYWORD_THREADING 0x10000
 #define DH_KEYWORD_TYPE_LOADS 0x8000000000
 
 #define DH_NS_PER_MS ((gint64) 1000000)

@@ -11,13 +11,16 @@ import pytest
 from support.tools import DIAGHOST, ROOT, require
 
 EDITORS = ROOT / "editors"
+# Suppressions inside system libraries need the slow unwinder.
+SANITIZER = {"LSAN_OPTIONS": f"suppressions='{ROOT}/tests/support/libsoup-leaks.txt':fast_unwind_on_malloc=0"}
 
 
 @contextlib.contextmanager
 def serve_page(workspace: Path, *arguments: str) -> Iterator[str]:
     """The page's address, while it is served."""
     command = [DIAGHOST, "ui", *arguments]
-    with subprocess.Popen(command, cwd=workspace, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(command, cwd=workspace, env={**os.environ, **SANITIZER}, stdout=subprocess.PIPE,
+                          text=True) as server:
         try:
             assert server.stdout is not None
             yield server.stdout.readline().strip()

@@ -37,7 +37,7 @@ export function Checkbox({
   return (
     <label class="checkbox" title={rest.title}>
       <input type="checkbox" checked={value} disabled={rest.disabled} onChange={() => onChange(!value)} />
-      {label}
+      <span>{label}</span>
     </label>
   );
 }

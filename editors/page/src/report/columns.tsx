@@ -19,10 +19,10 @@ export function placeText({ file, line }: Pick<Named, 'file' | 'line'>): string 
 }
 
 /** A qualified name. When room is short, its qualifier gives way first. */
-export function Name({ name, quiet }: { name: string; quiet?: boolean }) {
+export function Name({ name, user }: { name: string; user?: boolean }) {
   const [qualifier, rest] = splitName(name);
   return (
-    <span class={`name ${quiet ? 'muted' : ''}`}>
+    <span class={`name ${user ? 'user' : ''}`}>
       {qualifier && <span class="qualifier">{qualifier}</span>}
       <span>{rest}</span>
     </span>
@@ -40,7 +40,7 @@ export function nameColumn(title = 'Function'): Column<Named> {
     render: (row) => (
       <>
         {row.hot && <Icon name="flame" />}
-        <Name name={row.name} quiet={row.user === false} />
+        <Name name={row.name} user={row.user} />
       </>
     ),
   };

@@ -24,6 +24,7 @@ const EXPORTS: Export[] = [
   ['Copy of the raw trace', '.trace', as('raw')],
   ['Session folder', '.diaghost', folder([])],
   ['Session folder with sources', '.diaghost', folder(['sources'])],
+  ['Session folder with sources and dump', '.diaghost', folder(['sources', 'dump'])],
 ];
 
 /** `scope` is asked for only once the user has said where to save. */

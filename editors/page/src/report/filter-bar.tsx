@@ -4,6 +4,7 @@ import type { Range } from '../components/brush';
 import { Button, Checkbox, Chip, Popup, SearchBox, Select } from '../components/controls';
 import { Spacer } from '../components/layout';
 import { formatCount, matches, plural } from '../format';
+import { useQuery } from '../hooks';
 import { RangeChip } from './range-chip';
 import { metricTitle, useReport } from './report';
 
@@ -31,7 +32,13 @@ function Checklist({ label, choices, chosen = [], onChange }: ChecklistProps) {
           {choices.length > 8 && <SearchBox label="Search" value={search} onChange={setSearch} />}
           <Checkbox label="All" value={chosen.length === 0} onChange={() => onChange(undefined)} />
           {found.slice(0, MOST_CHOICES).map(([value, title]) => (
-            <Checkbox key={value} label={title} value={chosen.includes(value)} onChange={(on) => toggle(value, on)} />
+            <Checkbox
+              key={value}
+              label={title}
+              title={title}
+              value={chosen.includes(value)}
+              onChange={(on) => toggle(value, on)}
+            />
           ))}
           {found.length > MOST_CHOICES && (
             <p class="muted">Search to see {formatCount(found.length - MOST_CHOICES)} more.</p>
@@ -48,7 +55,18 @@ function ThreadFilter() {
   const [only, ...others] = chosen ?? [];
   const label =
     only === undefined ? 'All threads' : others.length ? plural(others.length + 1, 'thread') : report.threadName(only);
-  const choices = report.summary.value.threads.map(({ id }): [string, string] => [id, report.threadName(id)]);
+  const { threads } = report.summary.value;
+  const query = {
+    session: report.session,
+    filter: { metric: report.metric?.id },
+    groupBy: 'thread',
+    limit: 0,
+  } as const;
+  const busiest =
+    useQuery('profile/functions', report.metric && threads.length > 1 ? query : undefined, threads.length).data
+      ?.groups ?? [];
+  const ids = new Set([...busiest, ...threads].map(({ id }) => id));
+  const choices = [...ids].map((id): [string, string] => [id, report.threadName(id)]);
   return (
     <Checklist label={label} choices={choices} chosen={chosen} onChange={(threads) => report.change({ threads })} />
   );

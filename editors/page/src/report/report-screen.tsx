@@ -52,7 +52,7 @@ function Views() {
   const { path } = report.summary.value;
   const tabs = tabsOf(report);
   // While a session fills, its first tab changes; the user's own choice stays.
-  const tab = tabs.find(({ id }) => id === report.tab.value) ?? tabs[0];
+  const tab = tabs.find(({ id }) => id === report.tab.value) ?? tabs.find((one) => one.first?.(report)) ?? tabs[0];
   useEffect(
     () => refineRoute({ view: 'report', session: report.session, path, tab: report.tab.value }),
     [report.tab.value],
@@ -90,7 +90,7 @@ function OpenReport({ summary: first, start }: { summary: Summary; start: Start 
     });
 
   const figures = [
-    summary.durationMs > 0 && formatDuration(summary.durationMs),
+    report.hasTime && formatDuration(summary.durationMs),
     summary.sampleCount > 0 && plural(summary.sampleCount, 'sample'),
     summary.eventCount > 0 && plural(summary.eventCount, 'event'),
   ];

@@ -1,5 +1,5 @@
 // The state of one open session, which all of its views share.
-import { batch, signal } from '@preact/signals';
+import { batch, computed, type Signal, signal } from '@preact/signals';
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
 import type { Filter, Summary } from '../../../generated/protocol';
@@ -25,6 +25,8 @@ export interface Start {
   filter?: Filter;
 }
 
+const SHORTEST_MS = 1e-3;
+
 const METRIC_TITLES: Partial<Record<string, string>> = {
   cpu: 'CPU time',
   wall: 'Wall time',
@@ -37,7 +39,7 @@ export function metricTitle(id: string): string {
 }
 
 export class Report {
-  readonly summary;
+  readonly summary: Signal<Summary>;
   readonly tab;
   readonly filter;
   /** What to call the ids in the filter. */
@@ -46,6 +48,8 @@ export class Report {
   readonly source = signal<{ file: string; line: number }>();
   /** The function whose callers and callees are shown. */
   readonly examined = signal<FunctionRef>();
+
+  private readonly threadNames = computed(() => new Map(this.summary.value.threads.map(({ id, name }) => [id, name])));
 
   constructor(summary: Summary, { tab, filter = {} }: Start = {}) {
     this.summary = signal(summary);
@@ -72,13 +76,13 @@ export class Report {
   }
 
   get whole(): Range {
-    return { startMs: 0, endMs: Math.max(this.summary.value.durationMs, 1e-3) };
+    return { startMs: 0, endMs: Math.max(this.summary.value.durationMs, SHORTEST_MS) };
   }
 
   /** Some formats hold totals alone. */
   get hasTime(): boolean {
-    const { durationMs, recording } = this.summary.value;
-    return durationMs > 0 || recording;
+    const { durationMs, format, recording } = this.summary.value;
+    return recording || (durationMs >= SHORTEST_MS && !['pprof', 'folded'].includes(format));
   }
 
   get selection(): Range | undefined {
@@ -100,7 +104,7 @@ export class Report {
   }
 
   threadName(thread: string): string {
-    const name = this.summary.value.threads.find(({ id }) => id === thread)?.name;
+    const name = this.threadNames.value.get(thread);
     return name && name !== thread ? `${name} (${thread})` : thread;
   }
 

@@ -24,6 +24,8 @@ interface Tab {
   tables?: string[];
   /** Another reason to appear. */
   when?: (report: Report) => boolean;
+  /** When the report opens on it, wherever it stands. */
+  first?: (report: Report) => boolean;
 }
 
 const hasStacks = (report: Report) => report.metric !== undefined;
@@ -45,7 +47,14 @@ const TABS: Tab[] = [
   { id: 'async', title: 'Async', View: Tasks, tables: ['tasks'] },
   { id: 'allocations', title: 'Allocations', View: Allocations, tables: ['allocations'] },
   { id: 'gc', title: 'GC', View: Collections, tables: ['gcs', 'gcHeaps', 'gcObjects', 'gcFreed'] },
-  { id: 'memory', title: 'Memory', View: Memory, tables: MEMORY_TABLES, when: canSnapshot },
+  {
+    id: 'memory',
+    title: 'Memory',
+    View: Memory,
+    tables: MEMORY_TABLES,
+    when: canSnapshot,
+    first: (report) => !report.hasTime,
+  },
   { id: 'contention', title: 'Contention', View: Contention, tables: ['lockWaits', 'locks', 'threadPool'] },
   { id: 'exceptions', title: 'Exceptions', View: Exceptions, tables: ['exceptions'] },
   { id: 'fileIo', title: 'File I/O', View: Files, tables: ['files'], when: uses('fileIo') },

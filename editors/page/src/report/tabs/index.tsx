@@ -36,6 +36,11 @@ function canSnapshot(report: Report): boolean {
   return info.runtime === 'dotnet' && (recording || uses('memory')(report));
 }
 
+function isAboutTheHeap(report: Report): boolean {
+  const { info, tools } = report.summary.value;
+  return 'heapSnapshot' in info || tools.join() === 'memory';
+}
+
 const TABS: Tab[] = [
   { id: 'callTree', title: 'Call tree', View: CallTree, when: hasStacks },
   { id: 'flameGraph', title: 'Flame graph', View: Flame, when: hasStacks },
@@ -53,7 +58,7 @@ const TABS: Tab[] = [
     View: Memory,
     tables: MEMORY_TABLES,
     when: canSnapshot,
-    first: (report) => !report.hasTime,
+    first: isAboutTheHeap,
   },
   { id: 'contention', title: 'Contention', View: Contention, tables: ['lockWaits', 'locks', 'threadPool'] },
   { id: 'exceptions', title: 'Exceptions', View: Exceptions, tables: ['exceptions'] },

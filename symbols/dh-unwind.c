@@ -283,7 +283,10 @@ step_by_rules (Walk *walk, const DhFrameRules *rules)
   walk->registers.values[cpu->sp] = cfa;
   walk->registers.values[cpu->fp] = fp;
   walk->registers.values[cpu->base] = base;
-  walk->registers.known = 1u << cpu->sp | (guint32) has_fp << cpu->fp | (guint32) has_base << cpu->base;
+  /* Assembly, such as OpenSSL's, keeps its frame in any register that its own helpers leave alone. */
+  walk->registers.known &=
+      rules->is_signal_frame ? 0 : ~(1u << cpu->fp | 1u << cpu->base | 1u << cpu->return_column);
+  walk->registers.known |= 1u << cpu->sp | (guint32) has_fp << cpu->fp | (guint32) has_base << cpu->base;
   walk->is_interrupted = rules->is_signal_frame;
   walk->is_sp_exact = TRUE;
   walk->came_by_frame_pointer = FALSE;

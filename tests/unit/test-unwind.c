@@ -70,6 +70,13 @@ __asm__(".text\n.type toggle_stepping, @function\ntoggle_stepping:\n.cfi_startpr
         "pushfq\n.cfi_adjust_cfa_offset 8\nxorq $0x100, (%rsp)\npopfq\n.cfi_adjust_cfa_offset -8\nret\n"
         ".cfi_endproc\n.size toggle_stepping, . - toggle_stepping");
 
+/* It finds its frame by %rax, also while it calls a helper. */
+void framed_by_rax (void);
+__asm__(".text\nhelper:\n.cfi_startproc\nret\n.cfi_endproc\n"
+        ".type framed_by_rax, @function\nframed_by_rax:\n.cfi_startproc\nmov %rsp, %rax\n"
+        ".cfi_def_cfa_register %rax\nand $-64, %rsp\ncall helper\nmov %rax, %rsp\nret\n"
+        ".cfi_endproc\n.size framed_by_rax, . - framed_by_rax");
+
 static KEEP void
 sample_here (void)
 {
@@ -174,6 +181,7 @@ stepped (void)
 
   toggle_stepping ();
   realigned (sink + 40);
+  framed_by_rax ();
   clock_gettime (CLOCK_MONOTONIC, &now);
   qsort (numbers, G_N_ELEMENTS (numbers), sizeof *numbers, compare);
   toggle_stepping ();

@@ -104,9 +104,26 @@ test_background (Fixture *f, gconstpointer unused)
   move (f, YOUNG, OLD + 8);
   g_assert_cmpfloat (end (f, 3), ==, 1 + 2 + 4 + 8);
 
-  allocate (f, YOUNG + 64, 32);
+  allocate (f, YOUNG + 8, 64);
   dh_live_objects_add_survivors (f->objects, OLD, OLD, 16);
+  allocate (f, YOUNG + 64, 32);
   g_assert_cmpfloat (end (f, 2), ==, 1 + 8 + 32);
+}
+
+static void
+test_moved_after_background_list (Fixture *f, gconstpointer unused)
+{
+  allocate (f, YOUNG, 1);
+  allocate (f, LARGE, 2);
+  begin (f, 1, 2, TRUE);
+  allocate (f, LARGE, 4);
+  move (f, YOUNG, YOUNG);
+  move (f, LARGE, LARGE);
+
+  begin (f, 2, 0, FALSE);
+  move (f, YOUNG, OLD);
+  g_assert_cmpfloat (end (f, 2), ==, 1 + 4);
+  g_assert_cmpfloat (end (f, 1), ==, 1 + 4);
 }
 
 static void
@@ -125,6 +142,8 @@ main (int argc, char **argv)
   g_test_add ("/live-objects/generations", Fixture, NULL, set_up, test_generations, tear_down);
   g_test_add ("/live-objects/generations-exact", Fixture, "exact", set_up, test_generations, tear_down);
   g_test_add ("/live-objects/background", Fixture, NULL, set_up, test_background, tear_down);
+  g_test_add ("/live-objects/moved-after-list", Fixture, NULL, set_up, test_moved_after_background_list,
+              tear_down);
   g_test_add ("/live-objects/unlisted-survivors", Fixture, NULL, set_up, test_unlisted_survivors, tear_down);
   return g_test_run ();
 }

@@ -58,7 +58,9 @@ typedef struct
   /* For a background collection. Its survivors are listed after the sweep, when what it freed may have
    * been used again: so an old object in one of these ranges is dead, whatever that list says. */
   DhArray reused;
+  DhArray large; /* objects there are old from birth */
   gsize n_old_at_start;
+  gint64 listed_ns; /* the birth of the newest object that its list can hold */
 } Collection;
 
 struct _DhLiveObjects
@@ -74,7 +76,8 @@ struct _DhLiveObjects
   Collection foreground, background;
 
   Tally born, born_followed;
-  gint64 born_ns;
+  gint64 born_ns; /* of the rows held back */
+  gint64 newest_ns;
 };
 
 static const DhColumn freed_columns[] = {
@@ -153,6 +156,7 @@ clear_collection (Collection *gc)
   dh_array_clear (&gc->survivors);
   dh_array_clear (&gc->old_after);
   dh_array_clear (&gc->reused);
+  dh_array_clear (&gc->large);
   *gc = (Collection){ 0 };
 }
 
@@ -317,6 +321,7 @@ dh_live_objects_add (DhLiveObjects *self, const DhAllocation *allocation)
   if (self->born.sites.len == 0)
     self->born_ns = allocation->time_ns;
 
+  self->newest_ns = allocation->time_ns;
   add_to_tally (&self->born, object.site, object.amount);
   if (object.address != 0)
     {
@@ -338,11 +343,18 @@ dh_live_objects_begin_gc (DhLiveObjects *self, gint64 time_ns, guint32 number, g
   Collection *gc = background ? &self->background : &self->foreground;
   DhArray ranges = DH_ARRAY_OF (Range);
 
+  /* The program runs again between a background collection's list and its end. The list must be used before
+   * anything moves. */
+  if (self->background.survivors.len > 0)
+    dh_live_objects_end_gc (self, time_ns, self->background.number);
+
   /* Neither of these can begin while another background collection runs: its end was lost. */
   if (background || generation >= OLDEST_GENERATION)
     clear_collection (&self->background);
   clear_collection (&self->foreground);
-  *gc = (Collection){ TRUE, number, generation, time_ns, ranges, ranges, ranges, ranges, self->old.len };
+  *gc = (Collection){
+    TRUE, number, generation, time_ns, ranges, ranges, ranges, ranges, ranges, self->old.len
+  };
 }
 
 static Collection *
@@ -360,6 +372,8 @@ dh_live_objects_add_generation (DhLiveObjects *self, guint generation, guint64 s
     return;
   if (gc->survivors.len == 0 && (generation <= gc->generation || gc->generation >= OLDEST_GENERATION))
     add_range (&gc->collected, start, length, 0);
+  if (gc->survivors.len == 0 && generation > OLDEST_GENERATION)
+    add_range (&gc->large, start, length, 0);
   if (gc->survivors.len > 0 && generation >= OLDEST_GENERATION)
     add_range (&gc->old_after, start, length, 0);
 }
@@ -371,6 +385,8 @@ dh_live_objects_add_survivors (DhLiveObjects *self, guint64 old_start, guint64 n
 
   if (gc == NULL)
     return;
+  if (gc->survivors.len == 0)
+    gc->listed_ns = self->newest_ns;
   add_range (&gc->survivors, old_start, length, new_start);
   if (gc == &self->foreground && self->background.running)
     add_range (&self->background.reused, new_start, length, 0);
@@ -432,9 +448,12 @@ survives (const Collection *gc, gboolean background, Object *object, gboolean wa
 {
   const Range *range;
 
-  if (object->born_ns > gc->start_ns || (!background && find_range (&gc->collected, object->address) == NULL))
+  if (background && object->born_ns > gc->listed_ns)
     return TRUE;
-  if (was_old && find_range (&gc->reused, object->address) != NULL)
+  if (gc->generation < OLDEST_GENERATION && find_range (&gc->collected, object->address) == NULL)
+    return TRUE;
+  if (object->born_ns <= gc->start_ns && (was_old || find_range (&gc->large, object->address) != NULL) &&
+      find_range (&gc->reused, object->address) != NULL)
     return FALSE;
 
   range = find_range (&gc->survivors, object->address);
@@ -503,6 +522,7 @@ judge (DhLiveObjects *self, Collection *gc, gint64 end_ns)
   merge_ranges (&gc->collected);
   merge_ranges (&gc->old_after);
   merge_ranges (&gc->reused);
+  merge_ranges (&gc->large);
   sort_ranges (&gc->survivors);
   if (gc->generation >= OLDEST_GENERATION)
     sweep (self, gc, &self->old, &freed);

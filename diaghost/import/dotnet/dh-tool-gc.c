@@ -200,7 +200,10 @@ on_restart (gpointer data, DhTraceEvent *event)
   if (g_hash_table_remove (self->other_suspenders, GUINT_TO_POINTER (event->thread)) || self->paused_ns < 0)
     return;
 
+  /* The end of one pause can be reported when the next has begun. */
   gc = self->pause_owner != NULL ? self->pause_owner : find_running (self);
+  if (gc != NULL && !gc->is_background && gc->end_ns < 0)
+    return;
   if (gc != NULL)
     gc->pause_ns += event->time_ns - self->paused_ns;
   self->paused_ns = -1;
@@ -250,7 +253,9 @@ on_start (gpointer data, DhTraceEvent *event)
       self->pause_owner->pause_ns += event->time_ns - self->paused_ns;
       self->paused_ns = event->time_ns;
     }
-  self->pause_owner = self->paused_ns >= 0 ? gc : NULL;
+  if (self->paused_ns < 0)
+    self->paused_ns = event->time_ns;
+  self->pause_owner = gc;
   g_queue_push_tail (&self->collections, gc);
   flush (self, event->time_ns, FALSE);
 }

@@ -98,7 +98,7 @@ def test_on_stack_replacement_is_not_recursion_but_recursion_is(host, shapes, tm
 
 
 def test_methods_without_a_frame_pointer_keep_their_callers(host, shapes):
-    session = record(host, shapes, "frameless", 200)
+    session = record(host, shapes, "frameless", 60, frequencyHz=8000)  # so short that it ends before it is unwound
     assert callers(host, session, "Shapes.Program.Leaf")["Middle"] > 0.98
     assert callers(host, session, "Shapes.Program.Middle")["Outer"] > 0.98
 

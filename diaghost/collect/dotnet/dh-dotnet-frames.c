@@ -1,9 +1,15 @@
 #include "diaghost/collect/dotnet/dh-dotnet-frames.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "diaghost/collect/linux/dh-dotnet-process.h"
 #include "diaghost/collect/linux/dh-proc.h"
 #include "diaghost/import/dh-native-frames.h"
 #include "symbols/dotnet/dh-prologue.h"
+
+/* How long the code of an ended process is kept for its last samples. */
+#define KEEP_CODE_NS (20 * G_GINT64_CONSTANT (1000000000))
 
 /* How to step out of the code at one address. */
 typedef struct
@@ -18,6 +24,8 @@ typedef struct
   gboolean is_dotnet;
   DhAddressSpace *listed; /* what /proc showed, apart from the sampler's timeline */
   gint64 listed_ns;
+  int code_fd; /* or -1 */
+  gint64 seen_alive_ns;
 } Process;
 
 struct _DhDotnetFrames
@@ -25,17 +33,28 @@ struct _DhDotnetFrames
   DhRecording *recording;
   DhCodeMap *code_map;
   DhImageSet *listed_images;
-  GHashTable *processes; /* pid -> Process */
-  GHashTable *prologues; /* frame of a body's start -> its first bytes, kept for when the process is gone */
-  GHashTable *steps[2];  /* by whether it was interrupted: frame -> Step */
+  GHashTable *processes;           /* pid -> Process */
+  GHashTable *prologues;           /* frame of a body's start -> its first bytes */
+  GHashTable *steps[2];            /* by whether it was interrupted: frame -> Step */
   const DhManagedMethod *replaced; /* of the frame just unwound, if that was an on-stack replacement */
 };
 
 static void
+close_code (Process *process)
+{
+  if (process->code_fd >= 0)
+    close (process->code_fd);
+  process->code_fd = -1;
+}
+
+static void
 process_free (gpointer data)
 {
-  dh_address_space_free (((Process *) data)->listed);
-  g_free (data);
+  Process *process = data;
+
+  close_code (process);
+  dh_address_space_free (process->listed);
+  g_free (process);
 }
 
 static Process *
@@ -47,6 +66,7 @@ get_process (DhDotnetFrames *self, guint32 pid)
     {
       process = g_new0 (Process, 1);
       process->is_dotnet = dh_dotnet_process_detect (pid);
+      process->code_fd = -1;
       process->listed = dh_address_space_new (self->listed_images);
       g_hash_table_insert (self->processes, GUINT_TO_POINTER (pid), process);
     }
@@ -57,7 +77,32 @@ get_process (DhDotnetFrames *self, guint32 pid)
 void
 dh_dotnet_frames_add_process (DhDotnetFrames *self, int pid)
 {
-  get_process (self, pid)->is_dotnet = TRUE;
+  Process *process = get_process (self, pid);
+
+  close_code (process);
+  process->is_dotnet = TRUE;
+  process->code_fd = dh_dotnet_process_open_code (pid);
+  process->seen_alive_ns = dh_monotonic_ns ();
+}
+
+static void
+release_if_ended (gpointer pid, gpointer value, gpointer data)
+{
+  Process *process = value;
+
+  if (process->code_fd < 0 || dh_monotonic_ns () - process->seen_alive_ns < KEEP_CODE_NS / 2)
+    return;
+
+  if (dh_dotnet_process_is_alive (GPOINTER_TO_INT (pid)))
+    process->seen_alive_ns = dh_monotonic_ns ();
+  else if (dh_monotonic_ns () - process->seen_alive_ns > KEEP_CODE_NS)
+    close_code (process);
+}
+
+void
+dh_dotnet_frames_release_ended (DhDotnetFrames *self)
+{
+  g_hash_table_foreach (self->processes, release_if_ended, NULL);
 }
 
 static char *
@@ -66,12 +111,18 @@ dup_root (gpointer data, guint32 pid)
   return g_strdup_printf ("/proc/%u/root", pid);
 }
 
+static const DhMapping *
+find_sampled_mapping (DhDotnetFrames *self, guint32 pid, guint64 address, gint64 time_ns)
+{
+  return dh_address_space_find (dh_native_frames_get_space (dh_recording_get_frames (self->recording), pid),
+                                address, time_ns);
+}
+
 static const char *
 find_file (gpointer data, guint32 pid, guint64 address, gint64 time_ns, guint64 *out_offset)
 {
   DhDotnetFrames *self = data;
-  DhAddressSpace *space = dh_native_frames_get_space (dh_recording_get_frames (self->recording), pid);
-  const DhMapping *mapping = dh_address_space_find (space, address, time_ns);
+  const DhMapping *mapping = find_sampled_mapping (self, pid, address, time_ns);
   Process *process = get_process (self, pid);
 
   /* An event's stack may come before the sampler has told of the mapping, or there may be no sampler. */
@@ -103,13 +154,37 @@ find_frame (gpointer data, guint32 pid, guint64 address, gint64 time_ns, const D
                                             : 0;
 }
 
+/* Samples are unwound a moment late, when the process may be gone; its code is then read where it came from.
+ */
+static gboolean
+read_code (DhDotnetFrames *self, guint32 pid, guint64 address, gint64 time_ns, guint8 *code)
+{
+  const DhMapping *mapping;
+  gboolean found;
+  int fd;
+
+  if (dh_dotnet_process_read (pid, address, code, DH_PROLOGUE_SIZE))
+    return TRUE;
+
+  mapping = find_sampled_mapping (self, pid, address, time_ns);
+  if (mapping == NULL)
+    return FALSE;
+
+  fd = mapping->image != NULL ? open (dh_image_get_path (mapping->image), O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+                              : get_process (self, pid)->code_fd;
+  found = pread (fd, code, DH_PROLOGUE_SIZE, address - mapping->start + mapping->offset) > 0;
+  if (mapping->image != NULL && fd >= 0)
+    close (fd);
+  return found;
+}
+
 static const guint8 *
 get_prologue (DhDotnetFrames *self, guint32 pid, guint64 start, gint64 time_ns)
 {
   gpointer key = GUINT_TO_POINTER (dh_code_map_frame (self->code_map, pid, start, time_ns, FALSE));
   guint8 code[DH_PROLOGUE_SIZE] = { 0 };
 
-  if (!g_hash_table_contains (self->prologues, key) && dh_dotnet_process_read (pid, start, code, sizeof code))
+  if (!g_hash_table_contains (self->prologues, key) && read_code (self, pid, start, time_ns, code))
     g_hash_table_insert (self->prologues, key, g_memdup2 (code, sizeof code));
   return g_hash_table_lookup (self->prologues, key);
 }
@@ -128,7 +203,7 @@ get_step (DhDotnetFrames *self, guint32 pid, guint64 address, gint64 time_ns, gb
     return known;
 
   if (is_interrupted)
-    dh_dotnet_process_read (pid, address, next, sizeof next);
+    read_code (self, pid, address, time_ns, next);
   prologue = get_prologue (self, pid, step.code.start, time_ns);
   if (prologue != NULL)
     {
@@ -143,11 +218,11 @@ get_step (DhDotnetFrames *self, guint32 pid, guint64 address, gint64 time_ns, gb
 }
 
 static gboolean
-is_in_stub (DhDotnetFrames *self, guint32 pid, guint64 address)
+is_in_stub (DhDotnetFrames *self, guint32 pid, guint64 address, gint64 time_ns)
 {
   guint8 next[DH_PROLOGUE_SIZE] = { 0 };
 
-  return get_process (self, pid)->is_dotnet && dh_dotnet_process_read (pid, address, next, sizeof next) &&
+  return get_process (self, pid)->is_dotnet && read_code (self, pid, address, time_ns, next) &&
          dh_prologue_is_stub (next);
 }
 
@@ -162,7 +237,7 @@ is_frameless (gpointer data, guint32 pid, guint64 address, gint64 time_ns, gbool
   self->replaced = step != NULL && step->code.is_osr ? step->code.method : NULL;
   *out_offset = 0;
   if (step == NULL)
-    return is_interrupted && is_in_stub (self, pid, address);
+    return is_interrupted && is_in_stub (self, pid, address, time_ns);
 
   /* A replacement returns into the body that it took over from, but saves the frame pointer of that body's
    * caller. Following it would skip the caller. */

@@ -15,4 +15,7 @@ void dh_dotnet_frames_free (DhDotnetFrames *self);
 /* Says that the generated code of @pid is .NET's. Other processes are looked at when they first run any. */
 void dh_dotnet_frames_add_process (DhDotnetFrames *self, int pid);
 
+/* Call it now and then. */
+void dh_dotnet_frames_release_ended (DhDotnetFrames *self);
+
 G_END_DECLS

@@ -453,6 +453,7 @@ tick (gpointer data)
     }
 
   dh_code_map_flush (self->code_map);
+  dh_dotnet_frames_release_ended (self->frames);
 }
 
 static gint64

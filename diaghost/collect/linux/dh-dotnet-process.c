@@ -9,6 +9,7 @@
 
 #include "diaghost/collect/linux/dh-proc.h"
 
+#define CODE_FILE "/memfd:doublemapper"
 #define LAUNCHER_PREFIX_SIZE (128 << 10)
 
 int
@@ -47,7 +48,7 @@ dh_dotnet_process_detect (int pid)
   const char *thread;
 
   if (maps != NULL && *maps != '\0' &&
-      (strstr (maps, "/libcoreclr.so") != NULL || strstr (maps, "/memfd:doublemapper") != NULL))
+      (strstr (maps, "/libcoreclr.so") != NULL || strstr (maps, CODE_FILE) != NULL))
     return TRUE;
 
   /* A single-file program has the runtime linked in, and another user's maps are closed to us. The runtime's
@@ -106,6 +107,25 @@ dh_dotnet_process_read (int pid, guint64 address, guint8 *buffer, gsize size)
 {
   return process_vm_readv (pid, &(struct iovec){ buffer, size }, 1,
                            &(struct iovec){ GSIZE_TO_POINTER (address), size }, 1, 0) > 0;
+}
+
+int
+dh_dotnet_process_open_code (int pid)
+{
+  g_autofree char *folder = g_strdup_printf ("/proc/%d/fd", pid);
+  g_autoptr (GDir) dir = g_dir_open (folder, 0, NULL);
+  const char *name;
+
+  while (dir != NULL && (name = g_dir_read_name (dir)) != NULL)
+    {
+      g_autofree char *path = g_build_filename (folder, name, NULL);
+      g_autofree char *target = g_file_read_link (path, NULL);
+
+      if (target != NULL && g_str_has_prefix (target, CODE_FILE))
+        return open (path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    }
+
+  return -1;
 }
 
 /* Goes through a descriptor of the folder, because a socket's path may not be longer than 107 bytes. */

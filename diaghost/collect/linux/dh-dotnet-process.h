@@ -27,4 +27,8 @@ int dh_dotnet_process_get_inner_id (int pid);
 /* Reads as much of the process's memory as is there; FALSE if none is. */
 gboolean dh_dotnet_process_read (int pid, guint64 address, guint8 *buffer, gsize size);
 
+/* The memory file that holds the code compiled by .NET 7 and later, which can be read even after the process
+ * has ended; or -1. */
+int dh_dotnet_process_open_code (int pid);
+
 G_END_DECLS

@@ -59,4 +59,7 @@ core_dep = declare_dependency(link_whole: core, dependencies: dependencies, incl
 
 diaghost = executable('diaghost', 'diaghost/cli/main.c', dependencies: core_dep, install: true)
 
-subdir('tests/unit')
+subdir('packaging')
+if get_option('tests')
+  subdir('tests/unit')
+endif

@@ -413,6 +413,12 @@ dh_check_message_size (guint64 size, GError **error)
 }
 
 gboolean
+dh_dispatcher_is_serving (DhDispatcher *self)
+{
+  return self->stage == STAGE_SERVING;
+}
+
+gboolean
 dh_dispatcher_has_exited (DhDispatcher *self, int *out_status)
 {
   *out_status = self->exit_status >= 0 ? self->exit_status : self->stage != STAGE_SHUT_DOWN;

@@ -36,6 +36,9 @@ void dh_dispatcher_refuse (DhDispatcher *self, const GError *error);
 void dh_dispatcher_notify (DhDispatcher *self, const char *method, GBytes *params);
 void dh_dispatcher_request (DhDispatcher *self, const char *method, GBytes *params);
 
+/* Whether it is between `initialize` and `shutdown`. */
+gboolean dh_dispatcher_is_serving (DhDispatcher *self);
+
 /* Whether `exit` has come, and with which status. */
 gboolean dh_dispatcher_has_exited (DhDispatcher *self, int *out_status);
 

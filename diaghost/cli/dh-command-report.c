@@ -13,7 +13,7 @@ typedef struct
   char *view, *search, *file, *sort;
   GStrv group_by;
   int limit, offset;
-  gboolean json;
+  gboolean json, with_summary;
 
   DhHost *host;
   JsonObject *summary;
@@ -72,6 +72,15 @@ make_params (const Report *self, const char *key, const char *value)
   return g_variant_dict_end (&params);
 }
 
+static void
+print_summary (const Report *self)
+{
+  if (!self->with_summary)
+    return;
+  dh_cli_print_summary (stdout, self->summary);
+  putchar ('\n');
+}
+
 static int
 print_view (const Report *self, const char *method, GVariant *params,
             void (*print) (JsonObject *result, const char *root))
@@ -84,8 +93,7 @@ print_view (const Report *self, const char *method, GVariant *params,
   result = dh_cli_call (self->host, method, params, &error);
   if (result == NULL)
     return dh_cli_fail (error);
-  dh_cli_print_summary (stdout, self->summary);
-  putchar ('\n');
+  print_summary (self);
   print (result, dh_host_get_root (self->host));
   return DH_EXIT_DONE;
 }
@@ -143,9 +151,9 @@ print_lines (const Report *self)
   if (self->json)
     return dh_cli_print_call (self->host, "profile/hotLines",
                               make_params (self, "file", paths->len > 0 ? paths->pdata[0] : ""));
-  dh_cli_print_summary (stdout, self->summary);
+  print_summary (self);
   if (paths->len == 0)
-    puts ("\nNo sample has a source line.");
+    puts ("No sample has a source line.");
   for (guint i = 0; i < paths->len; i++)
     {
       g_autoptr (JsonObject) lines =
@@ -155,7 +163,8 @@ print_lines (const Report *self)
 
       if (lines == NULL)
         return dh_cli_fail (error);
-      putchar ('\n');
+      if (i > 0)
+        putchar ('\n');
       dh_report_print_lines (lines, paths->pdata[i],
                              source != NULL ? json_object_get_string_member (source, "text") : NULL,
                              dh_host_get_root (self->host));
@@ -240,11 +249,12 @@ report (const Report *self)
 static int
 run (int argc, char **argv)
 {
-  g_auto (Report) self = { .limit = -1 };
+  g_auto (Report) self = { .limit = -1, .with_summary = TRUE };
   const GOptionEntry entries[] = {
     { "view", 'v', 0, G_OPTION_ARG_STRING, &self.view,
       "functions (default), tree, bottom-up, files, lines, summary, or a table", "VIEW" },
     { "json", 0, 0, G_OPTION_ARG_NONE, &self.json, "Print the protocol's result" },
+    { "no-summary", 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &self.with_summary, "Print the view alone" },
     { "limit", 'n', 0, G_OPTION_ARG_INT, &self.limit, "How many rows (default: 30, or 200 as JSON)", "N" },
     { "offset", 0, 0, G_OPTION_ARG_INT, &self.offset, "Skip this many rows", "N" },
     { "search", 0, 0, G_OPTION_ARG_STRING, &self.search, "Only functions or rows with this text", "TEXT" },

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "diaghost/cli/dh-cli.h"
+#include "diaghost/session/dh-session-folder.h"
 #include "protocol/dh-framing.h"
 
 /* A script may send its requests and close the input at once. */
@@ -17,6 +18,7 @@ typedef struct
   DhFrameWriter *writer;
   DhDispatcher *dispatcher;
   GMainLoop *loop;
+  const char *to_open;
   int status;
 } Server;
 
@@ -25,6 +27,23 @@ quit (gpointer loop)
 {
   g_main_loop_quit (loop);
   return G_SOURCE_REMOVE;
+}
+
+/* For editors that cannot send requests of ours. A folder of sessions stands for its newest. */
+static void
+open_at_start (DhHost *host, const char *given)
+{
+  g_autofree char *path = g_canonicalize_filename (given, dh_host_get_root (host));
+  g_autoptr (GPtrArray) sessions = dh_session_folder_list (path);
+  g_autoptr (GError) error = NULL;
+  g_autoptr (DhSession) session =
+      dh_session_open (sessions->len > 0 ? ((DhSessionEntry *) sessions->pdata[0])->path : path,
+                       dh_host_get_sources (host), NULL, &error);
+
+  if (session != NULL)
+    dh_host_add_session (host, session);
+  else
+    dh_cli_fail (error);
 }
 
 /* On a thread of its own, since it waits for input and for recordings to stop while the main context runs. */
@@ -45,6 +64,8 @@ serve (gpointer data)
         dh_dispatcher_receive (self->dispatcher, body);
       else
         dh_dispatcher_refuse (self->dispatcher, error);
+      if (self->to_open != NULL && dh_dispatcher_is_serving (self->dispatcher))
+        open_at_start (self->host, g_steal_pointer (&self->to_open));
       exited = dh_dispatcher_has_exited (self->dispatcher, &self->status);
     }
   dh_frame_writer_stop_waiting (self->writer);
@@ -60,7 +81,10 @@ static int
 run (int argc, char **argv)
 {
   gboolean stdio = FALSE;
+  g_autofree char *to_open = NULL;
   const GOptionEntry entries[] = {
+    { "open", 0, 0, G_OPTION_ARG_FILENAME, &to_open,
+      "Start with this session or trace, or with the newest in a folder of sessions", "PATH" },
     { "stdio", 0, 0, G_OPTION_ARG_NONE, &stdio,
       "Speak on standard input and output, as always; some clients pass it" },
     { NULL },
@@ -85,6 +109,7 @@ run (int argc, char **argv)
   close (nothing);
   signal (SIGPIPE, SIG_IGN);
 
+  self.to_open = to_open;
   self.host = host = dh_host_new ();
   self.dispatcher = dh_host_connect (host, dh_frame_writer_send, self.writer, TRUE);
   thread = g_thread_new ("reader", serve, &self);

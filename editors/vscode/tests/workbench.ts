@@ -1,12 +1,11 @@
 // Drives a real VS Code (code-server) in Chromium. The Python tests start it, and pass on what they know.
 import assert from 'node:assert/strict';
 import type { FrameLocator, Page } from 'playwright-core';
-import { eventually, given, newPage } from '../../page/tests/browser';
+import { eventually, load } from '../../page/tests/browser';
 
 export async function openWorkbench(): Promise<Page> {
-  const page = await newPage();
+  const page = await load({});
   await page.setViewportSize({ width: 1700, height: 950 });
-  await page.goto(given('ADDRESS'));
   await page.locator('.statusbar-item').first().waitFor();
   return page;
 }

@@ -33,9 +33,10 @@ def serve_vscode(workspace, home, settings=None, trusted=True):
     env = {**os.environ, "PATH": f"{prefix}/bin:{os.environ['PATH']}"}
     command = [prefix / "bin/code-server", "--config", home / "config.yaml", "--user-data-dir", home / "data",
                "--extensions-dir", home / "extensions"]
-    (home / "data/User").mkdir(parents=True)
-    (home / "data/User/settings.json").write_text(
-        json.dumps({**QUIET, "diaghost.host.path": DIAGHOST, **(settings or {})}))
+    for scope in "User", "Machine":
+        (home / "data" / scope).mkdir(parents=True)
+        (home / "data" / scope / "settings.json").write_text(
+            json.dumps({**QUIET, "diaghost.host.path": DIAGHOST, **(settings or {})}))
     with cache_entry("vscode-build"):
         subprocess.run(["node", EDITORS / "vscode/build.mjs", home / "diaghost.vsix"], check=True, capture_output=True)
     subprocess.run([*command, "--install-extension", home / "diaghost.vsix"], env=env, check=True, capture_output=True)

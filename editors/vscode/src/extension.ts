@@ -1,6 +1,7 @@
 import * as vscode from 'vscode';
 import { formatDate, formatDuration } from '../../page/src/format';
 import type { Route } from '../../page/src/shell/editor-protocol';
+import { registerBenchmarks } from './benchmarks';
 import { Gutter } from './gutter';
 import { Host, settings } from './host';
 import { PageView, pickPath, type Services } from './page-view';
@@ -80,6 +81,16 @@ function provideLivePage(services: Services): vscode.Disposable {
   );
 }
 
+/** Only a workspace with .NET projects has the host look for benchmarks. */
+async function provideBenchmarks({ host, sessions }: Services, context: vscode.ExtensionContext): Promise<void> {
+  const watcher = vscode.workspace.createFileSystemWatcher('**/*.csproj');
+  const created = new Promise((resolve) => watcher.onDidCreate(resolve));
+  context.subscriptions.push(watcher);
+  if ((await vscode.workspace.findFiles('**/*.csproj', '**/node_modules', 1)).length === 0) await created;
+  context.subscriptions.push(registerBenchmarks(host, ({ session }) => sessions.show({ session })));
+  await vscode.commands.executeCommand('setContext', 'diaghost.hasProjects', true);
+}
+
 export function activate(context: vscode.ExtensionContext): void {
   const host = (activeHost = new Host());
   const sessions = new Sessions(host);
@@ -88,6 +99,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const profiler = new SinglePage(services, 'Profiler', vscode.ViewColumn.Active);
   const command = (name: string, action: () => unknown) => vscode.commands.registerCommand(`diaghost.${name}`, action);
 
+  void provideBenchmarks(services, context);
   context.subscriptions.push(
     host,
     sessions,

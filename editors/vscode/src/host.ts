@@ -16,7 +16,7 @@ import { uriConverters } from './paths';
 /** A host that dies more often than this stays down until it is next used. */
 const MAX_DEATHS_A_MINUTE = 4;
 const NOTIFICATIONS = description.methods
-  .filter((method) => 'x-sent-by' in method && method.name !== '$/progress')
+  .filter((method) => 'x-sent-by' in method && !/^(\$|textDocument|window)\//.test(method.name))
   .map((method) => method.name);
 const LENS_COMMANDS: Record<string, string | undefined> = {
   'diaghost.runBenchmark': 'diaghost.benchmarks.run',

@@ -1,9 +1,11 @@
 // From an empty editor to a comparison. Each step builds on the one before.
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
-import { test } from 'node:test';
+import { spawn } from 'node:child_process';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
 import { closeBrowserAtEnd, eventually, expectFirst, expectText, given, rowsOf } from '../../page/tests/browser';
-import { expectGutter, openFile, openWorkbench, pick, runCommand, webview } from './workbench';
+import { expectGutter, openFile, openWorkbench, pick, runCommand, stepsOf, webview } from './workbench';
 
 closeBrowserAtEnd();
 const editor = await openWorkbench();
@@ -13,22 +15,14 @@ const button = (name: string) => page.getByRole('button', { name, exact: true })
 const status = editor.locator('.statusbar-item', { hasText: 'Recording' });
 const hostPids = () => readFileSync(given('PID_LOG'), 'utf8').trim().split('\n').map(Number);
 
-let hasFailed = false;
-function step(name: string, run: () => Promise<void>): void {
-  void test(name, async (context) => {
-    if (hasFailed) return context.skip('an earlier step failed');
-    hasFailed = true;
-    await run().finally(() => editor.screenshot({ path: `${given('SCREENSHOTS')}/${name}.png` }));
-    hasFailed = false;
-  });
-}
+const step = stepsOf(editor);
 
 async function record(name: string, args: string): Promise<void> {
   await list("The workspace's programs").getByTitle('page-phases', { exact: true }).first().click();
   await page.getByLabel('Command').fill(`${await page.getByLabel('Command').inputValue()} ${args}`);
   await page.getByText('Options').click();
   await page.getByLabel('Session name').fill(name);
-  if (name === 'after' && given('TERMINAL') === 'True') await page.getByLabel(/terminal/i).check();
+  if (name === 'after') await page.getByLabel(/terminal/i).check();
   await button('Start recording').click();
 }
 
@@ -113,4 +107,47 @@ step('a trace file opens in the report', async () => {
   await runCommand(editor, 'View: Close All Editors');
   await openFile(editor, 'small.folded');
   await list('Call tree').getByTitle('<img src=x onerror=alert(1)>', { exact: true }).first().waitFor();
+});
+
+/** As much of a debug adapter as says which process it debugs. */
+async function serveDebugAdapter(pid: number): Promise<number> {
+  const server = createServer((socket) => {
+    const send = (message: object) => {
+      const body = JSON.stringify({ seq: 0, ...message });
+      socket.write(`Content-Length: ${body.length}\r\n\r\n${body}`);
+    };
+    socket.unref().on('error', () => undefined);
+    socket.on('data', (data) => {
+      for (const body of data
+        .toString()
+        .split(/Content-Length: \d+\r\n\r\n/)
+        .filter(Boolean)) {
+        const { seq, command } = JSON.parse(body) as { seq: number; command: string };
+        send({ type: 'response', request_seq: seq, command, success: true, body: {} });
+        if (command === 'attach')
+          send({ type: 'event', event: 'process', body: { name: 'app', systemProcessId: pid } });
+      }
+    });
+  });
+  await once(server.unref().listen(0, '127.0.0.1'), 'listening');
+  return (server.address() as { port: number }).port;
+}
+
+step('the live panel opens on the program that is debugged', async () => {
+  const program = spawn(`${given('WORKSPACE')}/page-phases`, ['600000', '0'], { stdio: 'ignore' });
+  try {
+    const debugServer = await serveDebugAdapter(program.pid ?? 0);
+    const configurations = [{ name: 'The app', type: 'node', request: 'attach', debugServer }];
+    mkdirSync(`${given('WORKSPACE')}/.vscode`);
+    writeFileSync(`${given('WORKSPACE')}/.vscode/launch.json`, JSON.stringify({ configurations }));
+    await runCommand(editor, 'View: Close All Editors');
+    await eventually(async () => {
+      await runCommand(editor, 'Debug: Select and Start Debugging');
+      await pick(editor, 'The app');
+    });
+    await page.getByText('page-phases').first().waitFor();
+    await page.locator('canvas').first().waitFor();
+  } finally {
+    program.kill();
+  }
 });

@@ -1,13 +1,26 @@
 // Drives a real VS Code (code-server) in Chromium. The Python tests start it, and pass on what they know.
 import assert from 'node:assert/strict';
+import { test } from 'node:test';
 import type { FrameLocator, Page } from 'playwright-core';
-import { eventually, load } from '../../page/tests/browser';
+import { eventually, given, load } from '../../page/tests/browser';
 
 export async function openWorkbench(): Promise<Page> {
   const page = await load({});
   await page.setViewportSize({ width: 1700, height: 950 });
   await page.locator('.statusbar-item').first().waitFor();
   return page;
+}
+
+/** Makes tests that build on one another, each of which leaves a screenshot. */
+export function stepsOf(editor: Page): (name: string, run: () => Promise<void>) => void {
+  let hasFailed = false;
+  return (name, run) =>
+    void test(name, async (context) => {
+      if (hasFailed) return context.skip('an earlier step failed');
+      hasFailed = true;
+      await run().finally(() => editor.screenshot({ path: `${given('SCREENSHOTS')}/${name}.png` }));
+      hasFailed = false;
+    });
 }
 
 /** Chooses an entry of the open quick pick. */

@@ -13,7 +13,7 @@ from support import perf_data as perf
 from support.binaries import addresses_in, build_id, codes, output, stacks
 from support.client import RpcError
 from support.perf_data import PerfData
-from support.tools import PROGRAMS, compile_c, marked_lines, require
+from support.tools import PROGRAMS, compile_c, marked_lines, report, require
 
 SOURCE = PROGRAMS / "symbols/spin.c"
 
@@ -106,6 +106,15 @@ def test_another_build_is_never_used(client, tmp_path, id_flag):
 
     program.unlink()
     assert "missingBinary" in codes(opened(client, shutil.copy(path, tmp_path / "copy2"))[0])
+
+
+def test_a_binary_that_perf_kept(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    program = compile_c(SOURCE, tmp_path)
+    path = record(tmp_path / "trace", program, 0.05)
+    output("perf", "buildid-cache", "--add", program)
+    program.unlink()
+    assert report(path)["rows"][0]["name"] == "inner_loop"
 
 
 @pytest.mark.parametrize("flag", ["--perf-prof", "--perf-basic-prof"])

@@ -83,8 +83,8 @@ def test_raw_copies_and_the_source_is_never_replaced(host, traces, tmp_path):
 def test_command_line(traces, tmp_path):
     run_cli("export", traces / "labelled", "--format", "folded", "--label", "route=b", "-o", "out", cwd=tmp_path)
     assert sorted((tmp_path / "out").read_text().splitlines()) == ["main 1", "main;sort;größe 2"]
-    assert "speedscope" in run_cli("export", traces / "labelled", "--format", "png", "-o", tmp_path / "x", status=2).stderr
-    assert "Cannot write" in run_cli("export", traces / "labelled", "-f", "pprof", "-o", tmp_path / "no/x", status=2).stderr
+    for format, path, complaint in ("png", "x", "speedscope"), ("pprof", "no/x", "Cannot write"):
+        assert complaint in run_cli("export", traces / "labelled", "-f", format, "-o", tmp_path / path, status=2).stderr
 
 
 def test_tables(host, traces, tmp_path):

@@ -76,7 +76,7 @@ def test_a_file_larger_than_the_window(host, load, format):
     assert all(row["self"] == expected[row["name"]] for row in rows)
 
 
-@pytest.mark.parametrize("content", [b"Dear reader,\nthis is chapter 1\nof no profile.\n", b'{"name": "app", "nodes": [1]}',
+@pytest.mark.parametrize("content", [b"Dear reader,\nthis is chapter 1\nof no profile.\n", b'{"nodes": [1]}',
                                      b"[1, 2]", b"\n\n\n", b"a,b\n1,2\n", bytes(range(256)) * 4])
 def test_other_files_are_refused_with_the_list(load, content):
     with pytest.raises(RpcError) as refusal:
@@ -124,7 +124,7 @@ def test_bare_addresses_are_named_from_the_binary(host, load, tmp_path_factory):
                        if line.endswith(" main")).split()[0], 16)
     message = profiles.message
     pprof = message((1, message((1, 1), (2, 2))), (2, message((1, [9]), (2, [4]))),
-                    (3, message((1, 5), (2, 0x7000000), (5, 3))), (4, message((1, 9), (2, 5), (3, 0x7000000 + address))),
+                    (3, message((1, 5), (2, 0x70000), (5, 3))), (4, message((1, 9), (2, 5), (3, 0x70000 + address))),
                     *((6, text.encode()) for text in ("", "samples", "count", str(program))))
     samply = {"meta": {"interval": 1}, "libs": [{"path": str(program)}], "threads": [{
         "stringArray": [hex(address)], "resourceTable": {"lib": [0]}, "funcTable": {"name": [0], "resource": [0]},

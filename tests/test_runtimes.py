@@ -123,7 +123,8 @@ def test_java_launch(host, sources, java_run):
 def test_the_raw_jfr_opens_whole_cut_and_damaged(host, java_run, tmp_path):
     path = tmp_path / "raw.jfr"
     host.call("session/export", session=java_run["session"], format="raw", path=path)
-    counts = dict(re.findall(r"jdk\.(\w+) +(\d+)", subprocess.check_output([require("jfr"), "summary", path], text=True)))
+    printed = subprocess.check_output([require("jfr"), "summary", path], text=True)
+    counts = dict(re.findall(r"jdk\.(\w+) +(\d+)", printed))
     metric = host.call("session/open", path=path)["metrics"][0]
     assert (metric["id"], metric["total"]) == ("samples", int(counts["ExecutionSample"]))
 
@@ -165,7 +166,7 @@ def test_node_is_stopped_in_a_loop_that_never_yields(host, sources, where):
 
 
 def test_node_saves_when_a_signal_ends_it(host):
-    program = "let x = 0; (function work() { for (let i = 0; i < 1e6; i++) x += i; setImmediate(work) })(); console.log('ready')"
+    program = "(function work() { for (let i = 0; i < 1e6; i++); setImmediate(work) })(); console.log('ready')"
     started = launch_until_ready(host, require("node"), "-e", program)
     os.kill(started["pid"], signal.SIGTERM)
     assert host.wait_stopped(started["session"])["exitCode"] == 128 + signal.SIGTERM
@@ -178,7 +179,8 @@ def test_python_launch(host, sources, py_spy):
     assert_spun(host, stopped, source)
     for metric, sleeps in ("wall", True), ("cpu", False):
         lines = host.call("profile/hotLines", session=stopped["session"], file=source, filter={"metric": metric})
-        assert sleeps == any(line["self"] > 150e6 for line in lines["lines"] if line["line"] in marked_lines(source, "SLEEPS"))
+        slept = sum(line["self"] for line in lines["lines"] if line["line"] in marked_lines(source, "SLEEPS"))
+        assert (slept > 150e6) == sleeps
 
 
 def test_python_attach(host, sources, py_spy):

@@ -34,7 +34,8 @@ def compare(title: str, path: Path, peer_title: str, peer: list, target: int) ->
     ours, theirs = interleave([DIAGHOST, "report", path], [*peer, path])
     ratio = theirs.cpu / ours.cpu
     row(f"{title}, {path.stat().st_size / 1e6:.0f} MB, to first view", f"{ours.cpu:.2f} s CPU, {ours.megabytes:.0f} MB",
-        f"{peer_title}: {theirs.cpu:.2f} s CPU, {theirs.megabytes:.0f} MB", f"{ratio:.1f}x", f"{target}x", ratio >= target)
+        f"{peer_title}: {theirs.cpu:.2f} s CPU, {theirs.megabytes:.0f} MB", f"{ratio:.1f}x", f"{target}x",
+        ratio >= target)
 
 
 def main() -> None:

@@ -110,6 +110,12 @@ prepare (gpointer data, DhLaunch *launch, GError **error)
   return TRUE;
 }
 
+static gboolean
+exists (gpointer path)
+{
+  return g_file_test (path, G_FILE_TEST_EXISTS);
+}
+
 /* On SIGINT Julia runs its exit handlers, and with them the script's. */
 static void
 stop (gpointer data)
@@ -120,8 +126,8 @@ stop (gpointer data)
   dh_driver_stop (self);
   if (dh_runtime_log_is_settled (self->log))
     return;
-  /* A second exit would cut the first short. */
-  if (!g_file_test (saving, G_FILE_TEST_EXISTS))
+  /* After Ctrl+C it is leaving already, and a second exit would cut the first short. */
+  if (!dh_driver_wait (exists, saving, 1))
     kill (dh_runtime_log_get_first_pid (self->log), SIGINT);
   dh_driver_wait (dh_runtime_log_is_settled, self->log, SAVE_SECONDS);
 }

@@ -177,6 +177,7 @@ def test_python_launch(host, sources, py_spy):
     source = sources / "hot.py"
     stopped = host.record(PYTHON, source, 1, tools=["cpu", "wall"], options=py_spy)
     assert_spun(host, stopped, source)
+    assert not any("sitecustomize" in (row.get("file") or "") for row in host.functions(stopped["session"]).values())
     for metric, sleeps in ("wall", True), ("cpu", False):
         lines = host.call("profile/hotLines", session=stopped["session"], file=source, filter={"metric": metric})
         slept = sum(line["self"] for line in lines["lines"] if line["line"] in marked_lines(source, "SLEEPS"))

@@ -391,7 +391,8 @@ add_samples (Firefox *self, const Track *track)
   gboolean has_cpu =
       g_str_equal (dh_convert_unit (text (self, track->process->cpu_unit), &cpu_factor), "nanoseconds");
   DhMetricSink own = { self->builder, dh_name_bare_metric (unit), unit };
-  DhMetricSink wall = { self->builder, "wall", "nanoseconds" }, cpu = { self->builder, "cpu", "nanoseconds" };
+  DhMetricSink wall = { self->builder, "wall", "nanoseconds", .is_spare = TRUE },
+               cpu = { self->builder, "cpu", "nanoseconds", .is_spare = TRUE };
   gsize n_rows = count_rows (table);
 
   for (gsize i = 0; i < n_rows; i++)

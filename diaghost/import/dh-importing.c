@@ -27,6 +27,8 @@ dh_ensure_metric (DhBuilder *builder, const char *id, const char *unit)
 void
 dh_metric_sink_add (DhMetricSink *self, const DhSample *sample)
 {
+  guint n_sealed;
+
   if (self->handover != NULL)
     {
       self->handover->take (self->id, self->unit, sample, self->handover->data);
@@ -34,7 +36,10 @@ dh_metric_sink_add (DhMetricSink *self, const DhSample *sample)
     }
   if (G_UNLIKELY (self->table == NULL))
     self->table = dh_ensure_metric (self->builder, self->id, self->unit);
+  n_sealed = self->table->segments->len;
   dh_builder_add_sample (self->builder, self->table, sample);
+  if (G_UNLIKELY (self->table->segments->len > n_sealed) && self->is_spare)
+    dh_segment_shrink (self->table->segments->pdata[n_sealed]);
 }
 
 void

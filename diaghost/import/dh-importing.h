@@ -33,6 +33,7 @@ typedef struct
   const char *id;
   const char *unit;
   const DhHandover *handover;
+  gboolean is_spare; /* not in the first view, so its samples are packed as they come */
   DhTable *table;
 } DhMetricSink;
 

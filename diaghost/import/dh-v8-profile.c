@@ -2,16 +2,23 @@
 
 #include <math.h>
 
-/* What a node's samples become. V8 tells how many of them hit each line, but not which, so the lines are
- * dealt out: lines 3, 3, 3, 7, 7 with stride 3 give 3, 7, 3, 7, 3. */
 typedef struct
 {
-  gsize parent; /* its index plus 1 */
+  guint32 parent; /* its index plus 1 */
   gboolean is_visited, is_idle;
   guint32 function, file;
   guint32 caller_stack, stack;
-  gsize n_samples, first_slot, cursor, stride;
 } Resolved;
+
+/* The stacks that a node's samples get. V8 tells how many of them hit each line, but not which, so the lines
+ * are dealt out: lines 3, 3, 3, 7, 7 with stride 3 give 3, 7, 3, 7, 3. This is read for every sample, so it
+ * is small. */
+typedef struct
+{
+  guint32 n_samples, cursor;
+  guint32 stride; /* 0 if they all get one stack */
+  guint32 first;  /* that stack, or else the first of its slots */
+} Deck;
 
 typedef struct
 {
@@ -22,7 +29,9 @@ typedef struct
   guint32 *dense_ids;
   gsize n_dense;
   Resolved *nodes;
-  guint32 *slots; /* stacks */
+  Deck *decks;
+  DhArray slots;     /* stacks */
+  GHashTable *files; /* by their URL's text */
 } Adder;
 
 static void
@@ -178,6 +187,19 @@ stack_at_line (Adder *self, const Resolved *node, guint32 line)
                            dh_builder_source_frame (self->builder, node->function, node->file, line));
 }
 
+static guint32
+find_file (Adder *self, guint32 url)
+{
+  guint32 file = GPOINTER_TO_UINT (g_hash_table_lookup (self->files, GUINT_TO_POINTER (url)));
+
+  if (file == 0)
+    {
+      file = dh_file_for_url (self->builder, dh_json_walk_text (self->walk, url));
+      g_hash_table_insert (self->files, GUINT_TO_POINTER (url), GUINT_TO_POINTER (file));
+    }
+  return file;
+}
+
 /* The profile has no call sites, so a caller stands at its declaration. */
 static void
 resolve_node (Adder *self, gsize index)
@@ -190,7 +212,7 @@ resolve_node (Adder *self, gsize index)
   if (resolved->parent == 0 && g_str_equal (name, "(root)"))
     return;
   if (node->url != 0)
-    info.file = dh_file_for_url (self->builder, dh_json_walk_text (self->walk, node->url));
+    info.file = find_file (self, node->url);
   else if (name[0] == '(')
     info.kind = DH_CODE_MARKER;
   info.line = node->line;
@@ -241,65 +263,67 @@ choose_stride (gsize n)
 }
 
 static void
-deal_lines (Adder *self, Resolved *node, const double *ticks, gsize n_numbers)
+fill_deck (Adder *self, const Resolved *node, Deck *deck, const double *ticks, gsize n_numbers)
 {
-  guint32 *slots = self->slots + node->first_slot;
+  gsize first_slot = self->slots.len;
   double total = 0, seen = 0;
-  gsize n_filled = 0;
 
-  for (gsize t = 0; t < n_numbers; t += 2)
+  deck->first = node->stack;
+  for (gsize t = 0; t < n_numbers && node->file != 0; t += 2)
     total += dh_to_u32 (ticks[t + 1]);
-  for (gsize t = 0; t < n_numbers && total > 0 && node->file != 0; t += 2)
+  if (total == 0 || deck->n_samples == 0)
+    return;
+  if (n_numbers == 2)
+    {
+      deck->first = stack_at_line (self, node, dh_to_u32 (ticks[0]));
+      return;
+    }
+  for (gsize t = 0; t < n_numbers; t += 2)
     {
       guint32 stack = stack_at_line (self, node, dh_to_u32 (ticks[t]));
 
       seen += dh_to_u32 (ticks[t + 1]);
-      while (n_filled < MIN ((gsize) round (seen / total * (double) node->n_samples), node->n_samples))
-        slots[n_filled++] = stack;
+      while (self->slots.len - first_slot < (gsize) round (seen / total * deck->n_samples))
+        DH_PUSH (self->slots, guint32) = stack;
     }
-  node->stride = n_filled > 0 ? choose_stride (node->n_samples) : 0;
-  while (n_filled < node->n_samples)
-    slots[n_filled++] = node->stack;
+  deck->stride = choose_stride (deck->n_samples);
+  deck->first = deck->stride != 0 ? first_slot : DH_ITEM (self->slots, guint32, first_slot);
 }
 
+/* Each pass does little, so that the processor can wait for many of its random reads at once. */
 static void
-deal_all_lines (Adder *self)
+find_stacks (Adder *self, guint32 *stacks)
 {
   const DhV8Profile *profile = self->profile;
-  gsize n_slots = 0, next_tick = 0;
+  gsize next_tick = 0;
 
   for (gsize i = 0; i < profile->samples.len; i++)
-    self->nodes[find_sampled_node (self, i)].n_samples++;
+    stacks[i] = find_sampled_node (self, i);
+  for (gsize i = 0; i < profile->samples.len; i++)
+    self->decks[stacks[i]].n_samples++;
   for (gsize i = 0; i < profile->nodes.len; i++)
     {
       gsize n_ticks = DH_ITEM (profile->nodes, DhV8Node, i).n_ticks;
-      Resolved *node = &self->nodes[i + 1];
 
-      node->first_slot = n_slots;
-      if (node->n_samples > 0 && n_ticks > 0)
-        {
-          deal_lines (self, node, &DH_ITEM (profile->ticks, double, next_tick), n_ticks);
-          n_slots += node->n_samples;
-        }
-      else
-        node->n_samples = 0;
+      fill_deck (self, &self->nodes[i + 1], &self->decks[i + 1],
+                 n_ticks > 0 ? &DH_ITEM (profile->ticks, double, next_tick) : NULL, n_ticks);
       next_tick += n_ticks;
     }
-}
+  for (gsize i = 0; i < profile->samples.len; i++)
+    {
+      const Resolved *node = &self->nodes[stacks[i]];
+      Deck *deck = &self->decks[stacks[i]];
 
-static guint32
-find_stack (Adder *self, Resolved *node, gsize sample)
-{
-  const DhArray *lines = &self->profile->lines;
-
-  if (sample < lines->len && DH_ITEM (*lines, double, sample) > 0 && node->file != 0)
-    return stack_at_line (self, node, dh_to_u32 (DH_ITEM (*lines, double, sample)));
-  if (node->n_samples == 0 || node == self->nodes)
-    return node->stack;
-  node->cursor += node->stride;
-  if (node->cursor >= node->n_samples)
-    node->cursor -= node->n_samples;
-  return self->slots[node->first_slot + node->cursor];
+      if (i < profile->lines.len && DH_ITEM (profile->lines, double, i) > 0 && node->file != 0)
+        stacks[i] = stack_at_line (self, node, dh_to_u32 (DH_ITEM (profile->lines, double, i)));
+      else if (deck->stride == 0)
+        stacks[i] = deck->first;
+      else
+        {
+          deck->cursor = ((guint64) deck->cursor + deck->stride) % deck->n_samples;
+          stacks[i] = DH_ITEM (self->slots, guint32, deck->first + deck->cursor);
+        }
+    }
 }
 
 static void
@@ -307,14 +331,15 @@ add_samples (Adder *self, guint32 thread, gint64 origin_ns, const DhHandover *ha
 {
   const DhV8Profile *profile = self->profile;
   DhMetricSink counts = { self->builder, "samples", "count", handover };
-  DhMetricSink wall = { self->builder, "wall", "nanoseconds", handover };
+  DhMetricSink wall = { self->builder, "wall", "nanoseconds", handover, .is_spare = TRUE };
   DhMetricSink busy = { self->builder, "busy", "nanoseconds", handover };
+  g_autofree guint32 *stacks = g_new (guint32, profile->samples.len);
   double now_us = profile->start_us, latest_us = now_us;
 
+  find_stacks (self, stacks);
   for (gsize i = 0; i < profile->samples.len; i++)
     {
-      Resolved *node = &self->nodes[find_sampled_node (self, i)];
-      DhSample sample = { .thread = thread, .stack = find_stack (self, node, i), .weight = 1 };
+      DhSample sample = { .thread = thread, .stack = stacks[i], .weight = 1 };
 
       now_us += i < profile->deltas.len ? DH_ITEM (profile->deltas, double, i) : 0;
       sample.time_ns = dh_to_ns (now_us * 1e3) - origin_ns;
@@ -325,11 +350,11 @@ add_samples (Adder *self, guint32 thread, gint64 origin_ns, const DhHandover *ha
       sample.weight = (now_us - latest_us) * 1e3;
       latest_us = now_us;
       dh_metric_sink_add (&wall, &sample);
-      if (handover != NULL && !node->is_idle)
+      if (handover != NULL && !self->nodes[find_sampled_node (self, i)].is_idle)
         dh_metric_sink_add (&busy, &sample);
     }
   dh_builder_count_samples (self->builder, profile->samples.len);
-  dh_builder_count_loss (self->builder, "badRecords", self->nodes[0].n_samples,
+  dh_builder_count_loss (self->builder, "badRecords", self->decks[0].n_samples,
                          "samples name a node that the profile lacks");
 }
 
@@ -355,16 +380,18 @@ dh_v8_profile_add (const DhV8Profile *self, const DhJsonWalk *walk, DhBuilder *b
 {
   gsize n_dense = self->nodes.len * 2 + 2;
   g_autoptr (GHashTable) sparse_ids = g_hash_table_new (NULL, NULL);
+  g_autoptr (GHashTable) files = g_hash_table_new (NULL, NULL);
   g_autofree guint32 *dense_ids = g_new0 (guint32, n_dense);
   g_autofree Resolved *nodes = g_new0 (Resolved, self->nodes.len + 1);
-  g_autofree guint32 *slots = g_new (guint32, self->samples.len + 1);
-  Adder adder = { self, walk, builder, sparse_ids, dense_ids, n_dense, nodes, slots };
+  g_autofree Deck *decks = g_new0 (Deck, self->nodes.len + 1);
+  Adder adder = { self, walk, builder, sparse_ids, dense_ids, n_dense, nodes, decks, DH_ARRAY_OF (guint32),
+                  files };
 
   link_nodes (&adder);
   resolve_nodes (&adder);
-  deal_all_lines (&adder);
   if (self->samples.len > 0)
     add_samples (&adder, thread, origin_ns, handover);
   else
     add_hit_counts (&adder, thread, handover);
+  dh_array_clear (&adder.slots);
 }

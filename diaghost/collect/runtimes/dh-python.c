@@ -4,6 +4,7 @@
 
 #include "diaghost/collect/linux/dh-helper.h"
 #include "diaghost/collect/runtimes/dh-runtime-log.h"
+#include "diaghost/query/dh-stacks.h"
 
 #define SPY_TOOLS (DH_TOOL_CPU | DH_TOOL_WALL)
 #define SCRIPT_TOOLS (DH_TOOL_ALLOCATIONS | DH_TOOL_MEMORY | DH_TOOL_CONTENTION | DH_TOOL_EXCEPTIONS)
@@ -26,7 +27,7 @@ typedef struct
 typedef struct
 {
   DhDriver driver;
-  char *py_spy;
+  char *py_spy, *script;
   DhRuntimeLog *log;
   Spy spies[2];
   guint timer;
@@ -93,16 +94,16 @@ static gboolean
 prepare (gpointer data, DhLaunch *launch, GError **error)
 {
   Python *self = data;
-  g_autofree char *script = NULL, *recorder = g_strdup_printf ("%d", getpid ());
+  g_autofree char *recorder = g_strdup_printf ("%d", getpid ());
 
   self->log = dh_runtime_log_new (&self->driver);
   if (launch == NULL)
     return TRUE;
-  script = dh_driver_install_script (&self->driver, "sitecustomize.py", launch, error);
+  self->script = dh_driver_install_script (&self->driver, "sitecustomize.py", launch, error);
   dh_launch_prepend_variable (launch, "PYTHONPATH", dh_recording_get_scratch_dir (self->driver.recording),
                               ":");
   launch->envp = g_environ_setenv (launch->envp, "DIAGHOST_RECORDER", recorder, TRUE);
-  return script != NULL;
+  return self->script != NULL;
 }
 
 static gboolean
@@ -236,11 +237,29 @@ collect (const char *metric, const char *unit, const DhSample *sample, gpointer 
   DH_PUSH (((Spy *) data)->samples, DhSample) = *sample;
 }
 
+/* Whether a stack is the script starting up or ending, rather than one of its hooks that the program called.
+ */
+static gboolean
+is_own_work (const Python *self, DhProfile *profile, guint32 stack, GArray *places)
+{
+  dh_stack_expand (profile, stack, FALSE, places);
+  for (guint i = places->len; i-- > 0;)
+    {
+      const DhPlace *place = &g_array_index (places, DhPlace, i);
+      const char *name = dh_profile_function_name (profile, place->function);
+
+      if (g_strcmp0 (dh_profile_text (profile, profile->files[place->file].path), self->script) == 0)
+        return g_str_equal (name, "<module>") || g_str_equal (name, "end");
+    }
+  return FALSE;
+}
+
 /* py-spy keeps a thread's samples in order, but not their times. So they share the thread's life evenly, or
  * for `cpu` its CPU time, which also tells when each was taken. */
 static void
-add_thread (Python *self, const Spy *spy, const DhSample *samples, gsize n_samples)
+add_thread (Python *self, const Spy *spy, DhProfile *profile, const DhSample *samples, gsize n_samples)
 {
+  g_autoptr (GArray) places = g_array_new (FALSE, FALSE, sizeof (DhPlace));
   const DhThreadClocks *clocks = self->driver.clocks;
   guint64 tid = dh_driver_get_tid (&self->driver, samples[0].thread);
   DhClockPoint first, last;
@@ -266,7 +285,8 @@ add_thread (Python *self, const Spy *spy, const DhSample *samples, gsize n_sampl
           sample.time_ns = dh_thread_clocks_time_at (
               clocks, tid, from_cpu_ns + dh_to_ns (sample.weight * ((double) i + 0.5)));
         }
-      dh_driver_add (&self->driver, spy->metric, &sample);
+      if (!is_own_work (self, profile, sample.stack, places))
+        dh_driver_add (&self->driver, spy->metric, &sample);
     }
 }
 
@@ -281,6 +301,7 @@ finish_spy (Python *self, Spy *spy)
                           .data = spy };
   const char *errors = g_strrstr (output, "Errors: ");
   g_autoptr (GError) error = NULL;
+  g_autoptr (DhProfile) profile = NULL;
   const DhSample *samples;
 
   if (!g_file_test (path, G_FILE_TEST_EXISTS))
@@ -293,12 +314,13 @@ finish_spy (Python *self, Spy *spy)
   dh_builder_count_loss (builder, "lostSamples",
                          errors != NULL ? g_ascii_strtoull (errors + strlen ("Errors: "), NULL, 10) : 0,
                          "samples were dropped because the stack changed while py-spy read it");
+  profile = dh_builder_snapshot (builder);
   samples = spy->samples.data;
   for (gsize first = 0, end = 0; first < spy->samples.len; first = end)
     {
       while (end < spy->samples.len && samples[end].thread == samples[first].thread)
         end++;
-      add_thread (self, spy, samples + first, end - first);
+      add_thread (self, spy, profile, samples + first, end - first);
     }
 }
 
@@ -331,6 +353,7 @@ python_free (gpointer data)
   g_clear_pointer (&self->log, dh_runtime_log_free);
   dh_driver_clear (&self->driver);
   g_free (self->py_spy);
+  g_free (self->script);
   g_free (self);
 }
 

@@ -1,6 +1,7 @@
 """The profiler page in Chromium. The scenarios are in editors/page/tests."""
 
 import shutil
+import subprocess
 
 import pytest
 
@@ -28,8 +29,14 @@ def test_views(play, tmp_path):
     (tmp_path / "before.folded").write_text(
         f"main;work;sort 300\nmain;work;parse 1000\nmain;{HOSTILE} 400\nmain 300\n")
     (tmp_path / "large.folded").write_text(
-        "main;" + "descend;" * 2000 + "bottom 1000000000\n" + "".join(f"main;leaf{i} {i}\n" for i in range(1, 20001)))
+        "main;" + "descend;" * 2000 + f"bottom {10**12}\nno count\n"
+        + "".join(f"main;leaf{i} {i}\n" for i in range(1, 400_001)))
     (tmp_path / "letter.txt").write_text("Dear reader,\nthis is no trace.\n")
+    with subprocess.Popen([compile_c(PROGRAMS / "page-phases.c", tmp_path, "-O1"), "600000", "0"]) as watched:
+        try:
+            run_cli("watch", "--pid", watched.pid, "--slice", "1s", "--duration", "2s", "-F", "500", cwd=tmp_path)
+        finally:
+            watched.kill()
     play("views.test.ts")
 
 
@@ -38,10 +45,11 @@ def test_recording(play, tmp_path):
     play("recording.test.ts")
 
 
-def test_tools(play, tmp_path):
+def test_tools(play, client, tmp_path):
     scenes = compile_program(PROGRAMS / "Scenes.cs")
     shutil.copy(PROGRAMS / "Scenes.cs", tmp_path)
     compile_c(PROGRAMS / "page-phases.c", tmp_path, "-finstrument-functions")
     run_cli("record", "-o", "scenes", "--tools", "cpu,exceptions,activities,async,contention,allocations,gc", "dotnet",
             scenes, "Unwind", "Spans", "Starve", *["Waste"] * 5, "Collect", cwd=tmp_path)
-    play("tools.test.ts", session=tmp_path / "scenes", scenes=scenes)
+    summary = client.call("session/open", path=str(tmp_path / "scenes"))
+    play("tools.test.ts", session=tmp_path / "scenes", scenes=scenes, pid=summary["info"]["pid"])

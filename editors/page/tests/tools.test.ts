@@ -45,6 +45,12 @@ scenario(
     await expectColumn(list(page, 'Bottom-up tree'), 'Self', ['20 (100.0%)'], '.row[aria-level="1"]');
     await expectFirst(list(page, 'Bottom-up tree'), 'Function', /FormatException/);
     await page.getByTitle('Remove the span').click();
+    await expectText(page.locator('.toolbar .total'), /^Total 42$/);
+    await button(page, 'All threads').click();
+    await page.getByRole('checkbox', { name: `(${given('PID')})` }).check();
+    await expectText(page.locator('.toolbar .total'), /^Total 2$/);
+    await page.getByRole('checkbox', { name: 'All', exact: true }).check();
+    await press(page, 'Escape');
 
     await showTab(page, 'Async');
     await page.getByLabel('Show').selectOption('By name');
@@ -158,4 +164,8 @@ scenario('calls and files are counted while a native program runs', {}, async (p
   await expectText(list(page, 'Source'), /first_phase/);
   await showTab(page, 'File I/O');
   await expectFirst(list(page, 'files'), 'Written', /^15 B$/);
+  await list(page, 'files').locator('.row').first().dblclick();
+  await page.getByLabel('Metric').selectOption('writtenBytes');
+  await expectText(page.getByTitle('Remove this label'), /^file: /);
+  await expectText(page.locator('.toolbar .total'), /^Total 15 B$/);
 });

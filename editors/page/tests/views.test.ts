@@ -122,15 +122,32 @@ scenario('the flame graph follows the keys and the pointer', report('small.folde
 scenario('long lists and deep trees hold only a screenful', report('large.folded'), async (page) => {
   const tree = list(page, 'Call tree');
   await expectColumn(tree, 'Function', ['bottom'], SELECTED);
+  await expectText(page.getByRole('note'), /^1 line/);
   await tree.press('End');
-  await expectColumn(tree, 'Function', ['19,801 more…'], SELECTED);
+  await expectColumn(tree, 'Function', ['399,801 more…'], SELECTED);
   await tree.press('Enter');
-  await rowOf(tree, 'leaf19801').waitFor();
+  await rowOf(tree, 'leaf399801').waitFor();
 
   await showTab(page, 'Functions');
   const functions = list(page, 'Functions');
-  await page.getByLabel('Search functions').fill('leaf');
-  await expectFirst(functions, 'Function', /^leaf20000$/);
+  await expectFirst(functions, 'Function', /^bottom$/);
+  // No answer can arrive between the two searches, so the first is certain to be stale.
+  const sent = await page.getByLabel('Search functions').evaluate(async (box: HTMLInputElement) => {
+    const methods: string[] = [];
+    const { send } = Object.getOwnPropertyDescriptors(WebSocket.prototype);
+    WebSocket.prototype.send = function (text: string) {
+      methods.push((JSON.parse(text) as { method: string }).method);
+      send.value?.call(this, text);
+    };
+    for (const text of ['lea', 'leaf']) {
+      box.value = text;
+      box.dispatchEvent(new Event('input'));
+      await Promise.resolve();
+    }
+    return [...methods];
+  });
+  assert.deepEqual(sent, ['profile/functions', '$/cancelRequest', 'profile/functions']);
+  await expectFirst(functions, 'Function', /^leaf400000$/);
   await functions.press('End');
   await expectColumn(functions, 'Function', ['leaf1'], SELECTED);
   assert.ok((await rowsOf(functions)).length < 40);
@@ -180,4 +197,12 @@ scenario('the theme follows the system', report('small.folded', 'flameGraph'), a
   await page.emulateMedia({ colorScheme: 'dark' });
   await eventually(async () => assert.ok((await pixel()) < 128));
   assert.equal(await page.evaluate(() => getComputedStyle(document.body).backgroundColor), 'rgb(22, 24, 29)');
+});
+
+scenario('the slices of a watch open as one session', {}, async (page) => {
+  await button(list(page, 'Sessions'), 'service=page-phases').first().click();
+  await page.getByLabel('Time range').selectOption('24');
+  await button(page, 'Open as one').click();
+  await showTab(page, 'Functions');
+  await expectFirst(list(page, 'Functions'), 'Function', /^first_phase$/);
 });

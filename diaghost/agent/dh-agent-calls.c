@@ -40,6 +40,7 @@ typedef struct
   uint32_t n_unstacked; /* open calls above the last frame that had room */
   uint32_t serial;
   DhAgentThreadSlot *slot;
+  uint64_t since_ticks;
   volatile uint64_t busy_sp; /* not 0 while a hook runs, which a signal handler must then leave alone */
 } Thread;
 
@@ -117,20 +118,21 @@ add_callee (DhAgentRegion *region, uint32_t parent, uint64_t function)
   return index;
 }
 
-/* Charges the time since the last step to the current node. The recorder adds the time since then itself;
- * in this order it can miss a piece for a moment, but never count one twice. */
+/* Charges the time up to `ticks`, or with 0 up to now, to the current node. The recorder adds the time since
+ * the last step itself, but not during one: it would go to the wrong node if the thread is preempted here. */
 static inline uint64_t
-step_to (DhAgentRegion *region, uint32_t node, uint64_t now)
+step_to (DhAgentRegion *region, uint32_t node, uint64_t ticks)
 {
   DhAgentThreadSlot *slot = thread.slot;
-  uint64_t since = slot->since_ticks;
+  uint64_t since = thread.since_ticks, now;
 
-  now = now > since ? now : since;
-  slot->since_ticks = now;
+  DH_STORE (slot->since_ticks, 0);
   KEEP_ORDER ();
+  now = ticks != 0 ? ticks : read_clock (region);
+  thread.since_ticks = now = now > since ? now : since;
   region->nodes[slot->current].self_ticks += now - since;
-  KEEP_ORDER ();
   slot->current = node;
+  DH_STORE (slot->since_ticks, now);
   return now;
 }
 
@@ -152,8 +154,7 @@ open_frame (DhAgentRegion *region, Frame *frame, FrameKind kind)
 
   frame->node = index;
   frame->kind = kind;
-  frame->start_ticks =
-      step_to (region, index, kind == FRAME_COUNTED ? read_clock (region) : frame->start_ticks);
+  frame->start_ticks = step_to (region, index, frame->start_ticks);
   node->calls += kind == FRAME_COUNTED;
   if (node->active++ == 0)
     node->entered_ticks = frame->start_ticks;
@@ -172,13 +173,11 @@ close_frame (DhAgentRegion *region, const Frame *frame)
   if (frame->kind == FRAME_EXCLUDED || frame->kind == FRAME_UNPLACED)
     return;
 
-  ticks = step_to (region, frame[-1].node, read_clock (region)) - frame->start_ticks;
   if (--node->active == 0)
-    {
-      node->entered_ticks = 0;
-      KEEP_ORDER ();
-      node->total_ticks += ticks;
-    }
+    node->entered_ticks = 0;
+  ticks = step_to (region, frame[-1].node, 0) - frame->start_ticks;
+  if (node->active == 0)
+    node->total_ticks += ticks;
   if (frame->kind == FRAME_COUNTED && region->frozen_ticks == 0)
     {
       float length = (float) (int64_t) ticks;
@@ -234,7 +233,7 @@ take_slot (DhAgentRegion *region)
       DH_STORE (slot->state, DH_AGENT_THREAD_FREE);
       return NULL;
     }
-  slot->since_ticks = read_clock (region);
+  slot->since_ticks = thread.since_ticks = read_clock (region);
   DH_STORE (slot->current, slot->root);
   return slot;
 }
@@ -272,7 +271,7 @@ start_thread (DhAgentRegion *region)
   for (uint32_t i = 1; i <= thread.depth; i++)
     {
       thread.frames[i].kind = FRAME_UNPLACED;
-      thread.frames[i].start_ticks = thread.slot->since_ticks;
+      thread.frames[i].start_ticks = thread.since_ticks;
     }
 }
 
@@ -321,7 +320,7 @@ count_untimed_call (uint64_t tag, uint64_t function)
     DH_ADD (region->dropped_calls, 1);
 }
 
-void
+__attribute__ ((flatten)) void
 dh_agent_calls_enter (uint64_t function, uint64_t sp)
 {
   DhAgentRegion *region = begin_hook (sp);
@@ -373,7 +372,7 @@ pop_through (DhAgentRegion *region, uint64_t function)
       }
 }
 
-void
+__attribute__ ((flatten)) void
 dh_agent_calls_leave (uint64_t function, uint64_t sp)
 {
   DhAgentRegion *region = begin_hook (sp);

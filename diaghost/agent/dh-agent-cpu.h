@@ -79,24 +79,24 @@ dh_jump_target_sp (const struct __jmp_buf_tag *target)
   return (stored >> 17 | stored << 47) ^ secret;
 }
 
-/* Defines the hook `name`, which JIT code calls with its arguments or results still in their registers.
- * It calls `target (function, caller's sp)` with the two registers given. */
+/* Defines the hook `name`, which JIT code calls with its arguments or results still in their registers. It
+ * saves those, and calls `target (function, caller's sp)` with the two registers given. */
 /* clang-format off */
-#define DH_DEFINE_JIT_HOOK(name, target, function_register, sp_register)                                     \
+#define DH_DEFINE_JIT_HOOK(name, target, function_register, sp_register, integers, vectors)                  \
   __attribute__ ((visibility ("hidden"))) void name (void);                                                  \
   __asm__(".pushsection .text\n.p2align 4\n.type " #name ", @function\n" #name ":\n.cfi_startproc\n"         \
           "push %rbp\n.cfi_def_cfa_offset 16\n.cfi_offset %rbp, -16\n"                                       \
           "mov %rsp, %rbp\n.cfi_def_cfa_register %rbp\n"                                                     \
-          ".irp r, rax, rdi, rsi, rdx, rcx, r8, r9, r10, r11\npush %\\r\n.endr\n"                            \
-          "sub $128, %rsp\nand $-16, %rsp\n"                                                                 \
-          ".irp n, 0, 1, 2, 3, 4, 5, 6, 7\nmovaps %xmm\\n, 16 * \\n(%rsp)\n.endr\n"                          \
+          "sub $208, %rsp\nand $-16, %rsp\n"                                                                 \
+          ".set .Lat, 128\n.irp r, " integers "\nmov %\\r, .Lat(%rsp)\n.set .Lat, .Lat + 8\n.endr\n"         \
+          ".irp n, " vectors "\nmovaps %xmm\\n, 16 * \\n(%rsp)\n.endr\n"                                     \
           "mov %" #function_register ", %rdi\nmov %" #sp_register ", %rsi\ncall " #target "\n"               \
-          ".irp n, 0, 1, 2, 3, 4, 5, 6, 7\nmovaps 16 * \\n(%rsp), %xmm\\n\n.endr\n"                          \
-          "lea -72(%rbp), %rsp\n"                                                                            \
-          ".irp r, r11, r10, r9, r8, rcx, rdx, rsi, rdi, rax\npop %\\r\n.endr\n"                             \
-          "pop %rbp\n.cfi_def_cfa %rsp, 8\nret\n.cfi_endproc\n"                                              \
+          ".irp n, " vectors "\nmovaps 16 * \\n(%rsp), %xmm\\n\n.endr\n"                                     \
+          ".set .Lat, 128\n.irp r, " integers "\nmov .Lat(%rsp), %\\r\n.set .Lat, .Lat + 8\n.endr\n"         \
+          "leave\n.cfi_def_cfa %rsp, 8\nret\n.cfi_endproc\n"                                                 \
           ".size " #name ", . - " #name "\n.popsection")
-/* clang-format on */
 
-#define DH_DEFINE_JIT_ENTER_HOOK(name, target) DH_DEFINE_JIT_HOOK (name, target, r14, r15)
-#define DH_DEFINE_JIT_LEAVE_HOOK(name, target) DH_DEFINE_JIT_HOOK (name, target, rdi, rsi)
+#define DH_DEFINE_JIT_ENTER_HOOK(name, target)                                                               \
+  DH_DEFINE_JIT_HOOK (name, target, r14, r15, "rdi, rsi, rdx, rcx, r8, r9, rax, r10, r11", "0, 1, 2, 3, 4, 5, 6, 7")
+#define DH_DEFINE_JIT_LEAVE_HOOK(name, target) DH_DEFINE_JIT_HOOK (name, target, rdi, rsi, "rax, rdx", "0, 1")
+/* clang-format on */

@@ -199,7 +199,7 @@ typedef struct
   uint32_t tid;
   uint32_t root;
   uint32_t current;     /* the node that the thread is in */
-  uint64_t since_ticks; /* when it came there */
+  uint64_t since_ticks; /* when it came there; 0 while it moves on */
 } DhAgentThreadSlot;
 
 typedef struct

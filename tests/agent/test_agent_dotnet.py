@@ -1,9 +1,13 @@
 """The agent in .NET: calls, files, and exact allocations."""
 
+import subprocess
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from support.agent import PROGRAMS, workload
-from support.dotnet import compile_program, find_dotnet
+from support.agent import ALL_TOOLS, PROGRAMS, workload
+from support.dotnet import build_project, compile_program, find_dotnet
 
 
 def program(name):
@@ -82,3 +86,31 @@ def test_what_each_collection_freed(trace):
     assert not {"Aged", "Kept"} & set(freed("blocking")) and "Kept" not in freed("background")
     assert run.total("liveObjects")["Kept"] == 1500
     assert "System.Collections.Generic.List`1[Kept]" in run.own("liveObjects")
+
+
+@pytest.mark.slow
+def test_a_web_service_behaves_the_same(launch, client, tmp_path):
+    service = [find_dotnet(), build_project(PROGRAMS.parent / "shop") / "out" / "Shop.dll"]
+    paths = [f"/orders/{number}" for number in range(1, 31)] + ["/report/20", "/archive"]
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def ask(url):
+        with ThreadPoolExecutor(3) as pool:
+            return list(pool.map(lambda path: opener.open(url.strip() + path).read(), paths))
+
+    with subprocess.Popen([*service, tmp_path / "plain.db"], stdout=subprocess.PIPE, text=True) as plain:
+        try:
+            expected = ask(plain.stdout.readline())
+        finally:
+            plain.kill()
+
+    run = launch([*service, tmp_path / "traced.db"], ALL_TOOLS + ",gc,async", exactAllocations=True)
+    url = client.wait_for("session/output", lambda params: "http://" in params["text"])["text"]
+    assert ask(url) == expected
+    run.request("session/stop")
+
+    assert run.calls()["Shop.Service.Checksum"]["calls"] == 30
+    files = {row["path"]: row for row in run.table("files")}
+    assert files[str(tmp_path / "traced.db")]["writtenBytes"] > 0
+    answered = [row for path, row in files.items() if path.startswith(f"tcp {url.strip()[len('http://'):]} -> ")]
+    assert len(answered) == len(paths) and all(row["readBytes"] > 0 < row["writtenBytes"] for row in answered)

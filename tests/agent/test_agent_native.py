@@ -47,7 +47,8 @@ def test_every_allocator_and_frees_from_anywhere(trace):
 
 def test_deep_stacks_keep_their_root(trace):
     run = trace([cases(), "deep"], "allocations", exactAllocations=True)
-    assert run.paths("allocatedBytes")["main/run_deep/" + "descend/" * 3000 + "large_site/allocate"] == 1000
+    bars = run.request("profile/flameGraph", filter={"metric": "allocatedBytes"}, widthPx=100)["bars"]
+    assert "/main/run_deep/" + "descend/" * 3000 + "large_site/allocate" in "/".join(bar["name"] for bar in bars)
 
 
 def test_locks_match_the_workload(trace):

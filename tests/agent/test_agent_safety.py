@@ -62,6 +62,13 @@ def test_a_program_with_address_sanitizer(trace):
     assert run.total("readBytes")["read_file"] == run.truth["files"]["truth-big.dat"]["bytes_read"]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_recorder_survives_a_program_that_writes_over_the_region(trace, seed):
+    run = trace([build_native(PROGRAMS / "scribble.c"), seed], ALL_TOOLS)
+    assert run.own("allocatedBytes")["main"] >= 100000
+    assert "agentTornEvents" in run.diagnostics
+
+
 def test_the_program_outlives_the_recorder(launch, tmp_path):
     steps = Steps(tmp_path)
     run = launch(["sh", "-c", '"$@" 2> errors', "sh", *steps.command], ALL_TOOLS, exactAllocations=True)
@@ -135,12 +142,12 @@ def find_python_with_tests():
 
 @pytest.mark.slow
 def test_cpython_passes_its_own_tests(trace, tmp_path):
-    suites = [f"test.test_{name}" for name in ("fileio", "thread", "posix", "mmap", "ctypes", "zlib", "errno")]
+    suites = [f"test.test_{name}" for name in ("fileio", "mmap", "ctypes", "fcntl", "threading_local", "resource")]
     script = ("import sys, unittest; result = unittest.TestResult(); "
               "unittest.defaultTestLoader.loadTestsFromNames(sys.argv[1:]).run(result); "
               "print(result.testsRun, len(result.skipped), [str(each[0]) for each in result.errors + result.failures])")
     command = [find_python_with_tests(), "-c", script, *suites]
     plain = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout.splitlines()[-1]
-    run = trace(command, ALL_TOOLS)
+    run = trace(command, ALL_TOOLS, runtime="native")
     assert run.output.splitlines()[-1] == plain and int(plain.split()[0]) > 300
     assert sum(run.own("lockAcquires").values()) > 0 and "agentDroppedEvents" not in run.diagnostics

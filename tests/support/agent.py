@@ -104,10 +104,21 @@ class Steps:
         os.mkfifo(self.pipe)
         self.command: Sequence[object] = [cases(), "steps", self.pipe]
 
+    def _send(self, line: str) -> None:
+        def try_to_send() -> int:
+            try:
+                pipe = os.open(self.pipe, os.O_WRONLY | os.O_NONBLOCK)
+            except OSError:
+                return 0
+            with os.fdopen(pipe, "w") as stream:
+                return stream.write(line)
+
+        tools.wait_until(try_to_send, "the program to listen", timeout=60)
+
     def take(self, amount: int, runs_children: bool = True) -> None:
-        self.pipe.write_text(f"{amount} {int(runs_children)}\n")
+        self._send(f"{amount} {int(runs_children)}\n")
         self.n_taken += 1
-        tools.wait_until(Path(f"{self.pipe}.{self.n_taken}").exists)
+        tools.wait_until(Path(f"{self.pipe}.{self.n_taken}").exists, "the step")
 
     def end(self) -> None:
-        self.pipe.write_text("0 0\n")
+        self._send("0 0\n")

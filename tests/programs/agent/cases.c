@@ -442,11 +442,12 @@ run_paths (void)
 FRAME int
 await_step (int *out_runs_child)
 {
+  static FILE *steps;
   int amount = 0;
-  FILE *steps = fopen (arguments[2], "r");
 
+  if (steps == NULL)
+    steps = fopen (arguments[2], "r+");
   CHECK (fscanf (steps, "%d %d", &amount, out_runs_child) == 2);
-  fclose (steps);
   return amount;
 }
 

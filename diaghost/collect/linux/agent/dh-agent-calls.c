@@ -198,14 +198,15 @@ read_tree (Calls *self, guint64 now)
   for (guint i = 0; i < self->threads->len; i++)
     {
       Thread *thread = &g_array_index (self->threads, Thread, i);
+      guint64 since = DH_LOAD (region->threads[i].since_ticks);
       guint32 current = DH_LOAD (region->threads[i].current), tid = DH_LOAD (region->threads[i].tid);
 
       thread->thread = tid != 0 ? dh_agent_peer_get_thread (self->peer, tid)->id : 0;
       if (thread->state != DH_AGENT_THREAD_RUNNING || current >= self->nodes->len)
         continue;
       thread->current = current;
-      g_array_index (self->counts, Counts, current).self_ticks +=
-          ticks_since (DH_LOAD (region->threads[i].since_ticks), now);
+      if (since == DH_LOAD (region->threads[i].since_ticks))
+        g_array_index (self->counts, Counts, current).self_ticks += ticks_since (since, now);
     }
 }
 

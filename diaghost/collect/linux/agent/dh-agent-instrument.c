@@ -219,7 +219,7 @@ serve_tools (DhRecording *recording)
   else if (g_str_equal (runtime, "native"))
     offered = DH_TOOLS_ALL;
   else
-    offered = ~dh_recording_get_served (recording) | DH_TOOL_FILE_IO;
+    offered = ~dh_recording_get_served (recording);
 
   for (guint i = 0; i < G_N_ELEMENTS (tools); i++)
     if (dh_recording_get_tools (recording) & offered & tools[i].tool)

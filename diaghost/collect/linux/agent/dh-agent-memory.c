@@ -119,7 +119,7 @@ on_keep (gpointer state, const DhAgentRecord *record)
   Memory *self = state;
   guint slot = record->thread->tid % N_RECENT_FREES;
 
-  if (self->last_free[slot].address != record->event->subject)
+  if (self->last_free[slot].address != record->event->subject || record->event->subject == 0)
     return;
 
   sum_block (self, &self->last_free[slot].block, record->time_ns, FREED_BYTES, -1);

@@ -1,6 +1,5 @@
 """diaghost watch: slices, restarts, ranges, retention and triggers."""
 
-import contextlib
 import datetime
 import json
 import shutil
@@ -11,34 +10,10 @@ import pytest
 from pytest import approx
 
 from support.dotnet import build_project, find_dotnet
-from support.recording import Recorded, folder_bytes, record, recorded_program, running
+from support.recording import Recorded, folder_bytes, manifests, record, recorded_program, running, start_of, watching
 from support.tools import DIAGHOST, run_cli, shared, wait_until
 
 RECORDED = recorded_program()
-
-
-def manifests(folder, kind="slice"):
-    """Of the finished sessions, the oldest first."""
-    found = []
-    for path in folder.glob("*/session.json"):
-        with contextlib.suppress(OSError):
-            found.append({**json.loads(path.read_text()), "path": path.parent})
-    return sorted((each for each in found if each["state"] == "stopped" and each["tags"].get("watch") == kind),
-                  key=start_of)
-
-
-def start_of(manifest):
-    return datetime.datetime.fromisoformat(manifest["startedAt"].replace("Z", "+00:00"))
-
-
-@contextlib.contextmanager
-def watching(folder, *arguments):
-    with subprocess.Popen([DIAGHOST, "watch", "-o", folder, *map(str, arguments)], cwd=folder.parent) as watch:
-        try:
-            yield
-        finally:
-            watch.terminate()
-    assert watch.returncode == 0
 
 
 @pytest.fixture

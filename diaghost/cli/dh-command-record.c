@@ -126,26 +126,6 @@ wait_for_end (DhRecorderLink *link)
   return wait.ending;
 }
 
-static gboolean
-print_summary (DhHost *host, const char *folder, gboolean as_json, GError **error)
-{
-  g_autoptr (JsonObject) summary = dh_cli_open (host, folder, error);
-  g_autofree char *text = NULL;
-
-  if (summary == NULL)
-    return FALSE;
-  if (as_json)
-    {
-      dh_print_json_object (stderr, summary);
-      return TRUE;
-    }
-
-  text = dh_format_command_line ((const char *[]){ "diaghost", "report", folder, NULL });
-  dh_cli_print_summary (stderr, summary);
-  dh_print (stderr, DH_STYLE_DIM, "See it with: %s\n", text);
-  return TRUE;
-}
-
 static int
 run_record (int argc, char **argv)
 {
@@ -153,12 +133,14 @@ run_record (int argc, char **argv)
   gboolean as_json = FALSE;
   g_autoptr (DhRecorderLink) link = spawn_as_told (&dh_command_record, host, argc, argv, &as_json);
   g_autoptr (DhEnding) ending = link != NULL ? wait_for_end (link) : NULL;
+  g_autoptr (JsonObject) summary = NULL;
   g_autoptr (GError) error = NULL;
 
   if (ending == NULL)
     return EXIT_OWN_FAILURE;
 
-  print_summary (host, link->folder, as_json, ending->message == NULL ? &error : NULL);
+  if ((summary = dh_cli_open (host, link->folder, ending->message == NULL ? &error : NULL)) != NULL)
+    dh_print_saved_summary (stderr, summary, as_json);
   if (ending->message != NULL)
     dh_fail (&error, DH_ERROR_FAILED, "%s", ending->message);
   if (error != NULL)

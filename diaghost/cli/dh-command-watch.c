@@ -1,6 +1,7 @@
 #include "base/dh-quantity.h"
 #include "diaghost/cli/dh-record-options.h"
 #include "diaghost/cli/dh-terminal.h"
+#include "diaghost/fleet/dh-spool.h"
 #include "diaghost/session/dh-session-folder.h"
 #include "diaghost/watch/dh-watch.h"
 
@@ -17,6 +18,7 @@ typedef struct
   DhRecordOptions record;
   char *output, *slice, *max_age, *max_size, *cool_down, *profile_duration, *profile_tools, *duration;
   GStrv pids, texts, triggers;
+  gboolean pushes;
 } Options;
 
 static void
@@ -64,6 +66,8 @@ parse_options (Options *self, int *argc, char ***argv)
       "The length of a detailed profile (30s)", "DURATION" },
     { "trigger-tools", 0, 0, G_OPTION_ARG_FILENAME, &self->profile_tools,
       "What it records (cpu,wall,counters)", "A,B" },
+    { "push", 0, 0, G_OPTION_ARG_NONE, &self->pushes,
+      "Also store slices in the fleet at DIAGHOST_FLEET_URL" },
     { NULL },
   };
 
@@ -139,6 +143,12 @@ say (const char *message, gpointer user_data)
   dh_print (stderr, DH_STYLE_PLAIN, "%s %s\n", time, message);
 }
 
+static void
+push (const char *folder, gpointer spool)
+{
+  dh_spool_add (spool, folder);
+}
+
 static gboolean
 quit (gpointer loop)
 {
@@ -187,6 +197,15 @@ run (int argc, char **argv)
   if (!dh_make_private_dir (pattern->sessions_dir, &error))
     return dh_cli_fail (error);
 
+  const DhSpoolSetup spool_setup = { .dir = pattern->sessions_dir,
+                                     .max_age_ms = setup.max_age_ms,
+                                     .say = say };
+  g_autoptr (DhSpool) spool = options.pushes ? dh_spool_new (&spool_setup, &error) : NULL;
+
+  if (error != NULL)
+    return dh_cli_fail (error);
+  setup.finished = spool != NULL ? push : NULL;
+  setup.user_data = spool;
   watch_until_told (&setup, duration_ms);
   return DH_EXIT_DONE;
 }

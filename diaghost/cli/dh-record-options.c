@@ -1,5 +1,7 @@
 #include "diaghost/cli/dh-record-options.h"
 
+#include "diaghost/cli/dh-terminal.h"
+
 #include <string.h>
 
 void
@@ -18,6 +20,21 @@ dh_print_json_object (FILE *stream, JsonObject *object)
   g_autofree char *text = json_to_string (node, FALSE);
 
   fprintf (stream, "%s\n", text);
+}
+
+void
+dh_print_saved_summary (FILE *stream, JsonObject *summary, gboolean as_json)
+{
+  g_autofree char *command = dh_format_command_line (
+      (const char *[]){ "diaghost", "report", json_object_get_string_member (summary, "path"), NULL });
+
+  if (as_json)
+    {
+      dh_print_json_object (stream, summary);
+      return;
+    }
+  dh_cli_print_summary (stream, summary);
+  dh_print (stream, DH_STYLE_DIM, "See it with: %s\n", command);
 }
 
 static GVariant *

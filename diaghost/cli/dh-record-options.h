@@ -37,5 +37,8 @@ gboolean dh_record_options_apply (const DhRecordOptions *self, DhHost *host, DhR
 
 void dh_print_json_object (FILE *stream, JsonObject *object);
 
+/* The Summary of a session that was just made, and how to look at it. */
+void dh_print_saved_summary (FILE *stream, JsonObject *summary, gboolean as_json);
+
 /* NAME=VALUE words as a floating a{sv}. A bare NAME is true, and numbers, true and false get their types. */
 GVariant *dh_parse_assignments (char *const *words);

@@ -26,14 +26,29 @@ GVariant *
 dh_slices_new_mark (const char *kind, const char *folder)
 {
   g_autofree char *valid = g_utf8_make_valid (folder, -1);
+  g_autofree char *id = g_uuid_string_random ();
 
-  return g_variant_new_parsed ("{'watch': <{'kind': %s, 'folder': %s}>}", kind, valid);
+  return g_variant_new_parsed ("{'watch': <{'kind': %s, 'id': %s, 'folder': %s}>}", kind, id, valid);
 }
 
 const char *
 dh_slices_get_kind (JsonObject *manifest)
 {
   return get_inner_text (manifest, "watch", "kind");
+}
+
+JsonObject *
+dh_slices_get_tags (JsonObject *manifest)
+{
+  return get_object (manifest, "tags");
+}
+
+const char *
+dh_slices_get_id (JsonObject *manifest)
+{
+  const char *id = get_inner_text (manifest, "watch", "id");
+
+  return id != NULL ? id : "";
 }
 
 gint64
@@ -108,7 +123,7 @@ dh_slices_prune (const char *dir, gint64 max_age_ms, gint64 max_bytes)
 
 /* Opening a range */
 
-/* The oldest first. A slice and its copy have the same mark, and count once. */
+/* The oldest first. A slice and its copy have the same id, and count once. */
 static GPtrArray *
 select_slices (GPtrArray *entries, gint64 since_us, gint64 until_us, const char *const *tags)
 {
@@ -118,9 +133,9 @@ select_slices (GPtrArray *entries, gint64 since_us, gint64 until_us, const char 
   for (guint i = entries->len; i > 0; i--)
     {
       DhSessionEntry *entry = entries->pdata[i - 1];
-      const char *mark = get_inner_text (entry->manifest, "watch", "folder");
+      const char *mark = dh_slices_get_id (entry->manifest);
 
-      if (g_strcmp0 (dh_slices_get_kind (entry->manifest), DH_WATCH_SLICE) == 0 && mark != NULL &&
+      if (g_strcmp0 (dh_slices_get_kind (entry->manifest), DH_WATCH_SLICE) == 0 &&
           dh_slices_get_start_us (entry->manifest) < until_us && find_end_us (entry) > since_us &&
           dh_manifest_has_tags (entry->manifest, tags) && g_hash_table_add (marks, (gpointer) mark))
         g_ptr_array_add (slices, entry);

@@ -1,6 +1,6 @@
 /* The sessions that `watch` writes. Each is an ordinary session folder, whose session.json also has
  *
- *   "watch": { "kind": "slice" or "trigger", "folder": the path at which it was written }
+ *   "watch": { "kind": "slice" or "trigger", "id": a UUID, "folder": the path at which it was written }
  *
  * and the tags `service`, `host` and `watch` (the kind). The slices of one process follow one another in
  * time; a trigger's session overlaps them, and so is never merged with them. A copy elsewhere is the user's.
@@ -18,6 +18,12 @@ GVariant *dh_slices_new_mark (const char *kind, const char *folder);
 
 /* DH_WATCH_SLICE, DH_WATCH_TRIGGER, or NULL for a session that watch did not write. */
 const char *dh_slices_get_kind (JsonObject *manifest);
+
+/* NULL if it has none. */
+JsonObject *dh_slices_get_tags (JsonObject *manifest);
+
+/* A text that a slice has in common with its copies alone, among those of all machines. */
+const char *dh_slices_get_id (JsonObject *manifest);
 
 /* In microseconds since 1970; 0 if the manifest does not say. */
 gint64 dh_slices_get_start_us (JsonObject *manifest);

@@ -1,6 +1,7 @@
 """Recording from the command line, and reading the result back, for tests and benchmarks."""
 
 import contextlib
+import datetime
 import functools
 import json
 import os
@@ -11,7 +12,7 @@ from typing import Any, Dict, Iterator, List, Optional
 
 import pytest
 
-from support.tools import PROGRAMS, cache_entry, compile_c, digest, report, run_cli
+from support.tools import DIAGHOST, PROGRAMS, cache_entry, compile_c, digest, report, run_cli
 
 Json = Dict[str, Any]
 
@@ -110,3 +111,27 @@ def unshare(*kinds: str) -> List[str]:
     if subprocess.run([*command, "true"], capture_output=True).returncode != 0:
         pytest.skip("this system refuses new namespaces")
     return command
+
+
+def manifests(folder: Path, kind: str = "slice") -> List[Json]:
+    """Of the finished sessions that watch wrote, the oldest first."""
+    found = []
+    for path in folder.glob("*/session.json"):
+        with contextlib.suppress(OSError):
+            found.append({**json.loads(path.read_text()), "path": path.parent})
+    return sorted((each for each in found if each["state"] == "stopped" and each["tags"].get("watch") == kind),
+                  key=start_of)
+
+
+def start_of(manifest: Json) -> datetime.datetime:
+    return datetime.datetime.fromisoformat(manifest["startedAt"].replace("Z", "+00:00"))
+
+
+@contextlib.contextmanager
+def watching(folder: Path, *arguments: object) -> Iterator[None]:
+    with subprocess.Popen([DIAGHOST, "watch", "-o", folder, *map(str, arguments)], cwd=folder.parent) as watch:
+        try:
+            yield
+        finally:
+            watch.terminate()
+    assert watch.returncode == 0

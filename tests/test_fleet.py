@@ -129,7 +129,8 @@ def test_retention_drops_what_has_expired_and_no_more(database, shards, slices, 
     for each in manifests(slices):
         if each["tags"]["version"] == "1":
             long_ago = start_of(each) - datetime.timedelta(days=9)
-            (each["path"] / "session.json").write_text(json.dumps({**each, "path": "", "startedAt": long_ago.isoformat()}))
+            (each["path"] / "session.json").write_text(json.dumps({**each, "path": "",
+                                                                   "startedAt": long_ago.isoformat()}))
     run_cli("fleet", "push", slices)
     tables = [f"{database}.diaghost_{name}" for name in ("samples", "stacks", "places")]
     before = [sum(count_rows(shards, table)) for table in tables]

@@ -72,7 +72,8 @@ def environment(servers: List[Server], database: str) -> Dict[str, str]:
 @contextlib.contextmanager
 def cluster(folder: Path, n_shards: int) -> Iterator[List[Server]]:
     with contextlib.ExitStack() as held:
-        ports = [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(2 * n_shards)]
+        ports = [held.enter_context(socket.create_server(("127.0.0.1",
+                                                          0))).getsockname()[1] for _ in range(2 * n_shards)]
     servers = [Server(folder / f"shard{i}", *ports[2 * i:2 * i + 2]) for i in range(n_shards)]
     shards = "".join(SHARD.format(tcp=server.tcp, user=USER, password=PASSWORD) for server in servers)
     try:

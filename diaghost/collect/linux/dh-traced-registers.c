@@ -1,6 +1,7 @@
 #include "diaghost/collect/linux/dh-traced-registers.h"
 
 #include <stddef.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
 
@@ -28,6 +29,7 @@ dh_traced_registers_read (int tid, DhTracedRegisters *out)
     dh_registers_set (&out->registers, i, in_dwarf_order[i]);
   out->syscall = MAX ((gint64) r.orig_rax, -1);
   out->result = r.rax;
+  memcpy (out->arguments, (guint64[]){ r.rdi, r.rsi, r.rdx }, sizeof out->arguments);
   return TRUE;
 }
 
@@ -35,6 +37,14 @@ void
 dh_traced_registers_set_result (int tid, gint64 result)
 {
   ptrace (PTRACE_POKEUSER, tid, offsetof (struct user, regs.rax), result);
+}
+
+void
+dh_traced_registers_set_arguments (int tid, const guint64 *arguments)
+{
+  ptrace (PTRACE_POKEUSER, tid, offsetof (struct user, regs.rdi), arguments[0]);
+  ptrace (PTRACE_POKEUSER, tid, offsetof (struct user, regs.rsi), arguments[1]);
+  ptrace (PTRACE_POKEUSER, tid, offsetof (struct user, regs.rdx), arguments[2]);
 }
 
 #else
@@ -53,6 +63,11 @@ dh_traced_registers_read (int tid, DhTracedRegisters *out)
 
 void
 dh_traced_registers_set_result (int tid, gint64 result)
+{
+}
+
+void
+dh_traced_registers_set_arguments (int tid, const guint64 *arguments)
 {
 }
 

@@ -161,6 +161,13 @@ def test_ptrace_makes_no_call_fail(sampled):
     assert session.summary()["sampleCount"] > 0
 
 
+def test_ptrace_cuts_no_transfer_short(sampled):
+    script = "dd if=/dev/urandom bs=1M count=40 2>log | tee copy | cksum >sum; cksum <copy | cmp - sum"
+    session = sampled("ptrace", "-F", 5000, "sh", "-c", script + f" && exec '{RECORDED}' pipe 100")
+    assert "40+0 records in" in (session.folder.parent / "log").read_text()
+    assert session.truth == {"short": 0, "wrong": 0}
+
+
 def test_ptrace_loses_no_signal(sampled):
     assert sampled("ptrace", "-F", 5000, RECORDED, "signals", 10000).truth["received"] == 10000
 

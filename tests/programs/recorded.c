@@ -217,6 +217,35 @@ run_calls (void)
   printf ("{\"calls\": %ld, \"interrupted\": %ld}\n", n_calls, n_interrupted);
 }
 
+/* Writes NUMBER megabytes to a pipe, each in one call; a child checks every byte. */
+static void
+run_pipe (void)
+{
+  static unsigned char block[1 << 20];
+  int ends[2], n_short = 0, status;
+
+  if (pipe (ends) != 0)
+    return;
+  if (fork () == 0)
+    {
+      long n_seen = 0, n_wrong = 0;
+
+      close (ends[1]);
+      for (ssize_t n; (n = read (ends[0], block, sizeof block)) > 0;)
+        for (ssize_t i = 0; i < n; i++)
+          n_wrong += block[i] != n_seen++ % sizeof block % 251;
+      _exit (n_wrong > 0 || n_seen != number * sizeof block);
+    }
+
+  for (size_t i = 0; i < sizeof block; i++)
+    block[i] = i % 251;
+  for (int i = 0; i < number; i++)
+    n_short += write (ends[1], block, sizeof block) != sizeof block;
+  close (ends[1]);
+  wait (&status);
+  printf ("{\"short\": %d, \"wrong\": %d}\n", n_short, status != 0);
+}
+
 static volatile sig_atomic_t n_received;
 
 static void
@@ -274,7 +303,7 @@ main (int argc, char **argv)
   } modes[] = { { "burn", run_burn },       { "work", run_work },         { "service", run_service },
                 { "hoard", run_hoard },     { "stubborn", run_stubborn }, { "threads", run_threads },
                 { "wide", run_wide },       { "children", run_children }, { "kernel", run_kernel },
-                { "signals", run_signals }, { "calls", run_calls } };
+                { "signals", run_signals }, { "calls", run_calls },       { "pipe", run_pipe } };
 
   if (argc > 2 && strncmp (argv[1], "deny-", 5) == 0)
     return run_without (strcmp (argv[1], "deny-perf") == 0 ? SYS_perf_event_open : SYS_ptrace, argv + 2);

@@ -1,34 +1,37 @@
 #include "diaghost/collect/linux/dh-ptrace.h"
 
+#include "diaghost/collect/linux/dh-cut-calls.h"
 #include "diaghost/collect/linux/dh-proc.h"
-#include "diaghost/collect/linux/dh-traced-registers.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-/* The kernel's own result for "restart this call, unless a signal handler runs". */
-#define ERESTARTNOHAND 514
-#define FIRST_RESTART_RESULT 512
-#define LAST_RESTART_RESULT 516
-
 #define WAIT_FLAGS (WEXITED | WSTOPPED | WNOWAIT | __WALL | __WNOTHREAD)
+#define CALL_STOP (SIGTRAP | 0x80)
+#define INTERRUPT_STOP (SIGTRAP | PTRACE_EVENT_STOP << 8)
+#define LAST_STACK_BYTES (1 << 20)
 #define ALARM_REPEAT_NS 1000000
 #define WAKE_UP_NS 100000 /* from preempting a thread to reading the clock */
 #define MAX_CARRIED_NS 20000000
+
+typedef struct
+{
+  DhTracedRegisters cut; /* as the call first returned */
+  gboolean has_entered;
+} Rest;
 
 struct _DhPtrace
 {
   DhFamily *family;
   DhOsQueue *queue;
-  gboolean lists_mappings;
-  GHashTable *stopping; /* the tids that are seized */
+  gboolean lists_mappings, finishes_calls;
+  GHashTable *stopping; /* by each tid that is seized: its Rest, or NULL */
   timer_t alarm;        /* ends a wait, which has no timeout of its own */
   gboolean has_alarm;
 };
@@ -82,7 +85,7 @@ ignore_alarm (int signal_number)
 }
 
 DhPtrace *
-dh_ptrace_new (DhFamily *family, DhOsQueue *queue, gboolean lists_mappings)
+dh_ptrace_new (DhFamily *family, DhOsQueue *queue, gboolean lists_mappings, gboolean finishes_calls)
 {
   DhPtrace *self = g_new0 (DhPtrace, 1);
   struct sigaction action = { .sa_handler = ignore_alarm };
@@ -92,7 +95,8 @@ dh_ptrace_new (DhFamily *family, DhOsQueue *queue, gboolean lists_mappings)
   self->family = family;
   self->queue = queue;
   self->lists_mappings = lists_mappings;
-  self->stopping = g_hash_table_new (NULL, NULL);
+  self->stopping = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+  self->finishes_calls = finishes_calls;
 
   target._sigev_un._tid = gettid ();
   sigaction (SIGRTMIN, &action, NULL);
@@ -115,7 +119,9 @@ dh_ptrace_free (DhPtrace *self)
 void
 dh_ptrace_interrupt (DhPtrace *self, DhTask *task, gint64 turn_ns)
 {
-  if (!self->has_alarm || ptrace (PTRACE_SEIZE, task->tid, NULL, NULL) != 0)
+  if (g_hash_table_contains (self->stopping, GINT_TO_POINTER (task->tid)))
+    return;
+  if (!self->has_alarm || ptrace (PTRACE_SEIZE, task->tid, NULL, (long) PTRACE_O_TRACESYSGOOD) != 0)
     {
       /* A debugger has it, say. Its time so far will show as not sampled. */
       task->ptrace.sampled_cpu_ns = task->schedule.cpu_ns;
@@ -125,25 +131,7 @@ dh_ptrace_interrupt (DhPtrace *self, DhTask *task, gint64 turn_ns)
   ptrace (PTRACE_INTERRUPT, task->tid, NULL, NULL);
   task->ptrace.is_stopping = TRUE;
   task->ptrace.turn_ns = turn_ns;
-  g_hash_table_add (self->stopping, GINT_TO_POINTER (task->tid));
-}
-
-/* A thread may enter a call between our look and our interrupt. Most calls restart by themselves, but
- * epoll_wait, sigtimedwait and those on a socket with a timeout fail with EINTR. They are made to restart
- * like the others; if a real signal has a handler to run, the kernel still gives them EINTR. */
-static void
-undo_interruption (int tid, const DhTracedRegisters *traced)
-{
-  if (traced->syscall >= 0 && traced->syscall != SYS_close && traced->result == -EINTR)
-    dh_traced_registers_set_result (tid, -ERESTARTNOHAND);
-}
-
-/* It had gone to sleep by the time of the interrupt, so this is no place where it uses the CPU. */
-static gboolean
-was_asleep (const DhTracedRegisters *traced)
-{
-  return traced->syscall >= 0 && (traced->result == -EINTR || (-traced->result >= FIRST_RESTART_RESULT &&
-                                                               -traced->result <= LAST_RESTART_RESULT));
+  g_hash_table_insert (self->stopping, GINT_TO_POINTER (task->tid), NULL);
 }
 
 /* A thread that was waiting for a CPU before we woke stands where the scheduler chose to preempt it, and that
@@ -188,21 +176,63 @@ forget (DhPtrace *self, int tid)
   g_hash_table_remove (self->stopping, GINT_TO_POINTER (tid));
 }
 
+/* Lets the thread do the rest of a call that we cut short, and stop again as it enters and leaves it. */
 static void
-release_stopped (DhPtrace *self, const siginfo_t *stop, gsize stack_bytes)
+follow_rest (DhPtrace *self, DhTask *task, const DhTracedRegisters *traced)
 {
-  DhTask *task = dh_family_find (self->family, stop->si_pid);
+  Rest *rest = g_new0 (Rest, 1);
+
+  rest->cut = *traced;
+  g_hash_table_insert (self->stopping, GINT_TO_POINTER (task->tid), rest);
+  task->ptrace.is_stopping = FALSE;
+  ptrace (PTRACE_SYSCALL, task->tid, NULL, NULL);
+}
+
+/* Any other stop before the call begins, as for a signal, leaves the count short, as that signal would have.
+ */
+static void
+end_rest (int tid, Rest *rest, DhTracedRegisters *traced)
+{
+  if (rest->has_entered && traced->result > 0)
+    rest->cut.result += traced->result;
+  *traced = rest->cut;
+  dh_traced_registers_write (tid, traced);
+}
+
+/* Returns whether it was released. */
+static gboolean
+handle_stop (DhPtrace *self, const siginfo_t *stop, gsize stack_bytes)
+{
+  int tid = stop->si_pid;
+  DhTask *task = dh_family_find (self->family, tid);
+  Rest *rest = g_hash_table_lookup (self->stopping, GINT_TO_POINTER (tid));
   /* With an event above its low byte the stop is ours or job control's; else a signal is on its way. */
-  long signal_number = stop->si_status >> 8 == 0 ? stop->si_status : 0;
+  long signal_number = stop->si_status >> 8 == 0 && stop->si_status != CALL_STOP ? stop->si_status : 0;
   DhTracedRegisters traced;
 
-  if (dh_traced_registers_read (stop->si_pid, &traced))
+  if (rest != NULL && !rest->has_entered && stop->si_status == CALL_STOP)
     {
-      undo_interruption (stop->si_pid, &traced);
-      if (task != NULL && task->ptrace.samples && !was_asleep (&traced))
-        take_sample (self, task, &traced, stack_bytes);
+      rest->has_entered = TRUE;
+      ptrace (PTRACE_SYSCALL, tid, NULL, NULL);
+      return FALSE;
     }
-  ptrace (PTRACE_DETACH, stop->si_pid, NULL, signal_number);
+
+  if (dh_traced_registers_read (tid, &traced))
+    {
+      if (rest != NULL)
+        end_rest (tid, rest, &traced);
+      dh_call_undo_failure (tid, &traced);
+      if (task != NULL && task->ptrace.samples && !dh_call_was_asleep (&traced))
+        take_sample (self, task, &traced, stack_bytes);
+      if (self->finishes_calls && task != NULL && rest == NULL && stop->si_status == INTERRUPT_STOP &&
+          dh_call_begin_rest (tid, &traced))
+        {
+          follow_rest (self, task, &traced);
+          return FALSE;
+        }
+    }
+  ptrace (PTRACE_DETACH, tid, NULL, signal_number);
+  return TRUE;
 }
 
 /* The parent of a traced thread hears of its death only once the tracer has. If we are that parent, the
@@ -226,7 +256,10 @@ check_thread (DhPtrace *self, int tid, gsize stack_bytes)
   if (waitid (P_PID, tid, &info, WAIT_FLAGS | WNOHANG) == 0 && info.si_pid == 0)
     return;
   if (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED)
-    release_stopped (self, &info, stack_bytes);
+    {
+      if (!handle_stop (self, &info, stack_bytes))
+        return;
+    }
   else if (info.si_pid != 0)
     release_dead (tid);
   forget (self, tid);
@@ -267,4 +300,21 @@ dh_ptrace_collect (DhPtrace *self, gint64 deadline_ns, gsize stack_bytes)
   while (g_hash_table_size (self->stopping) > 0 && dh_monotonic_ns () < deadline_ns);
   timer_settime (self->alarm, 0, &(struct itimerspec){ 0 }, NULL);
   return g_hash_table_size (self->stopping) == 0;
+}
+
+void
+dh_ptrace_release_all (DhPtrace *self, gint64 deadline_ns)
+{
+  self->finishes_calls = FALSE;
+
+  /* A stop at the entry of a call uses up an interrupt, so they are repeated. */
+  do
+    {
+      g_autoptr (GList) tids = g_hash_table_get_keys (self->stopping);
+
+      for (GList *each = tids; each != NULL; each = each->next)
+        ptrace (PTRACE_INTERRUPT, GPOINTER_TO_INT (each->data), NULL, NULL);
+    }
+  while (!dh_ptrace_collect (self, dh_monotonic_ns () + ALARM_REPEAT_NS, LAST_STACK_BYTES) &&
+         dh_monotonic_ns () < deadline_ns);
 }

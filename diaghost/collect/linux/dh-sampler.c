@@ -128,7 +128,7 @@ hand_over_deep_threads (DhSampler *self)
   if (!self->may_trace)
     return;
   if (self->ptrace == NULL)
-    self->ptrace = dh_ptrace_new (self->family, self->queue, FALSE);
+    self->ptrace = dh_ptrace_new (self->family, self->queue, FALSE, self->options.is_held);
   deep->ptrace.samples = self->has_deep_threads = TRUE;
   deep->ptrace.sampled_cpu_ns = schedule.cpu_ns;
 }
@@ -300,7 +300,7 @@ finish (DhSampler *self)
   DhTask *task;
 
   if (self->ptrace != NULL)
-    dh_ptrace_collect (self->ptrace, dh_monotonic_ns () + RELEASE_TIMEOUT_NS, get_read_bytes (self));
+    dh_ptrace_release_all (self->ptrace, dh_monotonic_ns () + RELEASE_TIMEOUT_NS);
   g_clear_pointer (&self->ptrace, dh_ptrace_free);
   if (self->options.period_ns > 0)
     dh_family_read_clocks (self->family);
@@ -323,7 +323,7 @@ run (gpointer user_data)
 
   ask_for_punctuality ();
   if (traces_all (self))
-    self->ptrace = dh_ptrace_new (self->family, self->queue, TRUE);
+    self->ptrace = dh_ptrace_new (self->family, self->queue, TRUE, self->options.is_held);
   while (!self->must_stop)
     run_round (self);
   finish (self);

@@ -12,7 +12,7 @@ typedef struct
   DhSamplerKind kind; /* the best that may be used; with none it only follows the program */
   gint64 period_ns;   /* 0 takes no samples */
   gboolean samples_waits;
-  gboolean is_held; /* the program has yet to call exec */
+  gboolean is_held; /* we launched the program, and it has yet to call exec */
 } DhSamplerOptions;
 
 /* The best sampler that the system allows for pid (0 for a program that we launch), no better than `best`.

@@ -1,11 +1,11 @@
 #include "diaghost/collect/linux/dh-traced-registers.h"
 
-#include <stddef.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/user.h>
 
 #ifdef __x86_64__
+
+#define CODE_SEGMENT_64 0x33
 
 gboolean
 dh_traced_registers_are_supported (void)
@@ -27,24 +27,25 @@ dh_traced_registers_read (int tid, DhTracedRegisters *out)
   dh_registers_init (&out->registers, dh_cpu_get_host (), r.rip, r.rsp);
   for (guint i = 0; i < G_N_ELEMENTS (in_dwarf_order); i++)
     dh_registers_set (&out->registers, i, in_dwarf_order[i]);
-  out->syscall = MAX ((gint64) r.orig_rax, -1);
+
+  /* A 32-bit program numbers its calls differently, so they are left alone. */
+  out->syscall = r.cs == CODE_SEGMENT_64 ? MAX ((gint64) r.orig_rax, -1) : -1;
   out->result = r.rax;
   memcpy (out->arguments, (guint64[]){ r.rdi, r.rsi, r.rdx }, sizeof out->arguments);
+  out->all = r;
   return TRUE;
 }
 
 void
-dh_traced_registers_set_result (int tid, gint64 result)
+dh_traced_registers_write (int tid, const DhTracedRegisters *self)
 {
-  ptrace (PTRACE_POKEUSER, tid, offsetof (struct user, regs.rax), result);
-}
+  struct user_regs_struct r = self->all;
 
-void
-dh_traced_registers_set_arguments (int tid, const guint64 *arguments)
-{
-  ptrace (PTRACE_POKEUSER, tid, offsetof (struct user, regs.rdi), arguments[0]);
-  ptrace (PTRACE_POKEUSER, tid, offsetof (struct user, regs.rsi), arguments[1]);
-  ptrace (PTRACE_POKEUSER, tid, offsetof (struct user, regs.rdx), arguments[2]);
+  r.rax = self->result;
+  r.rdi = self->arguments[0];
+  r.rsi = self->arguments[1];
+  r.rdx = self->arguments[2];
+  ptrace (PTRACE_SETREGS, tid, NULL, &r);
 }
 
 #else
@@ -62,12 +63,7 @@ dh_traced_registers_read (int tid, DhTracedRegisters *out)
 }
 
 void
-dh_traced_registers_set_result (int tid, gint64 result)
-{
-}
-
-void
-dh_traced_registers_set_arguments (int tid, const guint64 *arguments)
+dh_traced_registers_write (int tid, const DhTracedRegisters *self)
 {
 }
 

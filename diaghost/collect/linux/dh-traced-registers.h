@@ -3,15 +3,26 @@
 
 #include "symbols/dh-cpu.h"
 
+#include <sys/user.h>
+
+/* The kernel's own result for "restart this call, unless a signal handler runs". */
+#define DH_RESTART_RESULT (-514)
+
+#define DH_N_CALL_ARGUMENTS 3
+
 typedef struct
 {
   DhRegisters registers;
   gint64 syscall; /* the system call that it is returning from, or -1 */
   gint64 result;
-  guint64 arguments[3];
+  guint64 arguments[DH_N_CALL_ARGUMENTS];
+#ifdef __x86_64__
+  struct user_regs_struct all;
+#endif
 } DhTracedRegisters;
 
 gboolean dh_traced_registers_are_supported (void);
 gboolean dh_traced_registers_read (int tid, DhTracedRegisters *out);
-void dh_traced_registers_set_result (int tid, gint64 result);
-void dh_traced_registers_set_arguments (int tid, const guint64 *arguments);
+
+/* Gives the thread the registers as they were read, but with the result and arguments as they are now. */
+void dh_traced_registers_write (int tid, const DhTracedRegisters *self);

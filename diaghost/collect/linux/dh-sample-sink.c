@@ -195,11 +195,12 @@ add_running (DhSampleSink *self, Thread *thread, const DhOsEvent *event)
 
   /* A thread that is being born or is dying has no user stack. */
   stack = event->size > 0 || !event->sample.in_kernel ? unwind (self, event) : 0;
+  if (stack != 0)
+    thread->running_stack = stack;
   if (event->sample.in_kernel || stack == 0)
     stack = add_marker (self, stack, KERNEL_FRAME, DH_CODE_KERNEL);
   add_sample (self, thread, STATE_RUNNING, event->time_ns, stack, event->value_ns);
   dh_builder_count_samples (self->setup.builder, 1);
-  thread->running_stack = stack;
   thread->has_run = TRUE;
 }
 

@@ -14,6 +14,7 @@ typedef guint64 Reference;
 typedef struct
 {
   const char *text, *file;
+  guint line;
 } Name;
 
 struct _DhDwarfNames
@@ -125,15 +126,6 @@ unit_of (Dwarf_Die die, Reference reference)
 
   dwarf_CU_dieoffset_given_die (die, &unit, NULL);
   return unit | (reference & IN_SHARED_FILE);
-}
-
-static gboolean
-is_external (Dwarf_Die die)
-{
-  Dwarf_Bool has_attribute = FALSE;
-
-  dwarf_hasattr (die, DW_AT_external, &has_attribute, NULL);
-  return has_attribute;
 }
 
 static Dwarf_Die
@@ -270,6 +262,7 @@ read_declared_file (DhDwarfNames *self, Dwarf_Die die, Reference reference)
   return index < files->len ? g_ptr_array_index (files, index) : NULL;
 }
 
+/* What an entry does not say, its origin or its declaration does. So all copies of a function agree. */
 static Name
 read_name (DhDwarfNames *self, Reference reference, gboolean qualify, guint depth)
 {
@@ -278,24 +271,25 @@ read_name (DhDwarfNames *self, Reference reference, gboolean qualify, guint dept
   Name name = { 0 };
   const char *text;
   Reference origin;
+  guint64 line;
 
   if (die == NULL || depth > MAX_REFERENCES)
     return name;
 
-  /* In C a linker name is only an alias, such as "__GI_read". */
-  text = dh_die_get_string (die, DW_AT_linkage_name) ?: dh_die_get_string (die, DW_AT_MIPS_linkage_name);
-  if (text != NULL && text[0] == '_' && (text[1] == 'Z' || text[1] == 'R' || text[1] == 'D'))
-    return (Name){ keep (self, full_name = dh_demangle (text)) };
-
   origin = follow (die, reference, DW_AT_abstract_origin) ?: follow (die, reference, DW_AT_specification);
   if (origin != 0)
     name = get_name (self, origin, qualify, depth + 1);
-  if (name.text != NULL || (text = dh_die_get_string (die, DW_AT_name)) == NULL)
-    return name;
+  name.file = read_declared_file (self, die, reference) ?: name.file;
+  if (dh_die_get_number (die, DW_AT_decl_line, &line))
+    name.line = line;
 
-  if (qualify)
-    text = full_name = qualify_name (self, die, reference, text, depth);
-  return (Name){ keep (self, text), is_external (die) ? NULL : read_declared_file (self, die, reference) };
+  /* In C a linker name is only an alias, such as "__GI_read". */
+  text = dh_die_get_string (die, DW_AT_linkage_name) ?: dh_die_get_string (die, DW_AT_MIPS_linkage_name);
+  if (text != NULL && text[0] == '_' && (text[1] == 'Z' || text[1] == 'R' || text[1] == 'D'))
+    name.text = keep (self, full_name = dh_demangle (text));
+  else if (name.text == NULL && (text = dh_die_get_string (die, DW_AT_name)) != NULL)
+    name.text = keep (self, qualify ? full_name = qualify_name (self, die, reference, text, depth) : text);
+  return name;
 }
 
 static Name
@@ -320,4 +314,5 @@ dh_dwarf_names_fill (DhDwarfNames *self, Dwarf_Off offset, gboolean qualify, DhS
 
   place->name = name.text;
   place->function_file = name.file;
+  place->function_line = name.file != NULL ? name.line : 0;
 }

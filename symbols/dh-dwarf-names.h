@@ -11,8 +11,8 @@ typedef struct _DhDwarfNames DhDwarfNames;
 DhDwarfNames *dh_dwarf_names_new (DhLibdwarf *library, DhLibdwarf *shared);
 void dh_dwarf_names_free (DhDwarfNames *self);
 
-/* Sets the place's name and function_file. With `qualify`, a function that has no linker name gets the
- * names of its scopes. */
+/* Sets the place's name, and where its function is defined. With `qualify`, a function that has no linker
+ * name gets the names of its scopes. */
 void dh_dwarf_names_fill (DhDwarfNames *self, Dwarf_Off offset, gboolean qualify, DhSourcePlace *place);
 
 /* The paths of a unit's source files, by its own numbering; some may be NULL. The array is `self`'s. */

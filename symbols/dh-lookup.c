@@ -133,7 +133,7 @@ dh_lookup_method (const char *path, guint32 token, guint32 il_offset, GError **e
 
   if (!dh_msf_sniff (bytes))
     {
-      DhManagedPlace managed = { 0 };
+      DhSourcePlace managed = { 0 };
 
       if (!dh_managed_lookup (path, token, il_offset, &managed, error))
         return NULL;

@@ -12,6 +12,7 @@ typedef struct
   const char *file; /* as the compiler saw it; NULL if unknown */
   guint line;       /* 0 if unknown; in all but the innermost place, the line of the inlined call */
 
-  /* Where the function is defined, if its name alone may not be unique, as with C's static functions. */
+  /* Where the function is defined, if known. That tells static functions of one name apart. */
   const char *function_file;
+  guint function_line;
 } DhSourcePlace;

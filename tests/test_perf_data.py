@@ -108,6 +108,19 @@ def test_another_build_is_never_used(client, tmp_path, id_flag):
     assert "missingBinary" in codes(opened(client, shutil.copy(path, tmp_path / "copy2"))[0])
 
 
+def test_copies_of_a_function_are_one_and_namesakes_are_two(host, tmp_path):
+    helper = "static volatile int sink; static void helper(void) { sink = %d; }\n"
+    (tmp_path / "a.c").write_text(helper % 3 + "void (*kept)(void) = helper;\nvoid main() {helper(); sink++;}\n")
+    (tmp_path / "b.c").write_text("\n" + helper % 5 + "void (*other)(void) = helper;\n")
+    program = compile_c(tmp_path / "a.c", tmp_path, tmp_path / "b.c", "-fcf-protection=none")
+    trace = PerfData()
+    trace.mmap(1, 0, 0x10000, program, build_id=build_id(program))
+    for address in re.findall(r"^(\w+) . (?:helper|main)$", output("nm", program), re.M):
+        trace.sample(2, int(address, 16))
+    rows = host.call("profile/functions", session=host.open(trace.write(tmp_path / "trace")))["rows"]
+    assert [(row["line"], row["self"]) for row in rows if row["name"] == "helper"] == [(1, 2), (2, 1)]
+
+
 def test_a_binary_that_perf_kept(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     program = compile_c(SOURCE, tmp_path)

@@ -46,7 +46,9 @@ static const char *const diagnostic_codes[] = {
 guint32
 dh_function_for_place (DhBuilder *builder, guint32 module, DhCodeKind kind, const DhSourcePlace *place)
 {
-  DhFunctionInfo function = { .name = place->name ?: UNKNOWN_NAME, .module = module, .kind = kind };
+  DhFunctionInfo function = {
+    .name = place->name ?: UNKNOWN_NAME, .module = module, .line = place->function_line, .kind = kind
+  };
 
   if (place->function_file != NULL)
     function.file = dh_builder_file (builder, place->function_file);

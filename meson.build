@@ -63,3 +63,6 @@ subdir('packaging')
 if get_option('tests')
   subdir('tests/unit')
 endif
+if get_option('fuzzers')
+  subdir('tests/fuzz')
+endif

@@ -47,7 +47,8 @@ def test_noise_among_many_functions_is_rarely_significant(client, tmp_path):
     client.check = False
 
     def draw(name):
-        return client.open(folded(tmp_path / name, Counter(rng.choices(names, [1 / (i + 1) for i in range(200)], k=5000))))
+        counts = Counter(rng.choices(names, [1 / (i + 1) for i in range(200)], k=5000))
+        return client.open(folded(tmp_path / name, counts))
 
     alarms = sum(any(row["significant"] for row in client.call(
         "session/compare", baseline=draw(f"a{i}"), candidate=draw(f"b{i}"))["functions"]) for i in range(60))
@@ -60,7 +61,8 @@ def test_the_gate_s_exit_status(tmp_path):
     run_cli("compare", before, after, "--fail-above", 2, "--limit", 0, "--json", status=1)
     run_cli("compare", before, after, "--fail-above", 6)
     run_cli("compare", before, after)
-    run_cli("compare", folded(tmp_path / "c", {"x": 5, "y": 5}), folded(tmp_path / "d", {"x": 7, "y": 3}), "--fail-above", 2)
+    run_cli("compare", folded(tmp_path / "c", {"x": 5, "y": 5}), folded(tmp_path / "d", {"x": 7, "y": 3}),
+            "--fail-above", 2)
     run_cli("compare", before, tmp_path / "missing", status=2)
     run_cli("compare", before, write_session(tmp_path / "empty", []), "--fail-above", 2, status=2)
 

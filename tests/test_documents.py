@@ -32,7 +32,8 @@ class Editor:
         self.client, self.path = client, folder / "100%é.c"
         self.document = {"uri": self.path.as_uri()}
         self.path.write_text(TEXT)
-        main, first, second = (lambda line, name=name: Place(name, self.path, line) for name in ("main", "first", "second"))
+        main, first, second = (lambda line, name=name: Place(name, self.path, line)
+                               for name in ("main", "first", "second"))
         self.folder = write_session(folder / "session", [Sample([main(13), first(3)], 75e6, 1),
                                                          Sample([main(14), second(8)], 25e6, 2)], folder)
 

@@ -122,7 +122,8 @@ def test_every_method_refuses_wrong_params_and_the_host_goes_on(tmp_path):
             required = [param["name"] for param in method["params"] if param.get("required")]
             if "result" in method and required:
                 assert client.fails(name).kind in ("invalidParams", "untrusted"), name
-                assert client.fails(name, **dict.fromkeys(required, [[True]])).kind in ("invalidParams", "untrusted"), name
+                nonsense = dict.fromkeys(required, [[True]])
+                assert client.fails(name, **nonsense).kind in ("invalidParams", "untrusted"), name
 
 
 def test_a_slow_request_holds_up_no_other_and_can_be_cancelled(host, session, workspace):

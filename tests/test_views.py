@@ -104,7 +104,8 @@ def test_groups(case):
     threads = Counter()
     for sample, _ in case.kept:
         threads[str(sample.thread)] += sample.weight
-    assert {group["id"]: group["total"] for group in case.call("profile/functions", groupBy="thread")["groups"]} == threads
+    groups = case.call("profile/functions", groupBy="thread")["groups"]
+    assert {group["id"]: group["total"] for group in groups} == threads
 
 
 def test_call_tree(case):

@@ -5,8 +5,6 @@
 #include "diaghost/server/dh-methods.h"
 #include "diaghost/session/dh-session-folder.h"
 
-#pragma weak dh_live_release
-
 struct _DhHost
 {
   DhSourceMap *sources;
@@ -155,7 +153,7 @@ gboolean
 dh_host_close_session (DhHost *self, DhSession *session, GError **error)
 {
   g_autoptr (DhSession) held = dh_session_ref (session);
-  gboolean stopped = dh_live_release == NULL || dh_live_release (self, session, TRUE, error);
+  gboolean stopped = dh_live_release (self, session, TRUE, error);
 
   g_mutex_lock (&self->lock);
   g_ptr_array_remove (self->sessions, session);

@@ -6,8 +6,6 @@
 #include "diaghost/server/dh-compare-heap.h"
 #include "diaghost/server/dh-row-writer.h"
 
-#pragma weak dh_heap_write_growth
-
 /* A side that names no metric takes the other's, so that like is compared with like. */
 static gboolean
 agree_on_metric (DhCall *call, DhView *baseline, DhView *candidate, GError **error)
@@ -122,7 +120,7 @@ compare (DhCall *call, GError **error)
   dh_json_end_array (call->result);
   dh_json_int (call->result, "count", count);
   dh_json_number (call->result, "largestRise", largest_rise);
-  return dh_heap_write_growth == NULL || dh_heap_write_growth (call, &baseline.view, &candidate.view, error);
+  return dh_heap_write_growth (call, &baseline.view, &candidate.view, error);
 }
 
 static gboolean

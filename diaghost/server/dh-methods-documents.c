@@ -4,10 +4,6 @@
 #include "diaghost/server/dh-documents.h"
 #include "diaghost/server/dh-hot-lines.h"
 
-#pragma weak dh_benchmark_commands
-#pragma weak dh_benchmark_write_lenses
-#pragma weak dh_benchmark_execute_command
-
 /* Anything less would read as 0.0%. */
 #define MIN_SHARE 0.0005
 
@@ -218,7 +214,7 @@ code_lens (DhCall *call, GError **error)
       dh_json_end_object (call->result);
     }
   text = dh_documents_dup_text (call->context, document.path, NULL);
-  if (text != NULL && dh_benchmark_write_lenses != NULL)
+  if (text != NULL)
     dh_benchmark_write_lenses (call->context, document.path, text, call->result);
   dh_json_end_array (call->result);
   return TRUE;

@@ -2,8 +2,6 @@
 #include "diaghost/server/dh-documents.h"
 #include "diaghost/server/dh-methods.h"
 
-#pragma weak dh_benchmark_commands
-
 static char *
 read_root (DhCall *call)
 {
@@ -47,7 +45,7 @@ write_capabilities (DhJson *json)
 
   dh_json_begin_object (json, "executeCommandProvider");
   dh_json_begin_array (json, "commands");
-  for (const char *const *command = dh_benchmark_commands; command != NULL && *command != NULL; command++)
+  for (const char *const *command = dh_benchmark_commands; *command != NULL; command++)
     dh_json_string (json, NULL, *command);
   dh_json_end_array (json);
   dh_json_end_object (json);

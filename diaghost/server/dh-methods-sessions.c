@@ -5,8 +5,7 @@
 #include "diaghost/server/dh-summary.h"
 #include "diaghost/session/dh-session-folder.h"
 #include "diaghost/store/dh-store.h"
-
-#pragma weak dh_live_follow
+#include "diaghost/watch/dh-slices.h"
 
 typedef struct
 {
@@ -19,9 +18,23 @@ follow (gpointer data)
 {
   g_autofree Following *following = data;
 
-  if (dh_live_follow != NULL)
-    dh_live_follow (following->host, following->session);
+  dh_live_follow (following->host, following->session);
   dh_session_unref (following->session);
+}
+
+/* A folder of slices opens whole, as one session. */
+static DhSession *
+open_path (DhCall *call, const char *path, GError **error)
+{
+  DhSourceMap *sources = dh_host_get_sources (call->context);
+  g_autoptr (GError) failure = NULL;
+  DhSession *session = dh_session_open (path, sources, &call->progress, &failure);
+
+  if (g_error_matches (failure, DH_ERROR, DH_ERROR_NOT_A_SESSION))
+    session = dh_slices_open (path, 0, G_MAXINT64, NULL, sources, &call->progress, NULL);
+  if (session == NULL)
+    g_propagate_error (error, g_steal_pointer (&failure));
+  return session;
 }
 
 static gboolean
@@ -30,9 +43,7 @@ session_open (DhCall *call, GError **error)
   const char *path = dh_call_require_path (call, "path");
   g_autoptr (DhSession) session = NULL;
 
-  if (!dh_call_check (call, error) ||
-      (session = dh_session_open (path, dh_host_get_sources (call->context), &call->progress, error)) ==
-          NULL ||
+  if (!dh_call_check (call, error) || (session = open_path (call, path, error)) == NULL ||
       !dh_write_summary (call->result, session, error))
     return FALSE;
   dh_host_add_session (call->context, session);

@@ -43,7 +43,8 @@ def perf_trace():
     if not path.exists():
         with tempfile.TemporaryDirectory() as folder:
             source = f"{folder}/templates.cc"
-            open(source, "w").write("#include <regex>\nbool f (const char *s) { return std::regex_match (s, std::regex (s)); }")
+            with open(source, "w") as text:
+                text.write("#include <regex>\nbool f (const char *s) { return std::regex_match (s, std::regex (s)); }")
             subprocess.run(["perf", "record", "-q", "-e", "cpu-clock", "-F", "20000", "-g", "-o", path, "sh", "-c",
                             f"timeout 20 sh -c 'while g++ -O2 -c {source} -o /dev/null; do :; done'; true"], check=True)
     return path
@@ -52,12 +53,14 @@ def perf_trace():
 with Client(DIAGHOST, check=False) as host:
     session = large_session()
     report_slowest("Any view of a new range, 10 million samples", time_views(host, session)[0])
-    report_slowest("The same on half of the threads", time_views(host, session, threads=[str(100 + t) for t in range(8)])[0])
+    half = [str(100 + thread) for thread in range(8)]
+    report_slowest("The same on half of the threads", time_views(host, session, threads=half)[0])
     first = interleave([DIAGHOST, "report", session])[0]
     row("Opening 10 million samples to the first view", f"{1000 * first.wall:.0f} ms, {first.megabytes:.0f} MB")
 
     times, summary = time_views(host, perf_trace())
-    peer = measure(["perf", "report", "-i", perf_trace(), "--stdio", "--no-inline", "--no-children", "--time", "5%-95%"])
+    peer = measure(["perf", "report", "-i", perf_trace(), "--stdio", "--no-inline", "--no-children",
+                    "--time", "5%-95%"])
     ratio = 1000 * peer.wall / max(times.values())
     row(f"The slowest view of a new range, {summary['sampleCount']:,} samples", f"{max(times.values()):.1f} ms",
         f"`perf report --time` {peer.wall:.2f} s", f"{ratio:.0f}x", "100x", ratio >= 100)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from support.tools import CACHE, DIAGHOST, ROOT  # noqa: E402
+from support.tools import CACHE, DIAGHOST  # noqa: E402
 
 
 @dataclass
@@ -64,5 +64,5 @@ def large_session(n_samples=10_000_000):
     folder = CACHE / f"session-{n_samples}"
     if not folder.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
-        subprocess.run([Path(DIAGHOST).parent / "tests/unit/make-session", folder, str(n_samples)], check=True, cwd=ROOT)
+        subprocess.run([Path(DIAGHOST).parent / "tests/unit/make-session", folder, str(n_samples)], check=True)
     return folder

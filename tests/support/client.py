@@ -139,7 +139,8 @@ class Client:
     def record(self, program, *args, tools=("cpu",), cwd=None, env=None, **params):
         """Launches a program, waits for its end, and returns `session/didStop` with its `stdout` and `stderr`."""
         launch = {"program": program, "args": [str(arg) for arg in args], "cwd": cwd, "env": env}
-        return self.wait_stopped(self.call("session/start", target={"launch": launch}, tools=tools, **params)["session"])
+        started = self.call("session/start", target={"launch": launch}, tools=tools, **params)
+        return self.wait_stopped(started["session"])
 
     def wait_stopped(self, session):
         stopped = self.wait_for("session/didStop", lambda params: params["session"] == session)

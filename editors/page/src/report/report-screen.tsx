@@ -15,7 +15,7 @@ import { FilterBar } from './filter-bar';
 import { Losses } from './losses';
 import { outputOf, OutputView } from './output';
 import { Report, ReportContext, type Start, useReport } from './report';
-import { TabPanel } from './source';
+import { focusView, TabPanel } from './source';
 import { tabsOf } from './tabs';
 import { Timeline } from './timeline';
 
@@ -57,6 +57,8 @@ function Views() {
     () => refineRoute({ view: 'report', session: report.session, path, tab: report.tab.value }),
     [report.tab.value],
   );
+  // The arrows and Enter work at once, unless the user is typing elsewhere in the editor.
+  useEffect(() => void (document.hasFocus() && document.activeElement === document.body && focusView()), []);
   if (!tab) return null;
   return (
     <>

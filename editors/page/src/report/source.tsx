@@ -20,6 +20,10 @@ interface Line {
 const CHARACTER_WIDTH = 7.3;
 const LONGEST_SHOWN = 400;
 
+export function focusView(): void {
+  document.querySelector<HTMLElement>('[role=tabpanel] :is(.grid, .flame)')?.focus();
+}
+
 function Source({ place }: { place: { file: string; line: number } }) {
   const report = useReport();
   const { file } = place;
@@ -50,7 +54,7 @@ function Source({ place }: { place: { file: string; line: number } }) {
   ];
   const close = () => {
     report.source.value = undefined;
-    document.querySelector<HTMLElement>('[role=tabpanel] :is(.grid, .flame)')?.focus();
+    focusView();
   };
   return (
     <div class="pane source">

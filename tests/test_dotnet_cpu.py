@@ -115,7 +115,8 @@ def test_deep_stacks_reach_main(host, workloads, record):
 def test_wall_shows_the_sleeping_thread(host, workloads, record):
     summary, _ = record(host, workloads / "out/workload.dll", "cpu", 1, tools=["cpu", "wall"], frequencyHz=500)
     wall = host.functions(summary["session"], metric="wall")
-    assert 0.5 * wall["Workload.Cpu.Run"]["total"] < wall["Workload.Cpu.Sleeper"]["total"] <= summary["durationMs"] * 1e6
+    asleep = wall["Workload.Cpu.Sleeper"]["total"]
+    assert 0.5 * wall["Workload.Cpu.Run"]["total"] < asleep <= summary["durationMs"] * 1e6
 
 
 def test_a_launch_has_the_start_up(host, workloads):

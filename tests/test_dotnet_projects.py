@@ -1,5 +1,6 @@
 """Projects as targets, and the SDK's own commands under the profiler."""
 
+import os
 import shutil
 
 import pytest
@@ -76,6 +77,19 @@ def test_build_errors_are_reported(host, tmp_path):
     error = host.fails("session/start", target={"project": {"path": tmp_path}})
     assert error.kind == "buildFailed"
     assert error.message.count(f"{tmp_path}/Broken.cs(2,1): error CS0103") == 1
+
+
+def test_a_lone_source_file_builds_and_an_iterator_is_one_function(tmp_path):
+    (tmp_path / "lone.cs").write_text("""
+        long sum = 0;
+        for (int i = 0; i < 3_000_000; i++)
+            foreach (int one in One())
+                sum += one;
+        static IEnumerable<int> One() { yield return 1; }""")
+    run_cli("record", "-o", tmp_path / "session", "-F", 4000, tmp_path / "lone.cs",
+            env={**os.environ, "XDG_DATA_HOME": str(tmp_path), "DOTNET_TC_CallCountThreshold": "ffff"})
+    names = [row["name"] for row in report(tmp_path / "session", "--limit", 10000)["rows"]]
+    assert names.count("Program.Main.One") == 1
 
 
 def test_dotnet_run_does_not_hang_and_its_program_is_profiled(host, project, recorded):

@@ -189,6 +189,22 @@ dh_assembly_get_declaring_type (DhAssembly *self, guint32 token)
   return row != 0 ? DH_TOKEN (DH_METADATA_TYPE_DEF, row) : 0;
 }
 
+guint32
+dh_assembly_get_source_body (DhAssembly *self, guint32 method_token)
+{
+  guint32 type = dh_assembly_get_declaring_type (self, method_token);
+
+  if (type == 0 || !dh_managed_name_is_state_machine (get_text (self, type, COLUMN_TYPE_NAME)))
+    return method_token;
+
+  for (guint32 token = DH_TOKEN (DH_METADATA_METHOD_DEF, get_cell (self, type, COLUMN_TYPE_METHODS));
+       dh_assembly_get_declaring_type (self, token) == type; token++)
+    if (g_str_equal (dh_assembly_get_member_name (self, token), "MoveNext"))
+      return token;
+
+  return method_token;
+}
+
 gboolean
 dh_assembly_is_static_field (DhAssembly *self, guint32 field_token)
 {

@@ -29,6 +29,9 @@ guint32 dh_assembly_get_declaring_type (DhAssembly *self, guint32 token);
 
 gboolean dh_assembly_is_static_field (DhAssembly *self, guint32 field_token);
 
+/* For any method of a state machine, its MoveNext, which has the source method's code; else @method_token. */
+guint32 dh_assembly_get_source_body (DhAssembly *self, guint32 method_token);
+
 /* "Shop.Cart.Pay", as frames are named: see dh-managed-name.h. */
 char *dh_assembly_dup_method_name (DhAssembly *self, guint32 method_token);
 

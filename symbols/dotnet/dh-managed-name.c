@@ -42,6 +42,8 @@ append_source_method (GString *out, const char *name, guint nesting)
 
   if (g_str_has_prefix (close, ">b__"))
     g_string_append (out, LAMBDA);
+  else if (g_str_equal (name, "<Main>")) /* it starts an async Main and waits for it */
+    g_string_append (out, " (entry point)");
   else if (g_str_has_prefix (close, ">g__"))
     g_string_append_len (g_string_append_c (out, '.'), close + 4, strcspn (close + 4, "|"));
 }
@@ -52,13 +54,20 @@ is_closure_type (const char *name)
   return g_str_has_prefix (name, "<>c") || g_str_has_prefix (name, "_Closure$__");
 }
 
+gboolean
+dh_managed_name_is_state_machine (const char *type)
+{
+  return (type[0] == '<' && g_str_has_prefix (find_outside_brackets (type, '>'), ">d")) ||
+         g_str_has_prefix (type, VB_STATE_MACHINE);
+}
+
 /* If @type only exists to hold the body of a source method, the name of that method. */
 static char *
 get_origin_of_type (const char *type, const char *method)
 {
   const char *at = strchr (type, '@');
 
-  if (type[0] == '<' && g_str_has_prefix (find_outside_brackets (type, '>'), ">d"))
+  if (type[0] == '<' && dh_managed_name_is_state_machine (type))
     return g_strdup (type);
 
   if (g_str_has_prefix (type, VB_STATE_MACHINE))

@@ -9,8 +9,8 @@ from harness import interleave, measure, row
 from support.dotnet import build_project, find_dotnet, install_tool
 from support.tools import DIAGHOST, shared
 
-SECONDS = 2
-RUNS = 5
+SECONDS = 3
+RUNS = 3
 
 
 def profilers(folder):

@@ -16,6 +16,7 @@ test_names (void)
     { "A.B+<>c__DisplayClass3_0+<<Pay>b__0>d", "MoveNext", "A.B.Pay (lambda)" },
     { "A.B", "<Pay>g__Add|3_1", "A.B.Pay.Add" },
     { "A.B+<<Pay>g__Add|3_1>d", "MoveNext", "A.B.Pay.Add" },
+    { "Program", "<Main>", "Program.Main (entry point)" },
     { "Program", "<Main>$", "Program.Main" },
     { "Program+<<Main>$>d__0", "MoveNext", "Program.Main" },
     { "Program+<>c", "<<Main>$>b__0_0", "Program.Main (lambda)" },

@@ -111,6 +111,25 @@ get_property (JsonObject *properties, const char *name)
   return json_object_get_string_member_with_default (properties, name, "");
 }
 
+static GStrv
+make_build_command (const char *dotnet, const char *project, const char *framework, GStrv envp)
+{
+  g_autoptr (GStrvBuilder) command = g_strv_builder_new ();
+  const char *configuration = g_environ_getenv (envp, "Configuration");
+
+  g_strv_builder_add_many (command, dotnet, "build", project, "--disable-build-servers", "--configuration",
+                           configuration != NULL ? configuration : "Release", "-target:Build",
+                           "-getProperty:" PROPERTIES, NULL);
+  if (framework != NULL)
+    g_strv_builder_add_many (command, "--framework", framework, NULL);
+
+  /* A lone C# file is set up for native compilation, which downloads a compiler and turns event sources off.
+   */
+  if (g_str_has_suffix (project, ".cs"))
+    g_strv_builder_add (command, "-property:PublishAot=false");
+  return g_strv_builder_end (command);
+}
+
 /* Builds the project, and returns the MSBuild properties that say how to run it. */
 static JsonObject *
 build (const char *dotnet, const char *project, const char *framework, GStrv envp, GCancellable *cancellable,
@@ -119,17 +138,14 @@ build (const char *dotnet, const char *project, const char *framework, GStrv env
   g_autoptr (GSubprocessLauncher) launcher =
       g_subprocess_launcher_new (G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_PIPE);
   g_autofree char *folder = g_path_get_dirname (project);
-  const char *configuration = g_environ_getenv (envp, "Configuration");
+  g_auto (GStrv) command = make_build_command (dotnet, project, framework, envp);
   g_autofree char *output = NULL, *messages = NULL, *summary = NULL;
   g_autoptr (GSubprocess) process = NULL;
   JsonObject *properties = NULL;
 
   g_subprocess_launcher_set_environ (launcher, envp);
   g_subprocess_launcher_set_cwd (launcher, folder); /* global.json chooses the SDK by folder */
-  process = g_subprocess_launcher_spawn (launcher, error, dotnet, "build", project, "--disable-build-servers",
-                                         "--configuration", configuration != NULL ? configuration : "Release",
-                                         "-target:Build", "-getProperty:" PROPERTIES,
-                                         framework != NULL ? "--framework" : NULL, framework, NULL);
+  process = g_subprocess_launcher_spawnv (launcher, (const char *const *) command, error);
   if (process == NULL)
     return NULL;
 

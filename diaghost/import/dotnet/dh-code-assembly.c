@@ -158,6 +158,9 @@ dh_code_assembly_find_line (DhCodeMap *map, DhCodeAssembly *self, guint32 token,
   if (!dh_code_assembly_has_lines (map, self))
     return;
 
+  if (il_offset == NULL && self->file != NULL)
+    token = dh_assembly_get_source_body (self->file, token);
+
   if (self->pdb != NULL && il_offset != NULL)
     dh_portable_pdb_lookup (self->pdb, token, *il_offset, &source);
   else if (self->pdb != NULL)

@@ -38,8 +38,11 @@ export function refineRoute(refined: Route): void {
   shell.remember(refined, true);
 }
 
+/** A new host gives the old handles to other sessions, so the screen is entered again without its own. */
 export function showAgain(): void {
-  show(fullRoute ?? route.value);
+  const last = fullRoute ?? route.value;
+  const lost = last.view === 'report' && !last.path;
+  show(lost ? { view: 'start' } : 'session' in last ? { ...last, session: undefined } : last);
 }
 
 export function messageOf(error: unknown): string {

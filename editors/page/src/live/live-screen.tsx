@@ -38,6 +38,8 @@ const watching = new Map<number, string>();
 /** The sessions in which allocation recording is on. */
 const recordingAllocations = new Set<string>();
 
+host.on('editor/hostDidRestart', () => [watching, recordingAllocations].forEach((known) => known.clear()));
+
 async function watch(pid: number, keepMs: number, given?: string): Promise<Summary> {
   const { processes } = await host.request('process/list', { query: String(pid) });
   const process = processes.find((one) => one.pid === pid);

@@ -38,6 +38,7 @@ export function outputOf(session: string): Output {
   return output;
 }
 
+host.on('editor/hostDidRestart', () => outputs.clear());
 host.on('session/output', ({ session, stream, text }) => outputOf(session).add({ stream, text }));
 host.on('session/didStop', ({ session, exitCode, message }) => {
   if (message) outputOf(session).add({ stream: 'stderr', text: `${message}\n` });

@@ -174,3 +174,18 @@ def test_chromium_samples_with_stack_frames(host, load):
 def test_firefox_cpu_is_kept_apart_from_wall(load):
     totals = {metric["id"]: metric["total"] for metric in load(profiles.firefox(SMALL))["metrics"]}
     assert totals == {"samples": 11, "wall": 11e6, "cpu": 5.5e6}
+
+
+def test_nested_v8_profiles_of_any_depth(host, load):
+    depth = 200
+    old = {"functionName": "leaf", "id": depth + 1, "hitCount": 2, "children": []}
+    heap = {"callFrame": {"functionName": "leaf", "url": "/a.js", "lineNumber": 6}, "selfSize": 4096, "children": []}
+    for number in range(depth, 0, -1):
+        old = {"children": [old], "functionName": f"f{number}", "id": number}
+        heap = {"callFrame": {"functionName": f"f{number}"}, "selfSize": 1, "children": [heap]}
+    timed = load({"head": old, "samples": [1, depth + 1, depth + 1], "timestamps": [7e6, 7001e3, 7003e3]})
+    rows = host.functions(load({"head": heap, "samples": [{"size": 1, "nodeId": 1}]})["session"], metric="liveBytes")
+
+    assert self_weights(host, timed) == {"leaf": 2, "f1": 1}
+    assert host.functions(timed["session"], metric="wall")["f1"]["total"] == 3e6
+    assert (rows["leaf"]["self"], rows["leaf"]["line"], rows["f1"]["total"]) == (4096, 7, 4096 + depth)

@@ -491,6 +491,10 @@ add_threads (Firefox *self)
   for (gsize i = 0; i < self->threads.len; i++)
     prepare_scope (self, &DH_ITEM (self->threads, Thread, i).scope);
   find_sampled_range (self, &first_ms, &last_ms);
+  if (isnan (first_ms))
+    dh_builder_diagnose (
+        self->builder, "noSamples", NULL,
+        "No samples were found; if the Firefox Profiler shows some, save the profile from there.");
   for (gsize i = 0; i < self->threads.len; i++)
     {
       const Thread *thread = &DH_ITEM (self->threads, Thread, i);
@@ -554,10 +558,16 @@ load (DhImport *import, GError **error)
 static gboolean
 sniff (const guint8 *head, gsize len)
 {
-  static const char *const paths[] = { "/meta/interval",      "/meta/preprocessedProfileVersion",
-                                       "/libs/[]/breakpadId", "/threads/[]/frameTable",
-                                       "/profile/libs",       "/profile/meta/interval",
-                                       "/shared/stringArray", NULL };
+  static const char *const paths[] = { "/meta/interval",
+                                       "/meta/preprocessedProfileVersion",
+                                       "/libs/[]/breakpadId",
+                                       "/threads/[]/frameTable",
+                                       "/profile/libs",
+                                       "/allocations/sites",
+                                       "/markers/[]/isOffMainThread",
+                                       "/profile/meta/interval",
+                                       "/shared/stringArray",
+                                       NULL };
 
   return dh_json_head_has (head, len, paths);
 }

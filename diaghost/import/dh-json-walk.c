@@ -5,9 +5,6 @@
 
 #include "diaghost/import/dh-importing.h"
 
-/* Rules may refer to themselves; what lies deeper than this is passed over. */
-#define MAX_LEVELS 64
-
 typedef struct
 {
   const DhJsonRule *rule;
@@ -29,8 +26,8 @@ typedef struct
   DhJsonWalk *walk;
   yajl_handle parser;
   const DhJsonRule *roots;
-  Level levels[MAX_LEVELS];
-  Level *top;             /* levels[0] is outside the document */
+  DhArray levels; /* the first is outside the document */
+  Level *top;
   const DhJsonRule *next; /* for the value that comes next, or NULL */
   gsize skipped_depth;
   GString *scratch;
@@ -195,11 +192,10 @@ open_container (Walker *self, gboolean is_object)
   const DhJsonRule *rule = self->next;
   guint8 *fields = self->top->fields;
 
-  if (self->top == self->levels)
+  if (self->levels.len == 1)
     for (rule = self->roots; rule->key != NULL && !fits (rule, is_object);)
       rule++;
-  if (self->skipped_depth > 0 || rule == NULL || !fits (rule, is_object) ||
-      self->top == &self->levels[MAX_LEVELS - 1])
+  if (self->skipped_depth > 0 || rule == NULL || !fits (rule, is_object))
     {
       if (self->top->list != NULL)
         on_null (self);
@@ -207,7 +203,8 @@ open_container (Walker *self, gboolean is_object)
       return TRUE;
     }
 
-  *++self->top = (Level){ rule, fields + rule->offset };
+  self->top = dh_array_extend (&self->levels, 1);
+  *self->top = (Level){ rule, fields + rule->offset };
   if (rule->kind == DH_JSON_NUMBERS || rule->kind == DH_JSON_TEXTS)
     {
       *self->top = (Level){ rule, fields, G_STRUCT_MEMBER_P (fields, rule->offset) };
@@ -260,6 +257,7 @@ on_close (void *data)
   if (closed->rule->end != NULL)
     closed->rule->end (closed->fields);
   self->top--;
+  self->levels.len--;
   expect_item (self);
   return TRUE;
 }
@@ -305,14 +303,17 @@ dh_json_walk_run (DhJsonWalk *self, DhInput *input, const DhJsonRule *roots, gpo
   static const yajl_callbacks callbacks = { on_null,   on_boolean, NULL,     NULL,     on_scalar, on_string,
                                             on_object, on_key,     on_close, on_array, on_close };
   g_autoptr (GString) scratch = g_string_new (NULL);
-  Walker walker = { self, .roots = roots, .levels[0].fields = fields, .scratch = scratch, .kept_from = -1 };
+  Walker walker = { self, .roots = roots, .levels = DH_ARRAY_OF (Level), .scratch = scratch,
+                    .kept_from = -1 };
   gboolean ok;
 
-  walker.top = walker.levels;
+  walker.top = dh_array_extend (&walker.levels, 1);
+  *walker.top = (Level){ .fields = fields };
   walker.parser = yajl_alloc (&callbacks, NULL, &walker);
   yajl_config (walker.parser, yajl_dont_validate_strings, TRUE);
   ok = parse_all (&walker, input, error);
-  self->open_depth = MIN (walker.top - walker.levels + walker.skipped_depth, G_MAXUINT);
+  self->open_depth = MIN (walker.levels.len - 1 + walker.skipped_depth, G_MAXUINT);
+  dh_array_clear (&walker.levels);
   yajl_free (walker.parser);
   return ok;
 }

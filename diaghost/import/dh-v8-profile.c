@@ -57,7 +57,7 @@ end_node (gpointer data)
     .url = self->node.url,
     .line = dh_to_u32 (self->node.line + 1),
     .column = dh_to_u32 (self->node.column + 1),
-    .hit_count = dh_to_u32 (self->node.hit_count),
+    .own_weight = dh_to_u32 (self->node.hit_count),
     .n_children = self->children.len - self->n_owned_children,
     .n_ticks = self->ticks.len - self->n_owned_ticks,
   };
@@ -360,17 +360,20 @@ add_samples (Adder *self, guint32 thread, gint64 origin_ns, const DhHandover *ha
 
 /* The list of samples is optional. */
 static void
-add_hit_counts (Adder *self, guint32 thread, const DhHandover *handover)
+add_own_weights (Adder *self, guint32 thread, const DhHandover *handover)
 {
-  DhMetricSink counts = { self->builder, "samples", "count", handover };
+  gboolean is_heap = self->profile->is_heap;
+  DhMetricSink sink = { self->builder, is_heap ? "liveBytes" : "samples", is_heap ? "bytes" : "count",
+                        handover };
 
   for (gsize i = 0; i < self->profile->nodes.len; i++)
     {
-      guint32 n_hits = DH_ITEM (self->profile->nodes, DhV8Node, i).hit_count;
+      double weight = DH_ITEM (self->profile->nodes, DhV8Node, i).own_weight;
 
-      if (n_hits > 0)
-        dh_metric_sink_add (&counts, &(DhSample){ 0, thread, self->nodes[i + 1].stack, 0, n_hits });
-      dh_builder_count_samples (self->builder, n_hits);
+      if (!(weight > 0))
+        continue;
+      dh_metric_sink_add (&sink, &(DhSample){ 0, thread, self->nodes[i + 1].stack, 0, weight });
+      dh_builder_count_samples (self->builder, is_heap ? 1 : dh_to_u32 (weight));
     }
 }
 
@@ -392,6 +395,6 @@ dh_v8_profile_add (const DhV8Profile *self, const DhJsonWalk *walk, DhBuilder *b
   if (self->samples.len > 0)
     add_samples (&adder, thread, origin_ns, handover);
   else
-    add_hit_counts (&adder, thread, handover);
+    add_own_weights (&adder, thread, handover);
   dh_array_clear (&adder.slots);
 }

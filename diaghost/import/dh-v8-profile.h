@@ -10,7 +10,7 @@ typedef struct
   guint32 id, parent;
   guint32 name, url; /* texts of the walk */
   guint32 line, column;
-  guint32 hit_count;
+  double own_weight;         /* for a profile without a list of samples */
   gsize n_children, n_ticks; /* its share of the profile's lists, which follow the order of the nodes */
 } DhV8Node;
 
@@ -18,6 +18,7 @@ typedef struct
 typedef struct
 {
   double start_us, end_us;
+  gboolean is_heap;               /* its nodes weigh live bytes */
   DhArray nodes;                  /* DhV8Node */
   DhArray children;               /* double: node ids */
   DhArray ticks;                  /* double: line, count, line, count... */

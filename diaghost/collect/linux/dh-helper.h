@@ -11,7 +11,7 @@ typedef struct
 } DhHelper;
 
 gboolean dh_helper_start (DhHelper *self, DhDriver *driver, const char *const *argv, GError **error);
-gboolean dh_helper_has_ended (gpointer self);
+gboolean dh_helper_has_ended (gpointer data);
 
 /* What it has printed so far. */
 char *dh_helper_dup_output (const DhHelper *self);

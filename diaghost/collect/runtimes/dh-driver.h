@@ -23,8 +23,8 @@ gboolean dh_program_is_named (const DhProgram *program, const char *name);
 gboolean dh_driver_init (DhDriver *self, DhRecording *recording, DhTools tools);
 void dh_driver_clear (DhDriver *self);
 
-gboolean dh_driver_start (gpointer self, GError **error);
-void dh_driver_stop (gpointer self);
+gboolean dh_driver_start (gpointer data, GError **error);
+void dh_driver_stop (gpointer data);
 
 /* For a runtime whose profiler cannot join a running program: the native sampler serves, and this says why.
  */
@@ -33,7 +33,7 @@ void dh_driver_explain_attach (DhRecording *recording, const char *runtime_title
 /* The `take` of a DhHandover whose data is a driver. It keeps the metrics of the tools that it serves.
  * Samples of `cpu` wait for dh_driver_finish (), which gives each the CPU time that its thread used since the
  * one before. */
-void dh_driver_take (const char *metric, const char *unit, const DhSample *sample, gpointer self);
+void dh_driver_take (const char *metric, const char *unit, const DhSample *sample, gpointer data);
 void dh_driver_finish (DhDriver *self);
 
 /* Adds a sample that has its true weight. */

@@ -27,7 +27,7 @@ int dh_runtime_log_get_first_pid (const DhRuntimeLog *self);
 gboolean dh_runtime_log_is_own_thread (const DhRuntimeLog *self, guint64 tid);
 
 /* Reads on, and says whether every process has ended its log or is gone. For dh_driver_wait (). */
-gboolean dh_runtime_log_is_settled (gpointer self);
+gboolean dh_runtime_log_is_settled (gpointer data);
 
 /* Reads the rest, and reports the logs that have no end. */
 void dh_runtime_log_finish (DhRuntimeLog *self);

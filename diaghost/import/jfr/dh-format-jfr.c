@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "diaghost/import/dh-importing.h"
+#include "diaghost/import/jfr/dh-jfr-collections.h"
 #include "diaghost/import/jfr/dh-jfr-names.h"
 #include "diaghost/model/dh-standard-tables.h"
 
@@ -42,20 +43,12 @@ static const char *const metrics[N_METRICS][2] = {
 
 typedef struct
 {
-  DhCell row[DH_GC_N_COLUMNS];
-  gboolean is_complete;
-} Collection;
-
-typedef struct
-{
   DhBuilder *builder;
   const DhHandover *handover;
   DhMetricSink sinks[N_METRICS];
   gint64 origin_ns;
   GString *text;
-  GStringChunk *texts;
-  GTree *collections;    /* by id */
-  GArray *explicit_gcs;  /* DhSample, weighing the call's duration */
+  DhJfrCollections *collections;
   DhRecords old_objects; /* each dump repeats them */
   guint64 n_samples, n_events;
 
@@ -346,49 +339,34 @@ read_io (Jfr *self, const DhJfrRecord *event, DhSample sample)
            0);
 }
 
-/* Several events tell of one collection, in any order. */
-static Collection *
+static DhCell *
 find_collection (Jfr *self, const DhJfrRecord *event)
 {
-  guint id = dh_jfr_field (event, "gcId").integer;
-  Collection *collection = g_tree_lookup (self->collections, GUINT_TO_POINTER (id));
-
-  if (collection == NULL)
-    {
-      collection = g_new0 (Collection, 1);
-      dh_row_init (collection->row, &dh_gcs_table);
-      collection->row[DH_GC_NUMBER].number = id;
-      g_tree_insert (self->collections, GUINT_TO_POINTER (id), collection);
-    }
-  return collection;
+  return dh_jfr_collections_get_row (self->collections, dh_jfr_field (event, "gcId").integer);
 }
 
 static void
 read_collection (Jfr *self, const DhJfrRecord *event, DhSample sample)
 {
-  Collection *collection = find_collection (self, event);
+  DhCell *row = find_collection (self, event);
 
-  collection->is_complete = TRUE;
-  collection->row[DH_GC_TIME].time_ns = sample.time_ns;
-  collection->row[DH_GC_KIND].text = g_string_chunk_insert_const (self->texts, text (self, event, "name"));
-  collection->row[DH_GC_REASON].text = g_string_chunk_insert_const (self->texts, text (self, event, "cause"));
-  collection->row[DH_GC_DURATION].number = sample.weight / 1e6;
-  collection->row[DH_GC_PAUSE].number = number (self, event, "sumOfPauses") / 1e6;
+  row[DH_GC_TIME].time_ns = sample.time_ns;
+  row[DH_GC_KIND].text = dh_jfr_collections_keep (self->collections, text (self, event, "name"));
+  row[DH_GC_REASON].text = dh_jfr_collections_keep (self->collections, text (self, event, "cause"));
+  row[DH_GC_DURATION].number = sample.weight / 1e6;
+  row[DH_GC_PAUSE].number = number (self, event, "sumOfPauses") / 1e6;
 }
 
 static void
 read_trigger (Jfr *self, const DhJfrRecord *event, DhSample sample)
 {
-  Collection *collection = find_collection (self, event);
-
-  collection->row[DH_GC_THREAD].id = sample.thread;
-  dh_row_set_stack (collection->row, &dh_gcs_table, sample.stack);
+  dh_jfr_collection_set_trigger (find_collection (self, event), &sample);
 }
 
 static void
 read_explicit_gc (Jfr *self, const DhJfrRecord *event, DhSample sample)
 {
-  g_array_append_val (self->explicit_gcs, sample);
+  dh_jfr_collections_add_call (self->collections, &sample);
 }
 
 static void
@@ -405,7 +383,7 @@ read_heap (Jfr *self, const DhJfrRecord *event, DhSample sample)
   gboolean is_before = g_str_has_prefix (text (self, event, "when"), "Before");
   double used = number (self, event, "heapUsed");
 
-  find_collection (self, event)->row[is_before ? DH_GC_BEFORE : DH_GC_AFTER].number = used;
+  find_collection (self, event)[is_before ? DH_GC_BEFORE : DH_GC_AFTER].number = used;
   add_value (self, "jvm/heapUsed", "Heap used", "bytes", sample.time_ns, used);
 }
 
@@ -564,52 +542,11 @@ read_chunks (Jfr *self, DhInput *input, GError **error)
   return TRUE;
 }
 
-static gboolean
-add_collection (gpointer key, gpointer value, gpointer data)
-{
-  Jfr *self = data;
-  Collection *collection = value;
-  DhCell *row = collection->row;
-
-  if (!collection->is_complete)
-    return FALSE;
-  row[DH_GC_FREED].number = row[DH_GC_BEFORE].number - row[DH_GC_AFTER].number;
-  if (row[DH_GC_FREED].number < 0) /* a concurrent one, during which the program allocated more */
-    row[DH_GC_FREED].number = NAN;
-  for (guint i = 0; g_str_equal (row[DH_GC_REASON].text, "System.gc()") && i < self->explicit_gcs->len; i++)
-    {
-      const DhSample *call = &g_array_index (self->explicit_gcs, DhSample, i);
-
-      if (call->time_ns <= row[DH_GC_TIME].time_ns &&
-          row[DH_GC_TIME].time_ns - call->time_ns <= dh_to_ns (call->weight))
-        {
-          row[DH_GC_THREAD].id = call->thread;
-          dh_row_set_stack (row, &dh_gcs_table, call->stack);
-        }
-    }
-  dh_table_append (dh_builder_table (self->builder, &dh_gcs_table), row);
-  return FALSE;
-}
-
-static int
-compare_ids (gconstpointer a, gconstpointer b, gpointer data)
-{
-  return (a > b) - (a < b);
-}
-
 gboolean
 dh_jfr_load (DhImport *import, const DhHandover *handover, GError **error)
 {
   g_autoptr (GString) scratch = g_string_new (NULL);
-  g_autoptr (GStringChunk) texts = g_string_chunk_new (256);
-  g_autoptr (GTree) collections = g_tree_new_full (compare_ids, NULL, NULL, g_free);
-  g_autoptr (GArray) explicit_gcs = g_array_new (FALSE, FALSE, sizeof (DhSample));
-  Jfr self = { import->builder,
-               handover,
-               .text = scratch,
-               .texts = texts,
-               .collections = collections,
-               .explicit_gcs = explicit_gcs };
+  Jfr self = { import->builder, handover, .text = scratch, .collections = dh_jfr_collections_new () };
   GError *cause = NULL;
 
   for (Metric m = 0; m < N_METRICS; m++)
@@ -617,7 +554,7 @@ dh_jfr_load (DhImport *import, const DhHandover *handover, GError **error)
   dh_records_init (&self.old_objects, 3 * sizeof (guint32));
   read_chunks (&self, import->input, &cause);
   dh_records_clear (&self.old_objects);
-  g_tree_foreach (collections, add_collection, &self);
+  dh_jfr_collections_finish (self.collections, self.builder);
   for (Metric m = N_METRICS; m-- > 0;)
     if (self.sinks[m].table != NULL)
       dh_builder_set_default_metric (self.builder, metrics[m][0]);

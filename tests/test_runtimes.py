@@ -237,8 +237,9 @@ def test_julia_is_stopped_and_tells_its_collections(host, sources):
     assert assert_on_top(host, session, source, "ALLOCATES", "allocatedBytes") > 10 << 20
     assert host.rows(session, "allocations")[0]["type"] == "(data of an array)"
     collections = host.rows(session, "gcs")
-    full, incremental = [row for row in collections if row["reason"] == "forced"]
+    _, full, incremental = [row for row in collections if row["reason"] == "forced"]
     assert (full["kind"], incremental["kind"]) == ("full", "incremental") and line_of(full, source, "COLLECTS")
+    assert incremental["recollect"] == "no" and (full["recollect"] == "yes" or "full_mark=1" in full["details"])
     automatic = [row for row in collections if row["trigger"] == "allocate"]
     assert automatic and sum(row["freedBytes"] for row in automatic) > 100 << 20
     assert all(row["durationMs"] > 0 and row["afterBytes"] > 8 << 20 and row["recollect"] in ("yes", "no")

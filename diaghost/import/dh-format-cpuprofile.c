@@ -83,7 +83,9 @@ static const DhJsonRule tree_root[] = { DH_JSON_MEMBERS ("", tree_rules), { 0 } 
 static gboolean
 is_tree (const guint8 *head, gsize len)
 {
-  return dh_json_head_has (head, len, (const char *const[]){ "/head/functionName", "/head/callFrame", NULL });
+  return dh_json_head_has (
+      head, len,
+      (const char *const[]){ "/head/functionName", "/head/callFrame", "/head/children/[]/children", NULL });
 }
 
 static gboolean

@@ -156,19 +156,20 @@ end
 struct Collection
     time::UInt64
     tid::Int
-    is_automatic::Bool
+    request::Cint
     counters::Base.GC_Num
     live_bytes::Int
     trace::Vector{Ptr{Cvoid}}
 end
 
+const AUTOMATIC, FULL = 0, 1 # requests
 const COLLECTIONS = Collection[]
 const N_COLLECTIONS = Threads.Atomic{Int}(0)
 
 function observe(kind::Cint)::Collection
     time, counters, live_bytes = time_ns(), Base.gc_num(), Base.gc_live_bytes()
     trace, _ = ccall(:jl_backtrace_from_here, Any, (Cint, Cint), 0, 0)::Core.SimpleVector
-    Collection(time, gettid(), kind == 0, counters, live_bytes, trace::Vector{Ptr{Cvoid}})
+    Collection(time, gettid(), kind, counters, live_bytes, trace::Vector{Ptr{Cvoid}})
 end
 
 "Runs on the thread that triggered the collection, after the world has been let go."
@@ -185,13 +186,17 @@ function write_collection(number::Int, last::Collection, this::Collection)::Noth
     change(name::Symbol)::Int = getfield(this.counters, name) - getfield(last.counters, name)
     allocated = Base.gc_total_bytes(this.counters) - Base.gc_total_bytes(last.counters)
     before, duration = last.live_bytes + allocated, change(:total_time)
-    details = "interval=$(this.counters.collect)"
-    for name in [:poolalloc, :bigalloc, :malloc, :realloc, :freecall, :pause, :full_sweep]
+    # A full sweep clears the marks, so the pass after it marks everything. A recollect is that pass, run at once.
+    recollect = change(:full_sweep) + (change(:last_incremental_sweep) > 0) > 1
+    marks_all = recollect || last.counters.last_full_sweep > last.counters.last_incremental_sweep
+    is_full = this.request == FULL || change(:full_sweep) > 0
+    details = "full_mark=$(Int(marks_all)), interval=$(this.counters.collect)"
+    for name in [:poolalloc, :bigalloc, :malloc, :realloc, :freecall, :full_sweep]
         details *= ", $name=$(change(name))"
     end
     put(Any["row", "gcs", this.time - duration, this.tid, add_trace(UInt[UInt(address) for address in this.trace]), "gc", number,
-            "kind", change(:full_sweep) > 0 ? "full" : "incremental", "reason", this.is_automatic ? "automatic" : "forced",
-            "recollect", change(:pause) > 1 ? "yes" : "no", "durationMs", duration / 1e6, "pauseMs", duration / 1e6,
+            "kind", is_full ? "full" : "incremental", "reason", this.request == AUTOMATIC ? "automatic" : "forced",
+            "recollect", recollect ? "yes" : "no", "durationMs", duration / 1e6, "pauseMs", duration / 1e6,
             "beforeBytes", before, "afterBytes", this.live_bytes, "freedBytes", max(before - this.live_bytes, 0),
             "allocatedBytes", allocated, "markMs", change(:total_mark_time) / 1e6, "sweepMs", change(:total_sweep_time) / 1e6,
             "safepointMs", change(:total_time_to_safepoint) / 1e6, "details", details])

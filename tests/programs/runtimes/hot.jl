@@ -17,6 +17,7 @@ used() = ccall(:clock, Clong, ()) * 1000
 
 function main()
     allocate()
+    GC.gc(false)
     GC.gc(true) # COLLECTS
     GC.gc(false)
     start, x = used(), 1

@@ -75,7 +75,7 @@ send_path (DhAgentRegion *region, int fd, const struct stat *status)
   do
     *--start = (char) ('0' + fd % 10);
   while ((fd /= 10) != 0);
-  start = memcpy (start - strlen (folder), folder, strlen (folder));
+  start = memcpy (start - (sizeof folder - 1), folder, sizeof folder - 1);
 
   length = DH_SYSCALL (readlink, start, event->text, DH_AGENT_MAX_TEXT) - (long) strlen (deleted);
   if (status->st_nlink == 0 && length > 0 && strcmp (event->text + length, deleted) == 0)

@@ -5,6 +5,9 @@
  * pattern of sizes, and steadier than points at random distances. Larger blocks are all taken. */
 #include "diaghost/agent/dh-agent.h"
 
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
+#include <link.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
@@ -256,4 +259,34 @@ DH_EXPORT void *
 pvalloc (size_t size)
 {
   return note_block (DH_NEXT (pvalloc) (size), size);
+}
+
+/* The base of the file that defines a function; NULL for an executable's stub that only stands for one. */
+static void *
+find_definer (void *function)
+{
+  const ElfW (Sym) *symbol = NULL;
+  Dl_info info;
+
+  if (function == NULL || dladdr1 (function, &info, (void **) &symbol, RTLD_DL_SYMENT) == 0)
+    return NULL;
+  return symbol != NULL && symbol->st_shndx != SHN_UNDEF ? info.dli_fbase : NULL;
+}
+
+/* By a malloc in the executable, or by the operator new of a library that replaces libc's allocator. Only
+ * then is a symbol sought that may be absent, since the failure allocates. */
+bool
+dh_agent_malloc_is_bypassed (void)
+{
+  void *first = find_definer (dlsym (RTLD_DEFAULT, "malloc")), *next = find_definer ((void *) next_malloc);
+  bool has_own_new;
+
+  if (first != NULL && first != find_definer ((void *) diaghost_agent_mark))
+    return true;
+  if (next == find_definer ((void *) gnu_get_libc_version))
+    return false;
+
+  has_own_new = find_definer (dlsym (RTLD_DEFAULT, "_Znwm")) == next;
+  dlerror ();
+  return has_own_new;
 }

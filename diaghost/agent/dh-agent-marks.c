@@ -6,8 +6,6 @@
 static uint64_t n_spans;
 
 /* Marks are sent in a pause too: a span may begin in one, and the recorder leaves out what it should. */
-DH_EXPORT uint64_t diaghost_agent_mark (int kind, const char *name, uint64_t number);
-
 DH_EXPORT uint64_t
 diaghost_agent_mark (int kind, const char *name, uint64_t number)
 {

@@ -227,7 +227,8 @@ typedef struct
   _Alignas(64) uint64_t head;
   _Alignas(64) uint32_t doorbell; /* a futex */
   uint32_t maps_wanted;
-  uint32_t misses_streams; /* this libc keeps the I/O of FILE streams from us */
+  uint32_t misses_streams;   /* this libc keeps the I/O of FILE streams from us */
+  uint32_t misses_allocator; /* the program has an allocator that does not pass our hooks */
   uint32_t n_threads, n_nodes;
   uint64_t dropped_events, dropped_calls;
   uint64_t ended_ticks; /* on the call tree's clock, once the program has run its exit handlers */

@@ -213,11 +213,17 @@ on_load (void)
   int saved_errno = errno;
 
   dh_agent_find_next ();
-  is_finding_next = true; /* what this allocates is not the program's */
   pthread_atfork (NULL, NULL, on_fork_child);
-  is_finding_next = false;
-  if (dh_agent_region_for (DH_AGENT_IO) != NULL)
-    dh_agent_process.region->misses_streams = !dh_agent_io_hook_streams ();
+  if (dh_agent_region_for (DH_AGENT_IO | DH_AGENT_ALLOCATIONS) != NULL)
+    {
+      DhAgentRegion *region = dh_agent_process.region;
+      uint32_t tools = dh_agent_tools;
+
+      dh_agent_tools = 0; /* what the dynamic linker allocates for us is not the program's */
+      region->misses_streams = (tools & DH_AGENT_IO) && !dh_agent_io_hook_streams ();
+      region->misses_allocator = (tools & DH_AGENT_ALLOCATIONS) && dh_agent_malloc_is_bypassed ();
+      dh_agent_tools = tools;
+    }
   errno = saved_errno;
 }
 

@@ -35,6 +35,8 @@ typedef struct
   uint32_t node_buckets[1 << 18];
 } DhAgentProcess;
 
+DH_EXPORT uint64_t diaghost_agent_mark (int kind, const char *name, uint64_t number);
+
 #pragma GCC visibility push(hidden)
 
 extern DhAgentProcess dh_agent_process;
@@ -136,6 +138,7 @@ void dh_agent_calls_end_thread (void);
 void dh_agent_calls_end_process (DhAgentRegion *region);
 
 bool dh_agent_io_hook_streams (void);
+bool dh_agent_malloc_is_bypassed (void);
 void dh_agent_throws_forget_libraries (void);
 
 #pragma GCC visibility pop

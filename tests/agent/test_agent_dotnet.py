@@ -75,7 +75,7 @@ def test_exact_allocations_match_the_workload(trace):
 
 @pytest.mark.slow
 def test_what_each_collection_freed(trace):
-    run = trace(program("Objects"), "allocations,gc", exactAllocations=True)
+    run = trace(program("Objects"), "allocations,gc", env={"DOTNET_GCgen0size": "4000000"}, exactAllocations=True)
 
     def freed(collection):
         return {row["type"]: (row["objects"], row["function"])

@@ -16,7 +16,8 @@ def test_exact_allocations_match_the_workload(trace):
         assert run.own("freedBytes").get(site, 0) == known["bytes"] - known["leaked_bytes"]
     assert {row["accuracy"] for row in run.table("allocations")} == {"exact"}
     assert run.paths("liveObjects")["main/run_alloc/leak_site"] == run.truth["leak_site"]["count"]
-    assert not run.diagnostics & {"agentDroppedEvents", "agentTornEvents", "brokenStacks", "cutStacks"}
+    assert not run.diagnostics & {"agentDroppedEvents", "agentTornEvents", "brokenStacks", "cutStacks",
+                                  "allocatorNotSeen"}
 
 
 def test_sampled_allocations_match_the_workload(trace):
@@ -130,3 +131,10 @@ def test_a_static_program_is_explained(trace):
     run = trace([program], ALL_TOOLS)
     assert run.truth == {"recording": 0}
     assert "agentNotLoaded" in run.diagnostics
+
+
+@pytest.mark.parametrize("flags, is_seen", [(("-DOWN",), False),
+                                            (("-no-pie", "-fno-pie"), True)])
+def test_an_allocator_of_the_programs_own_is_explained(trace, flags, is_seen):
+    run = trace([build_native(PROGRAMS / "allocator.c", *flags)], "allocations")
+    assert ("allocatorNotSeen" not in run.diagnostics) == is_seen == ("main" in run.total("allocatedBytes"))

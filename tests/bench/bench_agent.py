@@ -78,9 +78,8 @@ def main() -> None:
     script = ["/usr/bin/python3", "-c", "import ast, typing; text = open(typing.__file__).read(); "
               "[ast.dump(ast.parse(text)) for _ in range(20)]"]
     env = {**os.environ, "PYTHONMALLOC": "malloc"}
-    alone, ours, peer = (cost.cpu for cost in interleave(
-        *(job(tool, script, env=env) for tool in (lambda folder: [], diaghost("allocations", "runtime=native"),
-                                                   heaptrack))))
+    tools = (lambda folder: [], diaghost("allocations", "runtime=native"), heaptrack)
+    alone, ours, peer = (cost.cpu for cost in interleave(*(job(tool, script, env=env) for tool in tools)))
     row("CPython's allocations, start included", f"+{ours - alone:.2f} s on {alone:.2f} s",
         f"heaptrack: +{peer - alone:.2f} s", f"1/{(peer - alone) / max(ours - alone, 0.001):.1f}", "1/5",
         (ours - alone) * 5 <= peer - alone)

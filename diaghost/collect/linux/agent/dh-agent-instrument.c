@@ -367,12 +367,13 @@ agent_prepare (gpointer data, DhLaunch *launch, GError **error)
 static void
 flush (Agent *self)
 {
-  gint64 now_ns = dh_recording_get_elapsed_ns (self->shared.recording);
   DhCallTotals *totals =
       self->shared.functions != NULL ? dh_call_functions_get_totals (self->shared.functions) : NULL;
   guint n_refused = dh_agent_server_take_n_refused (self->server);
+  gint64 now_ns;
 
   self->shared.clock = dh_agent_server_read_clock (self->server);
+  now_ns = self->shared.clock.monotonic_ns - dh_recording_get_origin_ns (self->shared.recording);
   if (totals != NULL)
     dh_call_totals_begin (totals);
   for (guint i = 0; i < self->peers->len; i++)

@@ -243,6 +243,11 @@ dh_agent_peer_flush (DhAgentPeer *self, gint64 now_ns)
   count_new_losses (self, &self->n_dropped_calls, DH_LOAD (self->region->dropped_calls), "droppedCalls",
                     "calls were not counted, because there was no room for more threads or call paths; leave "
                     "code out with callsExclude.");
+  if (DH_LOAD (self->region->misses_allocator))
+    dh_builder_diagnose (
+        self->builder, "allocatorNotSeen", NULL,
+        "Allocations may be missing, because the program's own malloc or operator new does not pass "
+        "through the agent: build it with the system's allocator.");
   if (DH_LOAD (self->region->misses_streams))
     dh_builder_diagnose (
         self->builder, "streamsNotSeen", NULL,

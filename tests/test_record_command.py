@@ -77,8 +77,9 @@ def test_a_folder_in_use_is_left_alone(command, tmp_path):
 
 
 def test_with_no_sampler_allowed_the_refusal_has_the_remedies(tmp_path):
+    # The leak checker of a sanitized build needs ptrace itself.
     result = subprocess.run([RECORDED, "deny-perf", RECORDED, "deny-ptrace", DIAGHOST, "record", "true"], cwd=tmp_path,
-                            capture_output=True, text=True)
+                            env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}, capture_output=True, text=True)
     assert result.returncode == 125 and "PERFMON" in result.stderr and "SYS_PTRACE" in result.stderr
 
 

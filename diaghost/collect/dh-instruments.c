@@ -2,37 +2,16 @@
 
 #include "diaghost/collect/dh-instrument.h"
 
-#pragma weak dh_instrument_dotnet
-#pragma weak dh_instrument_dotnet_live
-#pragma weak dh_instrument_heap
-#pragma weak dh_instrument_benchmark
-#pragma weak dh_instrument_java
-#pragma weak dh_instrument_node
-#pragma weak dh_instrument_python
-#pragma weak dh_instrument_go
-#pragma weak dh_instrument_julia
-#pragma weak dh_instrument_agent
-#pragma weak dh_instrument_os
-
 const DhInstrument *const *
 dh_instruments (void)
 {
-  static const DhInstrument *const listed[] = {
+  static const DhInstrument *const all[] = {
     &dh_instrument_dotnet, &dh_instrument_dotnet_live, &dh_instrument_heap,   &dh_instrument_benchmark,
     &dh_instrument_java,   &dh_instrument_node,        &dh_instrument_python, &dh_instrument_go,
-    &dh_instrument_julia,  &dh_instrument_agent,       &dh_instrument_os,
+    &dh_instrument_julia,  &dh_instrument_agent,       &dh_instrument_os,     NULL,
   };
-  static const DhInstrument *present[G_N_ELEMENTS (listed) + 1];
-  static gsize once;
 
-  if (g_once_init_enter (&once))
-    {
-      for (guint i = 0, n = 0; i < G_N_ELEMENTS (listed); i++)
-        if (listed[i] != NULL)
-          present[n++] = listed[i];
-      g_once_init_leave (&once, 1);
-    }
-  return present;
+  return all;
 }
 
 const char *

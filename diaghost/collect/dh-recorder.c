@@ -3,12 +3,11 @@
 #include "base/dh-error.h"
 #include "diaghost/collect/dh-recording-private.h"
 #include "diaghost/collect/linux/dh-proc.h"
+#include "diaghost/export/dh-export-counters.h"
 
 #include <fcntl.h>
 #include <glib-unix.h>
 #include <signal.h>
-
-gboolean dh_counters_save (const char *folder, GError **error) __attribute__ ((weak));
 
 #define MS G_GINT64_CONSTANT (1000000)
 
@@ -274,8 +273,7 @@ finish_folder (DhRecording *self, int exit_code)
   if (exit_code >= 0)
     json_object_set_int_member (manifest, "exitCode", exit_code);
   if (!dh_session_writer_finish (self->writer, &error) ||
-      ((self->request->tools & DH_TOOL_COUNTERS) && dh_counters_save != NULL &&
-       !dh_counters_save (self->request->folder, &error)))
+      ((self->request->tools & DH_TOOL_COUNTERS) && !dh_counters_save (self->request->folder, &error)))
     dh_recording_request_stop (self, error);
 }
 

@@ -2,6 +2,7 @@
 
 #include "diaghost/collect/dh-control.h"
 #include "diaghost/collect/dh-recorder-link.h"
+#include "diaghost/heap/dh-heap-folder.h"
 #include "diaghost/watch/dh-slices.h"
 
 #include <glib/gstdio.h>
@@ -165,7 +166,7 @@ act (gpointer data, gpointer user_data)
   link = spawn (request, DH_WATCH_TRIGGER, &error);
   if (link != NULL && firing->trigger->wants_heap)
     {
-      snapshot = dh_control_call (link->folder, "heapSnapshot", NULL, self->stop, &error);
+      snapshot = dh_control_call (link->folder, DH_HEAP_COMMAND_SNAPSHOT, NULL, self->stop, &error);
       dh_recorder_link_stop (link);
     }
   if (link != NULL)

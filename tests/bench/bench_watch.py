@@ -1,6 +1,7 @@
 """What `diaghost watch` costs a busy service. With --soak MINUTES, also whether its memory stays flat."""
 
 import argparse
+import json
 import os
 import subprocess
 import tempfile
@@ -13,6 +14,7 @@ from support.recording import Recorded, children, cpu_seconds, folder_bytes, rec
 from support.tools import DIAGHOST
 
 PROBE_HZ = 10_000
+ECHOES = 50_000
 
 
 def resident_megabytes(pid: int) -> float:
@@ -57,6 +59,15 @@ def bench_cost(scratch: Path, sampler: str, seconds: float) -> None:
         f"{share:.2%}", "under 1 %", share < 0.01)
 
 
+def bench_switches(scratch: Path) -> None:
+    """Perf events also cost something at each context switch, whatever the rate. Two processes take turns."""
+    command = ["taskset", "-c", "0", str(recorded_program()), "echo", str(ECHOES)]
+    extra = sorted(record(scratch / f"echo{run}", "-F", 19, *command).truth["cpu_s"]
+                   - json.loads(subprocess.check_output(command))["cpu_s"] for run in range(5))[2] / (2 * ECHOES)
+    row("`watch` by perf, each time that a thread sleeps and wakes",
+        f"{extra * 1e6:.2f} µs, which is 1 % at {0.01 / max(extra, 1e-9):,.0f} times a second for each processor")
+
+
 def bench_soak(scratch: Path, minutes: float) -> None:
     folder = scratch / "soak"
     with running(recorded_program(), "service", 1e6) as service:
@@ -71,11 +82,13 @@ def bench_soak(scratch: Path, minutes: float) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=25, help="how long each cost is measured; 0 skips that")
+    parser.add_argument("--seconds", type=float, default=20, help="how long each cost is measured; 0 skips that")
     parser.add_argument("--soak", type=float, default=0, metavar="MINUTES")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         for each in ("perf", "ptrace") if arguments.seconds else ():
             bench_cost(Path(name), each, arguments.seconds)
+        if arguments.seconds:
+            bench_switches(Path(name))
         if arguments.soak:
             bench_soak(Path(name), arguments.soak)

@@ -14,6 +14,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -246,6 +247,28 @@ run_pipe (void)
   printf ("{\"short\": %d, \"wrong\": %d}\n", n_short, status != 0);
 }
 
+/* Answers NUMBER empty requests of a child, and so goes to sleep and wakes that often. */
+static void
+run_echo (void)
+{
+  int ends[2];
+  char byte = 0;
+
+  if (socketpair (AF_UNIX, SOCK_STREAM, 0, ends) != 0)
+    return;
+
+  int own = ends[fork () == 0];
+
+  for (int i = 0; i < number; i++)
+    if ((own == ends[0] && write (own, &byte, 1) != 1) || read (own, &byte, 1) != 1 ||
+        (own != ends[0] && write (own, &byte, 1) != 1))
+      break;
+  if (own != ends[0])
+    _exit (0);
+  wait (NULL);
+  print_cpu ();
+}
+
 static volatile sig_atomic_t n_received;
 
 static void
@@ -303,7 +326,8 @@ main (int argc, char **argv)
   } modes[] = { { "burn", run_burn },       { "work", run_work },         { "service", run_service },
                 { "hoard", run_hoard },     { "stubborn", run_stubborn }, { "threads", run_threads },
                 { "wide", run_wide },       { "children", run_children }, { "kernel", run_kernel },
-                { "signals", run_signals }, { "calls", run_calls },       { "pipe", run_pipe } };
+                { "signals", run_signals }, { "calls", run_calls },       { "pipe", run_pipe },
+                { "echo", run_echo } };
 
   if (argc > 2 && strncmp (argv[1], "deny-", 5) == 0)
     return run_without (strcmp (argv[1], "deny-perf") == 0 ? SYS_perf_event_open : SYS_ptrace, argv + 2);

@@ -470,12 +470,11 @@ dh_perf_adapt (DhPerf *self, gsize wanted_stack_bytes)
   gboolean is_wasteful = self->copied_bytes > 2 * fitting_bytes * self->n_samples;
   gboolean is_overrun = self->n_lost > self->n_samples / 10;
   gint64 period_ns = self->options.period_ns, now_ns = dh_monotonic_ns ();
+  gboolean must_grow = period_ns > 0 && fitting_bytes > self->stack_bytes;
 
-  if (period_ns > 0 && fitting_bytes > self->stack_bytes)
-    reopen (self, fitting_bytes, period_ns);
-  else if (now_ns - self->adapted_ns < ADAPT_INTERVAL_NS)
+  if (!must_grow && now_ns - self->adapted_ns < ADAPT_INTERVAL_NS)
     return;
-  else if (period_ns > 0 && may_shrink && (is_wasteful || self->n_lost > 0))
+  if (must_grow || (period_ns > 0 && may_shrink && (is_wasteful || self->n_lost > 0)))
     reopen (self, fitting_bytes, period_ns);
   else if (period_ns > 0 && is_overrun && 2 * period_ns <= MAX_SLOWED_PERIOD_NS)
     reopen (self, self->stack_bytes, 2 * period_ns);

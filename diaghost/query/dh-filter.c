@@ -1,16 +1,11 @@
 #include "diaghost/query/dh-filter.h"
 
+#include <string.h>
+
 #include "base/dh-parallel.h"
 #include "diaghost/query/dh-selector.h"
 
 #define RUN_LENGTH 1024
-
-typedef struct
-{
-  gint64 times_ns[RUN_LENGTH];
-  guint32 threads[RUN_LENGTH], stacks[RUN_LENGTH], labels[RUN_LENGTH];
-  double weights[RUN_LENGTH];
-} RunBuffer;
 
 void
 dh_filter_init (DhFilter *self, const DhProfile *profile)
@@ -54,32 +49,39 @@ dh_table_unpack_range (const DhTable *table, gint64 start_ns, gint64 end_ns, GEr
   return dh_parallel_for (packed->len, unpack_segment, packed, error) ? g_steal_pointer (&segments) : NULL;
 }
 
-/* Copies each sample and keeps it or not without a branch, which a thread filter would mispredict half the
- * time. */
 static void
-visit_passing (const DhSelector *selector, const DhSampleRun *all, DhSampleRunFunc visit, gpointer data)
+narrow (guint8 *passes, guint32 n_samples, const guint8 *mask, const guint32 *ids)
 {
-  RunBuffer kept;
-  DhSampleRun run = { 0, kept.times_ns, kept.threads, kept.stacks, kept.labels, kept.weights };
-  const DhSelector s = *selector;
+  for (guint32 i = 0; mask != NULL && i < n_samples; i++)
+    passes[i] &= mask[ids[i]];
+}
+
+/* One loop for each test, and none with a branch, which a thread filter would mispredict half the time. */
+static void
+visit_passing (const DhSelector *selector, const DhSampleRun *all, gboolean all_in_range,
+               DhSampleRunFunc visit, gpointer data)
+{
+  guint8 passes[RUN_LENGTH];
+  double weights[RUN_LENGTH];
 
   for (guint32 first = 0; first < all->n_samples; first += RUN_LENGTH)
     {
-      guint32 n = 0, end = MIN (first + RUN_LENGTH, all->n_samples);
+      guint32 n = MIN (RUN_LENGTH, all->n_samples - first);
+      DhSampleRun run = {
+        n,     all->times_ns + first, all->threads + first, all->stacks + first, all->labels + first, weights,
+        passes
+      };
 
-      for (guint32 i = first; i < end; i++)
-        {
-          gint64 time_ns = kept.times_ns[n] = all->times_ns[i];
-          guint32 thread = kept.threads[n] = all->threads[i];
-          guint32 stack = kept.stacks[n] = all->stacks[i];
-          guint32 labels = kept.labels[n] = all->labels[i];
-
-          kept.weights[n] = all->weights[i];
-          n += (time_ns >= s.start_ns) & (time_ns < s.end_ns) & (s.threads == NULL || s.threads[thread]) &
-               (s.stacks == NULL || s.stacks[stack]) & (s.label_sets == NULL || s.label_sets[labels]) &
-               (s.windows == NULL || dh_selector_is_in_span (selector, thread, time_ns));
-        }
-      run.n_samples = n;
+      memset (passes, TRUE, n);
+      for (guint32 i = 0; !all_in_range && i < n; i++)
+        passes[i] = (run.times_ns[i] >= selector->start_ns) & (run.times_ns[i] < selector->end_ns);
+      narrow (passes, n, selector->threads, run.threads);
+      narrow (passes, n, selector->stacks, run.stacks);
+      narrow (passes, n, selector->label_sets, run.labels);
+      for (guint32 i = 0; selector->windows != NULL && i < n; i++)
+        passes[i] = passes[i] && dh_selector_is_in_span (selector, run.threads[i], run.times_ns[i]);
+      for (guint32 i = 0; i < n; i++)
+        weights[i] = all->weights[first + i] * passes[i];
       visit (&run, data);
     }
 }
@@ -105,6 +107,7 @@ dh_filter_foreach_run (const DhFilter *filter, DhProfile *profile, DhSampleRunFu
   for (guint i = 0; segments != NULL && i < segments->len; i++)
     {
       const DhSegment *segment = segments->pdata[i];
+      gboolean all_in_range = segment->min_ns >= selector.start_ns && segment->max_ns < selector.end_ns;
       DhSampleRun all = { segment->n_rows,
                           dh_segment_column (segment, DH_SAMPLE_TIME),
                           dh_segment_column (segment, DH_SAMPLE_THREAD),
@@ -114,10 +117,10 @@ dh_filter_foreach_run (const DhFilter *filter, DhProfile *profile, DhSampleRunFu
 
       if (!dh_progress_step (progress, "Reading samples", (double) i / segments->len, error))
         return FALSE;
-      if (by_time_alone && segment->min_ns >= selector.start_ns && segment->max_ns < selector.end_ns)
+      if (by_time_alone && all_in_range)
         visit (&all, data);
       else
-        visit_passing (&selector, &all, visit, data);
+        visit_passing (&selector, &all, all_in_range, visit, data);
     }
   return segments != NULL;
 }
@@ -134,9 +137,10 @@ visit_each (const DhSampleRun *run, gpointer data)
   const Visitor *visitor = data;
 
   for (guint32 i = 0; i < run->n_samples; i++)
-    visitor->visit (
-        &(DhSample){ run->times_ns[i], run->threads[i], run->stacks[i], run->labels[i], run->weights[i] },
-        visitor->data);
+    if (run->passes == NULL || run->passes[i])
+      visitor->visit (
+          &(DhSample){ run->times_ns[i], run->threads[i], run->stacks[i], run->labels[i], run->weights[i] },
+          visitor->data);
 }
 
 gboolean

@@ -16,13 +16,14 @@ void dh_selector_clear (DhSelector *self);
 
 gboolean dh_selector_is_in_span (const DhSelector *self, guint32 thread, gint64 time_ns);
 
-/* Samples that passed, as columns. */
+/* Samples as columns. Those that the filter rejects are still there, with no weight. */
 typedef struct
 {
   guint32 n_samples;
   const gint64 *times_ns;
   const guint32 *threads, *stacks, *labels;
   const double *weights;
+  const guint8 *passes; /* NULL when all do */
 } DhSampleRun;
 
 /* The form of dh_filter_foreach_sample () for loops that must be tight. */

@@ -169,10 +169,15 @@ dh_session_open (const char *path, DhSourceMap *sources, const DhProgress *progr
   g_autofree char *absolute = g_canonicalize_filename (path, NULL);
   g_autofree char *name = g_path_get_basename (absolute);
   g_autofree char *parent = g_path_get_dirname (absolute);
+  g_autofree char *inner = g_build_filename (absolute, "data", NULL);
+  g_autofree char *own_manifest = g_build_filename (absolute, DH_MANIFEST_NAME, NULL);
   g_autoptr (JsonObject) manifest = NULL;
 
   if (!dh_progress_step (progress, "Opening", 0, error))
     return NULL;
+  /* `perf record --threads` makes its perf.data a folder. */
+  if (g_file_test (inner, G_FILE_TEST_IS_REGULAR) && !g_file_test (own_manifest, G_FILE_TEST_EXISTS))
+    return open_trace (inner, sources, progress, error);
   if (g_file_test (absolute, G_FILE_TEST_IS_DIR))
     return open_folder (absolute, sources, error);
   if (g_str_equal (name, DH_MANIFEST_NAME) || g_str_equal (name, DH_DATABASE_NAME))

@@ -57,7 +57,7 @@ export class Host implements vscode.Disposable {
     params: Methods[M]['params'],
     token?: vscode.CancellationToken,
   ): Promise<Methods[M]['result']> {
-    return this.forward(method, params, token) as Promise<Methods[M]['result']>;
+    return this.forward(method, params, token);
   }
 
   async forward(method: string, given: object, token?: vscode.CancellationToken): Promise<unknown> {

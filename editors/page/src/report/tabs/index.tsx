@@ -63,7 +63,7 @@ const TABS: Tab[] = [
   { id: 'contention', title: 'Contention', View: Contention, tables: ['lockWaits', 'locks', 'threadPool'] },
   { id: 'exceptions', title: 'Exceptions', View: Exceptions, tables: ['exceptions'] },
   { id: 'fileIo', title: 'File I/O', View: Files, tables: ['files'], when: uses('fileIo') },
-  { id: 'counters', title: 'Counters', View: () => <Counters />, tables: ['counters'] },
+  { id: 'counters', title: 'Counters', View: () => <Counters />, tables: ['counters', 'counterValues'] },
   { id: 'events', title: 'Events', View: Events, tables: ['events'] },
 ];
 

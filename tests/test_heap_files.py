@@ -81,7 +81,7 @@ def test_cut_and_damaged_files(host, tmp_path, kind):
         with pytest.raises(RpcError):
             host.rows(open_bytes(host, tmp_path / f"cut{index}", data[:at])["session"], "heapTypes")
         try:
-            session = open_bytes(host, tmp_path / f"damaged{index}", data[:at] + chance.randbytes(2) + data[at + 2 :])[
+            session = open_bytes(host, tmp_path / f"damaged{index}", data[:at] + chance.randbytes(2) + data[at:][2:])[
                 "session"
             ]
             host.rows(session, "heapInspections")

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 def test_the_memory_tab(client, tmp_path):
     small, output = tmp_path / "small.gcdump", tmp_path / "output"
-    small.write_bytes(gcdump([Node("[.NET Roots]", 0, [1]), Node("<img src=x onerror=alert(1)>", 24)]))
+    small.write_bytes(gcdump([Node("[.NET Roots]", 0, [1]), Node("<img src=x onerror=alert(1)>", 24)], thinned_by=2))
     command = [find_dotnet(), build_project(PROGRAMS / "heap") / "out/heap.dll", "zoo"]
     with output.open("w") as file, subprocess.Popen(command, stdout=file) as program:
         try:

@@ -5,10 +5,12 @@
 #include "base/dh-memo.h"
 #include "diaghost/heap/dh-gcdump.h"
 #include "diaghost/heap/dh-heap-events.h"
+#include "diaghost/heap/dh-heap-folder.h"
 #include "diaghost/heap/dh-heap-inspections.h"
 #include "diaghost/heap/dh-heap-names.h"
 
-/* Opening a heap pushes out the large ones first, so that memory peaks at one. */
+/* Opening a heap pushes out the large ones first, so that memory peaks at one. A session's dump is looked at
+ * beside its snapshots, so those do not push each other out. */
 #define MAX_KEPT 4
 #define MAX_SMALL_NODES 500000
 
@@ -106,8 +108,14 @@ add_kept (const char *path, const GStatBuf *identity)
   DhHeap *self = g_atomic_rc_box_new0 (DhHeap);
 
   for (guint i = kept.length; i-- > 0;)
-    if (i + 1 >= MAX_KEPT || g_atomic_int_get (&((DhHeap *) g_queue_peek_nth (&kept, i))->is_large))
-      dh_heap_unref (g_queue_pop_nth (&kept, i));
+    {
+      DhHeap *other = g_queue_peek_nth (&kept, i);
+      gboolean is_alike =
+          g_str_has_suffix (path, DH_HEAP_DUMP_FILE) == g_str_has_suffix (other->path, DH_HEAP_DUMP_FILE);
+
+      if (i + 1 >= MAX_KEPT || (is_alike && g_atomic_int_get (&other->is_large)))
+        dh_heap_unref (g_queue_pop_nth (&kept, i));
+    }
 
   *self = (DhHeap){ g_strdup (path), *identity, dh_memo_new () };
   g_queue_push_head (&kept, self);

@@ -79,7 +79,7 @@ scenario('inspections, statics and live counts', live, async (page) => {
   await shoot(page, 'inspections');
 
   await showTab(page, 'Statics');
-  await page.locator('.memory').getByLabel('Search').fill('Zoo.Sample');
+  await page.locator('.memory').getByLabel('Search').fill('sample');
   await rowOf(list(page, 'Statics'), 'sample').click();
   await expectFirst(list(page, 'Fields'), 'Value', /^Zoë <b>"é😀"<\/b>$/);
   await rowOf(list(page, 'Fields'), 'Name').click();
@@ -99,11 +99,11 @@ scenario('inspections, statics and live counts', live, async (page) => {
 
 scenario('a heap file opens on its types', { view: 'report', path: given('GCDUMP') }, async (page) => {
   await expectColumn(list(page, 'Types'), 'Type', ['<img src=x onerror=alert(1)>']);
+  await expectText(page.locator('.memory .banner'), /incomplete/);
 });
 
 scenario('heap growth', { view: 'compare', baseline: given('GCDUMP'), candidate: live.path }, async (page) => {
   await showTab(page, 'Heap growth');
-  await expectFirst(list(page, 'Heap growth'), 'Type', /^Zoo.Slot\[]$/);
-  await expectFirst(list(page, 'Heap growth'), 'Count change', /^\+20$/);
+  await expectText(rowOf(list(page, 'Heap growth'), 'Zoo.Shop+Order'), /\+141 KiB\+1,500/);
   await shoot(page, 'growth');
 });

@@ -49,7 +49,10 @@ step('a build error is a diagnostic', async () => {
 step('a slower run is a regression in the history', async () => {
   await replaceLine('sum += missing', 'for (int i = 0; i < 100000; i++) sum = sum * 31 + i;');
   await clickGutter('public long Add');
-  await view.getByRole('treeitem').filter({ hasText: /\+[\d.]+%/ }).click();
+  await view
+    .getByRole('treeitem')
+    .filter({ hasText: /\+[\d.]+%/ })
+    .click();
   const rows = webview(editor).locator('tbody tr');
   await expectText(rows.first(), /\+\d{3,}\.\d%Slower, beyond the error/);
   await expectText(rows.last(), /First run/);

@@ -76,9 +76,11 @@ function Treemap({ heap, version, onType }: Props) {
         }}
         onClick={() => (row.childCount > 0 ? setTrail([...trail, row]) : onType(row.typeId))}
       >
-        {box.width > 40 &&
-          box.height >= LABEL_HEIGHT &&
-          `${row.kind === 'object' ? shortName(row.name) : row.name} · ${size}`}
+        {box.width > 40 && box.height >= LABEL_HEIGHT && (
+          <span>
+            {row.kind === 'object' ? shortName(row.name) : row.name} · {size}
+          </span>
+        )}
       </button>
     );
   };

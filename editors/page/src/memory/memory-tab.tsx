@@ -47,7 +47,8 @@ function showChanges(column: Column<TableRow>): Column<TableRow> {
 }
 
 function nameFaults(column: Column<TableRow>): Column<TableRow> {
-  return column.id === 'kind' ? { ...column, width: 140, text: (row) => titleOf(textOf(row.kind)) } : column;
+  const text = (row: TableRow) => titleOf(textOf(row.kind));
+  return column.id === 'kind' ? { ...column, width: 140, text, render: text } : column;
 }
 
 interface Selection {
@@ -92,10 +93,18 @@ function Overview({
       label="Types"
       params={{ snapshot, baseline }}
       show={TYPE_COLUMNS}
+      tools={<StacksButton metric="liveBytes">Where allocated</StacksButton>}
       adapt={(columns) => columns.map(showChanges)}
       onCurrent={(row) => onSelect({ type: row.count === 0 ? undefined : textOf(row.id) })}
     />
   );
+}
+
+/** What the heap lacks. */
+function Notes({ heap, version }: HeapProps) {
+  const params = { ...heap, table: 'heapTypes', baseline: NO_BASELINE, limit: 0 };
+  const notes = useQuery('table/rows', params, version).data?.notes ?? [];
+  return notes.length > 0 ? <div class="banner">{notes.join(' ')}</div> : null;
 }
 
 /** A list above, and below it why the selected type is alive and what its objects hold. */
@@ -112,10 +121,13 @@ function HeapView(props: ViewProps) {
     object && <ObjectBrowser key={object} heap={heap} version={version} object={object} onClose={() => select({})} />
   );
   return (
-    <Split direction="column" share={0.5}>
-      <Overview {...props} onSelect={select} />
-      {details || undefined}
-    </Split>
+    <>
+      <Notes heap={heap} version={version} />
+      <Split direction="column" share={0.5}>
+        <Overview {...props} onSelect={select} />
+        {details || undefined}
+      </Split>
+    </>
   );
 }
 
@@ -177,13 +189,15 @@ export function Memory() {
             [NO_BASELINE, 'No baseline'],
             ...all
               .filter((one) => one !== current)
-              .map((one) => [one.snapshot, `Against: ${titleOfSnapshot(one)}`] as const),
+              .map(
+                (one) =>
+                  [one.snapshot, `Against ${one.snapshot === DUMP ? 'the dump' : `snapshot ${one.snapshot}`}`] as const,
+              ),
           ]}
           onChange={(next) => setChosen({ ...chosen, baseline: next })}
         />
       )}
       <Spacer />
-      <StacksButton metric="liveBytes">Where allocated</StacksButton>
       {recording && (
         <TakeButton
           method="heap/dump"

@@ -15,6 +15,8 @@ from support.dotnet import build_project, find_dotnet, install_tool
 from support.heap_program import heap_program
 from support.tools import DIAGHOST, PROGRAMS, require, run_cli, shared, wait_until
 
+SERVER_GC = {"DOTNET_gcServer": "1", "DOTNET_GCDynamicAdaptationMode": "0"}
+
 
 def attach(host, program, **params):
     return host.call("session/start", target={"attach": {"pid": program.pid}}, **{"tools": ["memory"], **params})
@@ -310,7 +312,7 @@ def test_the_command_line(zoo):
 
 
 def test_loss_is_retried_or_fails(host, workspace):
-    with heap_program("list", 300000) as program:
+    with heap_program("list", 300000, env=SERVER_GC) as program:
         started = attach(host, program, tools=["counters"])
         session = started["session"]
         refusal = host.fails("heap/snapshot", session=session, bufferMb=1, maxBufferMb=1)
@@ -380,9 +382,7 @@ def test_a_linked_list_of_five_million(client):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "dump_type, env", [("Full", {}), ("Heap", {"DOTNET_gcServer": "1", "DOTNET_GCDynamicAdaptationMode": "0"})]
-)
+@pytest.mark.parametrize("dump_type, env", [("Full", {}), ("Heap", SERVER_GC)])
 def test_dumps_agree_with_clrmd(host, tmp_path, dump_type, env):
     dump = tmp_path / "core"
     with heap_program("zoo", env=env) as program:

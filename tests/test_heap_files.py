@@ -21,6 +21,7 @@ FILES = {
     "gcdump": gcdump(GRAPH),
     "gzip": gzip.compress(gcdump(GRAPH)),
     "nettrace": snapshot(OBJECTS, {"cache": 0}),
+    "two walks": snapshot(OBJECTS, {"cache": 0}, walks=2),
     "32-bit": snapshot(OBJECTS, {"cache": 0}, pointer_size=4),
 }
 

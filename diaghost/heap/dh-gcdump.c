@@ -228,7 +228,7 @@ read_nodes (Parse *self, GError **error)
   graph->addresses = DH_HEAP_ARRAY (guint64, graph->n_nodes + 1);
   graph->sizes = DH_HEAP_ARRAY (guint64, graph->n_nodes + 1);
   graph->node_types = DH_HEAP_ARRAY (guint32, graph->n_nodes + 1);
-  graph->first_edges = DH_HEAP_ARRAY (guint32, graph->n_nodes + 2);
+  graph->first_edges = DH_HEAP_ZEROS (guint32, graph->n_nodes + 2);
   if (!read_array (self, graph->node_types, 4 * (guint64) graph->n_nodes, error) ||
       !read_count (self, 1, &blob_size, error))
     return FALSE;

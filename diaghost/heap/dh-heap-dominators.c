@@ -175,11 +175,10 @@ evaluate (Link *links, guint32 *stack, guint32 place, guint32 linked)
 }
 
 static void
-find_dominators (Search *search)
+find_dominators (Search *search, Link *links)
 {
   guint32 n = search->tree->n_places;
   guint32 *dominators = search->tree->parents; /* it also chains the places that wait */
-  g_autofree Link *links = DH_HEAP_ARRAY (Link, n);
   gsize n_extras = search->n_extras;
 
   for (guint32 place = n; place-- > 0;)
@@ -249,13 +248,15 @@ sum_types (DhHeapDominators *self, guint32 n_types, const guint32 *types, const 
   while (place != 0);
 }
 
+/* Takes over the forest's memory, which has room for the sizes and two more numbers a place. */
 static void
-sum_retained (DhHeapDominators *self, const DhHeapGraph *graph, guint32 *types)
+sum_retained (DhHeapDominators *self, const DhHeapGraph *graph, guint32 *types, gpointer room)
 {
-  g_autofree guint32 *children = DH_HEAP_ARRAY (guint32, self->n_places);
-  g_autofree guint32 *siblings = DH_HEAP_ARRAY (guint32, self->n_places);
+  guint32 *children = (guint32 *) ((guint64 *) room + self->n_places), *siblings = children + self->n_places;
 
-  self->retained = DH_HEAP_ARRAY (guint64, self->n_places);
+  G_STATIC_ASSERT (sizeof (Link) == sizeof (guint64) + 2 * sizeof (guint32));
+  self->retained = room;
+  memset (children, 0, self->n_places * sizeof *children);
   for (guint32 place = 0; place < self->n_places; place++)
     {
       self->retained[place] = graph->sizes[self->nodes[place]];
@@ -270,6 +271,7 @@ sum_retained (DhHeapDominators *self, const DhHeapGraph *graph, guint32 *types)
       children[parent] = place;
     }
   sum_types (self, graph->types->len, types, children, siblings);
+  DH_HEAP_RESIZE (self->retained, self->n_places);
 }
 
 DhHeapDominators *
@@ -279,6 +281,7 @@ dh_heap_dominators_new (const DhHeapGraph *graph)
   g_autofree guint64 *visited = g_new0 (guint64, graph->n_nodes / 64 + 1);
   g_autofree guint32 *scratch = DH_HEAP_ARRAY (guint32, graph->n_nodes);
   Search search = { graph, self, visited, scratch };
+  Link *links = DH_HEAP_ZEROS (Link, graph->n_nodes);
 
   self->nodes = DH_HEAP_ARRAY (guint32, graph->n_nodes);
   self->parents = DH_HEAP_ARRAY (guint32, graph->n_nodes);
@@ -287,10 +290,10 @@ dh_heap_dominators_new (const DhHeapGraph *graph)
   if (search.n_extras > 0)
     {
       sort_extras (&search);
-      find_dominators (&search);
+      find_dominators (&search, links);
       g_free (search.extras);
     }
-  sum_retained (self, graph, scratch);
+  sum_retained (self, graph, scratch, links);
   return self;
 }
 

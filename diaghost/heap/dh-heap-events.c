@@ -37,6 +37,12 @@ typedef struct
   guint8 flags;
 } Root;
 
+typedef struct
+{
+  gint64 time_ns;
+  gboolean is_end;
+} Boundary;
+
 struct _DhHeapEvents
 {
   DhNettraceReader *reader;
@@ -53,9 +59,9 @@ struct _DhHeapEvents
   guint32 next_blocks[EVENT_REFERENCES - EVENT_ROOTS + 1];
   gboolean has_gap;
   gboolean is_damaged;
-  gboolean walk_has_ended;
-  gint64 start_ns;
-  gint64 end_ns;
+  gboolean is_in_later_walk;
+  gint64 walk_ns;      /* when its last block was sent */
+  GArray *collections; /* Boundary */
 };
 
 static char *
@@ -146,11 +152,17 @@ read_object (DhHeapEvents *self, DhReader *payload, guint word)
 
 /* Each of the four lists comes in blocks, numbered from 0. */
 static void
-read_block (DhHeapEvents *self, guint32 id, DhReader payload, guint word)
+read_block (DhHeapEvents *self, const DhNettraceEvent *event, DhReader payload)
 {
+  guint32 id = event->type->id, word = event->pointer_size == 4 ? 4 : 8;
   guint32 index = dh_reader_u32 (&payload);
   guint32 count = dh_reader_u32 (&payload);
 
+  /* Another tool may force a second walk into the same stream. */
+  self->is_in_later_walk = index == 0 && self->next_blocks[id - EVENT_ROOTS] > 0;
+  if (self->is_in_later_walk)
+    return;
+  self->walk_ns = event->time_ns;
   self->has_gap |= index != self->next_blocks[id - EVENT_ROOTS]++;
   dh_reader_skip (&payload, 2);
   while (count-- > 0 && !payload.failed)
@@ -174,7 +186,6 @@ has_objects (DhHeapEvents *self)
   return self->next_blocks[EVENT_OBJECTS - EVENT_ROOTS] > 0;
 }
 
-/* Another tool may force a second walk into the same stream. Only the first is read. */
 static void
 read_runtime_event (DhHeapEvents *self, const DhNettraceEvent *event, DhReader payload)
 {
@@ -182,18 +193,11 @@ read_runtime_event (DhHeapEvents *self, const DhNettraceEvent *event, DhReader p
 
   if (id == EVENT_TYPES)
     read_types (self, &payload);
-  else if (self->walk_has_ended)
-    return;
-  else if (id == DH_EVENT_GC_START && !has_objects (self))
-    self->start_ns = event->time_ns;
-  else if (id == DH_EVENT_GC_END && has_objects (self))
-    {
-      self->walk_has_ended = TRUE;
-      self->end_ns = event->time_ns;
-    }
-  else if (id >= EVENT_ROOTS && id <= EVENT_REFERENCES)
-    read_block (self, id, payload, event->pointer_size == 4 ? 4 : 8);
-  else if (id == EVENT_STATICS)
+  else if (id == DH_EVENT_GC_START || id == DH_EVENT_GC_END)
+    g_array_append_vals (self->collections, &(Boundary){ event->time_ns, id == DH_EVENT_GC_END }, 1);
+  else if (id >= EVENT_ROOTS && id <= EVENT_REFERENCES && !self->is_in_later_walk)
+    read_block (self, event, payload);
+  else if (id == EVENT_STATICS && !self->is_in_later_walk)
     read_statics (self, &payload);
   self->is_damaged |= payload.failed;
 }
@@ -257,6 +261,7 @@ dh_heap_events_new (DhHeapDetail detail, guint64 n_bytes)
   self->types = g_hash_table_new_full (g_int64_hash, g_int64_equal, free_type, NULL);
   self->module_paths = g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, g_free);
   self->method_names = g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, g_free);
+  self->collections = g_array_new (FALSE, FALSE, sizeof (Boundary));
   self->roots = g_array_new (FALSE, FALSE, sizeof (Root));
   self->statics = g_array_new (FALSE, FALSE, sizeof (DhHeapStaticEvent));
   g_array_set_clear_func (self->statics, clear_static);
@@ -272,6 +277,7 @@ dh_heap_events_free (DhHeapEvents *self)
   g_hash_table_unref (self->types);
   g_hash_table_unref (self->module_paths);
   g_hash_table_unref (self->method_names);
+  g_array_unref (self->collections);
   g_array_unref (self->roots);
   g_array_unref (self->statics);
   g_free (self);
@@ -280,7 +286,29 @@ dh_heap_events_free (DhHeapEvents *self)
 gboolean
 dh_heap_events_feed (DhHeapEvents *self, const guint8 *data, gsize len, GError **error)
 {
-  return dh_nettrace_reader_feed (self->reader, data, len, error);
+  if (!dh_nettrace_reader_feed (self->reader, data, len, error))
+    return FALSE;
+
+  /* One thread does the walk, so its events are in order without the reader's holding them all back. */
+  dh_nettrace_reader_drain (self->reader);
+  return TRUE;
+}
+
+/* The time from the walk to the end of its collection, or from its start; G_MAXINT64 if that was not seen. */
+static gint64
+find_boundary (DhHeapEvents *self, gboolean is_end)
+{
+  gint64 nearest_ns = G_MAXINT64;
+
+  for (guint i = 0; i < self->collections->len; i++)
+    {
+      const Boundary *boundary = &g_array_index (self->collections, Boundary, i);
+      gint64 distance_ns = is_end ? boundary->time_ns - self->walk_ns : self->walk_ns - boundary->time_ns;
+
+      if (boundary->is_end == is_end && distance_ns >= 0)
+        nearest_ns = MIN (nearest_ns, distance_ns);
+    }
+  return nearest_ns;
 }
 
 gboolean
@@ -293,7 +321,8 @@ dh_heap_events_end (DhHeapEvents *self, GError **error)
   if (!info->ended || self->is_damaged || info->n_orphan_events > 0)
     return dh_fail (error, DH_ERROR_BAD_FILE,
                     "The heap snapshot is incomplete, because it is cut short or damaged; take another");
-  if (info->n_lost_events > 0 || self->has_gap || (has_objects (self) && !self->walk_has_ended))
+  if (info->n_lost_events > 0 || self->has_gap ||
+      (has_objects (self) && find_boundary (self, TRUE) == G_MAXINT64))
     return dh_fail (error, DH_ERROR_TRUNCATED,
                     "The heap snapshot is incomplete, because the runtime dropped %" G_GUINT64_FORMAT
                     " of its events; take another with a larger buffer",
@@ -306,7 +335,9 @@ dh_heap_events_end (DhHeapEvents *self, GError **error)
 gint64
 dh_heap_events_get_pause_ns (DhHeapEvents *self)
 {
-  return self->end_ns - self->start_ns;
+  gint64 before_ns = find_boundary (self, FALSE);
+
+  return (before_ns != G_MAXINT64 ? before_ns : 0) + find_boundary (self, TRUE);
 }
 
 GKeyFile *

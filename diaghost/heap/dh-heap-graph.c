@@ -23,7 +23,7 @@ dh_heap_array_resize (gpointer array, gsize n_elements, gsize element_size)
 }
 
 gpointer
-dh_heap_array_new (gsize n_elements, gsize element_size)
+dh_heap_array_new0 (gsize n_elements, gsize element_size)
 {
   return prefer_huge_pages (g_malloc0_n (MAX (n_elements, 1), element_size), n_elements * element_size);
 }

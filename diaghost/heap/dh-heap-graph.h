@@ -105,10 +105,12 @@ dh_heap_type_has_objects (const DhHeapType *type)
 
 const char *dh_heap_kind_name (DhHeapKind kind);
 
-/* g_renew () and g_new0 () for arrays with an element per node or edge. Free them with g_free (). */
+/* g_renew (), g_new () and g_new0 () for arrays with an element per node or edge. Free them with g_free ().
+ */
 gpointer dh_heap_array_resize (gpointer array, gsize n_elements, gsize element_size);
-gpointer dh_heap_array_new (gsize n_elements, gsize element_size);
-#define DH_HEAP_ARRAY(type, n) ((type *) dh_heap_array_new ((n), sizeof (type)))
+gpointer dh_heap_array_new0 (gsize n_elements, gsize element_size);
+#define DH_HEAP_ARRAY(type, n) ((type *) dh_heap_array_resize (NULL, (n), sizeof (type)))
+#define DH_HEAP_ZEROS(type, n) ((type *) dh_heap_array_new0 ((n), sizeof (type)))
 #define DH_HEAP_RESIZE(array, n) ((array) = dh_heap_array_resize ((array), (n), sizeof *(array)))
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhHeapGraph, dh_heap_graph_free)

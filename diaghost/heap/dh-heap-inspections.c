@@ -144,8 +144,8 @@ is_framework_type (const DhHeapType *type)
 static void
 find_subscribers (GArray *findings, const DhHeapGraph *graph, const DhHeapDominators *dominators)
 {
-  g_autofree guint8 *marks = DH_HEAP_ARRAY (guint8, graph->n_nodes);
-  g_autofree guint32 *handlers = DH_HEAP_ARRAY (guint32, graph->n_nodes); /* by subscriber, plus 1 */
+  g_autofree guint8 *marks = DH_HEAP_ZEROS (guint8, graph->n_nodes);
+  g_autofree guint32 *handlers = DH_HEAP_ZEROS (guint32, graph->n_nodes); /* by subscriber, plus 1 */
   g_autofree Tally *tallies = g_new0 (Tally, graph->types->len);
 
   mark_handlers (graph, marks);

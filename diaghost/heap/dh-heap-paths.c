@@ -49,7 +49,7 @@ spread (Search *self)
 DhHeapTypeTree *
 dh_heap_paths_new (const DhHeapGraph *graph)
 {
-  g_autofree guint32 *rows = DH_HEAP_ARRAY (guint32, graph->n_nodes);
+  g_autofree guint32 *rows = DH_HEAP_ZEROS (guint32, graph->n_nodes);
   g_autofree guint32 *queue = DH_HEAP_ARRAY (guint32, graph->n_nodes);
   g_autoptr (GArray) roots = g_array_new (FALSE, FALSE, sizeof (guint32));
   Search search = { graph, dh_heap_type_tree_new (FOLD), rows, queue, 0, 0 };
@@ -138,7 +138,7 @@ static GArray *
 search_roots (Search *self, guint32 start)
 {
   const DhHeapGraph *graph = self->graph;
-  g_autofree guint32 *firsts = DH_HEAP_ARRAY (guint32, graph->n_nodes + 1);
+  g_autofree guint32 *firsts = DH_HEAP_ZEROS (guint32, graph->n_nodes + 1);
   g_autofree guint32 *referrers = DH_HEAP_ARRAY (guint32, graph->first_edges[graph->n_nodes]);
   GArray *roots = g_array_new (FALSE, FALSE, sizeof (guint32));
 
@@ -188,7 +188,7 @@ copy_path (DhHeapTypeTree *page, const DhHeapTypeTree *paths, guint32 end, guint
 DhHeapPathPage
 dh_heap_paths_of_object (const DhHeapGraph *graph, guint32 node, guint offset, guint limit)
 {
-  g_autofree guint32 *rows = DH_HEAP_ARRAY (guint32, graph->n_nodes);
+  g_autofree guint32 *rows = DH_HEAP_ZEROS (guint32, graph->n_nodes);
   g_autofree guint32 *queue = DH_HEAP_ARRAY (guint32, graph->n_nodes);
   g_autoptr (DhHeapTypeTree) paths = dh_heap_type_tree_new (FOLD);
   Search search = { graph, paths, rows, queue, 0, 0 };

@@ -97,7 +97,7 @@ DhHeapTypeTree *
 dh_heap_type_tree_new_dominators (const DhHeapGraph *graph, const DhHeapDominators *dominators)
 {
   DhHeapTypeTree *self = dh_heap_type_tree_new (1);
-  g_autofree guint32 *rows = DH_HEAP_ARRAY (guint32, dominators->n_places);
+  g_autofree guint32 *rows = DH_HEAP_ZEROS (guint32, dominators->n_places);
 
   dh_heap_type_tree_row (self, 0)->total_bytes = dominators->retained[0];
   for (guint32 place = 1; place < dominators->n_places; place++)

@@ -46,7 +46,8 @@ def gcdump(nodes: Sequence[Node], thinned_by: float = 1) -> bytes:
     ])
 
 
-def snapshot(nodes: Sequence[Node], statics: Dict[str, int], pointer_size: int = 8, lose: str = "") -> bytes:
+def snapshot(nodes: Sequence[Node], statics: Dict[str, int], pointer_size: int = 8, lose: str = "",
+             walks: int = 1) -> bytes:
     """`lose` names the event that the runtime is to drop, such as "references"."""
     trace = Trace(pointer_size)
     thread = trace.thread(1, 1)
@@ -67,7 +68,7 @@ def snapshot(nodes: Sequence[Node], statics: Dict[str, int], pointer_size: int =
             struct.pack(f"<{word}I", target, 0) for target in targets)),
         ("end", 2, struct.pack("<IIH", 1, 2, 0)),
     ]
-    for time, (name, event_id, payload) in enumerate(events):
+    for time, (name, event_id, payload) in enumerate(events * walks):
         if name == lose:
             trace.lose(thread, 1)
         else:

@@ -1,6 +1,7 @@
 #include "diaghost/heap/dump/dh-core.h"
 
 #include <gelf.h>
+#include <sys/mman.h>
 
 #include "base/dh-error.h"
 #include "base/dh-reader.h"
@@ -187,6 +188,12 @@ gsize
 dh_core_get_file_size (const DhCore *self)
 {
   return g_mapped_file_get_length (self->mapping);
+}
+
+void
+dh_core_release_pages (const DhCore *self)
+{
+  madvise (g_mapped_file_get_contents (self->mapping), dh_core_get_file_size (self), MADV_DONTNEED);
 }
 
 guint64

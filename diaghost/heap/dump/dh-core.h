@@ -16,6 +16,9 @@ void dh_core_free (DhCore *self);
 
 gsize dh_core_get_file_size (const DhCore *self);
 
+/* Gives back the memory that reading so far has taken. It is read again when needed. */
+void dh_core_release_pages (const DhCore *self);
+
 /* Where the first mapped file of this name starts, or 0. out_path gets the path that the process knew. */
 guint64 dh_core_find_file (const DhCore *self, const char *name, const char **out_path);
 

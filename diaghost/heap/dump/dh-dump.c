@@ -335,6 +335,7 @@ dh_dump_build_graph (const DhDump *self, const DhProgress *progress, GError **er
                            dh_core_get_file_size (self->core) / 8);
   if (!add_objects (self, builder, progress, error))
     return NULL;
+  dh_core_release_pages (self->core);
   name_types (self, builder);
   add_roots (self, builder);
 

@@ -340,6 +340,17 @@ def test_snapshots_at_an_interval_and_from_the_command_line(host, tmp_path):
         assert not list(tmp_path.glob(".diaghost/sessions/*"))
 
 
+@pytest.mark.slow
+def test_under_dotnet_run_the_heap_is_the_programs(client):
+    project = build_project(PROGRAMS / "heap")
+    arguments = ["run", "--no-build", "-c", "Release", f"-p:OutputPath={project / 'out'}", "--", "list", "77"]
+    launch = {"program": find_dotnet(), "args": arguments, "cwd": project}
+    session = client.call("session/start", target={"launch": launch}, tools=["counters"])["session"]
+    client.wait_for("session/output", lambda params: "ready" in params["text"])
+    client.call("heap/snapshot", session=session)
+    assert types_of(client, session)["Zoo.Link"]["count"] == 77
+
+
 def test_a_native_program_is_refused(client):
     session = client.call("session/start", target={"launch": {"program": require("sleep"), "args": ["60"]}})["session"]
     assert client.fails("heap/snapshot", session=session).kind == "unsupportedTool"

@@ -10,6 +10,7 @@ using System.Linq;
 using System.Reflection;
 using System.Text;
 using System.Text.Json;
+using BenchmarkDotNet.Attributes;
 using BenchmarkDotNet.Columns;
 using BenchmarkDotNet.Configs;
 using BenchmarkDotNet.Diagnosers;
@@ -18,7 +19,6 @@ using BenchmarkDotNet.Jobs;
 using BenchmarkDotNet.Loggers;
 using BenchmarkDotNet.Reports;
 using BenchmarkDotNet.Running;
-using BenchmarkDotNet.Toolchains.InProcess.Emit;
 
 namespace Diaghost
 {
@@ -87,8 +87,9 @@ namespace Diaghost
         static int Main(string[] args)
         {
             Job job = args[1] switch { "Dry" => Job.Dry, "Short" => Job.ShortRun, "Medium" => Job.MediumRun, _ => Job.Default };
+            // The attribute reads the same in every version, and the toolchain does not.
             if (args[2] == "in-process")
-                job = job.WithToolchain(new InProcessEmitToolchain(TimeSpan.FromDays(1), true));
+                job = job.WithToolchain(new InProcessAttribute().Config.GetJobs().First().Infrastructure.Toolchain!);
             string id = "diaghost-" + args[1];
             var wanted = args.Skip(4).ToHashSet();
 

@@ -298,10 +298,12 @@ print_result (DhHost *host, const Action *action, GVariant *params)
 static JsonObject *
 attach (DhHost *host, int pid, GError **error)
 {
-  return dh_cli_call (host, "session/start",
-                      g_variant_new_parsed (
-                          "{'target': <{'attach': <{'pid': <%x>}>}>, 'tools': <[<'memory'>]>}", (gint64) pid),
-                      error);
+  return dh_cli_call (
+      host, "session/start",
+      g_variant_new_parsed ("{'target': <{'attach': <{'pid': <%x>}>}>, 'tools': <[<'memory'>]>,"
+                            " 'options': <{'snapshotAtEnd': <false>}>}",
+                            (gint64) pid),
+      error);
 }
 
 static int

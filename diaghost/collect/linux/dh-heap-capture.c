@@ -26,11 +26,18 @@ typedef struct
   GError *stop_error;
 } Session;
 
-void
-dh_heap_capture_clear (DhHeapCapture *self)
+static void
+clear_results (DhHeapCapture *self)
 {
   g_clear_pointer (&self->census, dh_heap_graph_free);
   g_clear_pointer (&self->names, g_key_file_unref);
+}
+
+void
+dh_heap_capture_clear (DhHeapCapture *self)
+{
+  clear_results (self);
+  g_clear_pointer (&self->pids, g_array_unref);
 }
 
 static gboolean
@@ -42,15 +49,43 @@ wait_for_start_up (int pid, gint64 start_us)
   return TRUE;
 }
 
+/* Under `dotnet run` or `dotnet test`, the heap of interest is a child's. */
+static gboolean
+is_sdk_tool (DhDotnetIpc *ipc)
+{
+  static const char *const tools[] = { "dotnet", "dotnet-watch",   "MSBuild", "VBCSCompiler",
+                                       "csc",    "vstest.console", NULL };
+  g_autoptr (DhDotnetInfo) info = dh_dotnet_ipc_get_info (ipc, NULL, NULL);
+
+  return info != NULL && info->entry_assembly != NULL && g_strv_contains (tools, info->entry_assembly);
+}
+
 static DhDotnetIpc *
-connect_to_runtime (int pid, GError **error)
+connect_to_runtime (DhHeapCapture *self, GError **error)
 {
   gint64 start_us = g_get_monotonic_time ();
-  DhDotnetIpc *ipc;
+  g_autoptr (GError) failure = NULL;
 
-  while ((ipc = dh_dotnet_ipc_new_for_pid (pid, NULL)) == NULL && wait_for_start_up (pid, start_us))
-    continue;
-  return ipc != NULL ? ipc : dh_dotnet_ipc_new_for_pid (pid, error);
+  do
+    for (guint i = 0; i < self->pids->len; i++)
+      {
+        g_autoptr (DhDotnetIpc) ipc = NULL;
+
+        self->pid = g_array_index (self->pids, int, i);
+        if (!dh_dotnet_process_detect (self->pid))
+          continue;
+        g_clear_error (&failure);
+        if ((ipc = dh_dotnet_ipc_new_for_pid (self->pid, &failure)) != NULL && !is_sdk_tool (ipc))
+          return g_steal_pointer (&ipc);
+      }
+  while (wait_for_start_up (g_array_index (self->pids, int, 0), start_us));
+
+  if (failure != NULL)
+    g_propagate_error (error, g_steal_pointer (&failure));
+  else
+    dh_fail (error, DH_ERROR_NO_SUCH_PROCESS,
+             "The .NET program has ended or is still being built; ask again while it runs");
+  return NULL;
 }
 
 static GOutputStream *
@@ -135,7 +170,7 @@ try_snapshot (DhHeapCapture *self, DhDotnetIpc *ipc, GError **error)
   g_autoptr (DhHeapEvents) events = dh_heap_events_new (DH_HEAP_CENSUS, 0);
   g_autofree char *root = g_strdup_printf ("/proc/%d/root", self->pid);
 
-  dh_heap_capture_clear (self);
+  clear_results (self);
   self->n_attempts++;
   if (!reset_type_events (ipc, error) || !run_session (self, ipc, events, error) ||
       !dh_heap_events_end (events, error))
@@ -149,7 +184,7 @@ try_snapshot (DhHeapCapture *self, DhDotnetIpc *ipc, GError **error)
 gboolean
 dh_heap_capture_snapshot (DhHeapCapture *self, GError **error)
 {
-  g_autoptr (DhDotnetIpc) ipc = connect_to_runtime (self->pid, error);
+  g_autoptr (DhDotnetIpc) ipc = connect_to_runtime (self, error);
   gint64 start_us = g_get_monotonic_time ();
 
   while (ipc != NULL)
@@ -216,7 +251,7 @@ copy_dump (const char *source, const char *path, GError **error)
 gboolean
 dh_heap_capture_dump (DhHeapCapture *self, GError **error)
 {
-  g_autoptr (DhDotnetIpc) ipc = connect_to_runtime (self->pid, error);
+  g_autoptr (DhDotnetIpc) ipc = connect_to_runtime (self, error);
   g_autofree char *unique = g_uuid_string_random ();
   g_autofree char *its_path = g_strdup_printf ("/tmp/diaghost-%s.dmp", unique);
   g_autofree char *our_path = g_strdup_printf ("/proc/%d/root%s", self->pid, its_path);

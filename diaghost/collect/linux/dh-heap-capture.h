@@ -5,12 +5,13 @@
 
 typedef struct
 {
-  int pid;
+  GArray *pids;     /* the first that runs a .NET program, other than the SDK's own tools, is the one taken */
   const char *path; /* where the stream is kept, or NULL to only count */
   guint buffer_mb;  /* the runtime must hold the whole snapshot; the buffer grows until it does */
   guint max_buffer_mb;
 
   /* Results */
+  int pid;
   DhHeapGraph *census;
   GKeyFile *names;
   gint64 pause_ns;

@@ -20,6 +20,7 @@
 typedef struct
 {
   DhRecording *recording;
+  int pid; /* whose heap the session has, or 0 */
   gboolean is_automatic;
   gint64 interval_ns; /* or 0 */
   gint64 next_ns;
@@ -127,6 +128,7 @@ keep_file (Job *job, double objects, double bytes, GVariantDict *result, GError 
       return FALSE;
     }
   self->n_snapshots += !is_dump;
+  self->pid = job->capture.pid;
 
   dh_table_append (dh_builder_table (dh_recording_get_builder (self->recording), &snapshots),
                    (DhCell[]){ { .text = id },
@@ -190,6 +192,17 @@ get_megabytes (Instrument *self, GVariant *params, const char *name, guint fallb
   return CLAMP (value, 1, 1 << 20);
 }
 
+/* Snapshots are compared by the runtime's ids, so a session stays with the process that it took first. */
+static GArray *
+list_candidates (Instrument *self)
+{
+  GArray *pids =
+      self->pid != 0 ? g_array_new (FALSE, FALSE, sizeof (int)) : dh_recording_dup_pids (self->recording);
+  int first = self->pid != 0 ? self->pid : dh_recording_get_pid (self->recording);
+
+  return g_array_prepend_val (pids, first);
+}
+
 static Job *
 start_job (Instrument *self, JobKind kind, GVariant *params, gboolean is_awaited)
 {
@@ -201,7 +214,7 @@ start_job (Instrument *self, JobKind kind, GVariant *params, gboolean is_awaited
   if (kind != JOB_CENSUS)
     job->part_path =
         g_strdup_printf ("%s/.capture-%u", dh_recording_get_folder (self->recording), self->n_jobs++);
-  job->capture.pid = dh_recording_get_pid (self->recording);
+  job->capture.pids = list_candidates (self);
   job->capture.path = job->part_path;
   job->capture.max_buffer_mb = get_megabytes (self, params, "maxBufferMb", DEFAULT_MAX_BUFFER_MB);
   job->capture.buffer_mb =
@@ -219,13 +232,24 @@ is_dotnet (DhRecording *recording)
   return g_str_equal (dh_recording_get_runtime (recording), "dotnet");
 }
 
+static gboolean
+has_dotnet_process (Instrument *self)
+{
+  g_autoptr (GArray) pids = list_candidates (self);
+  gboolean found = is_dotnet (self->recording);
+
+  for (guint i = 0; i < pids->len && !found; i++)
+    found = dh_dotnet_process_detect (g_array_index (pids, int, i));
+  return found;
+}
+
 static GVariant *
 run_command (Instrument *self, JobKind kind, GVariant *params, GError **error)
 {
   GVariant *result;
   Job *job;
 
-  if (!is_dotnet (self->recording) && !dh_dotnet_process_detect (dh_recording_get_pid (self->recording)))
+  if (!has_dotnet_process (self))
     {
       dh_fail (error, DH_ERROR_UNSUPPORTED_TOOL,
                "Heap snapshots and dumps of the memory tool need a .NET program; for a native one, record "
@@ -307,7 +331,9 @@ stop (gpointer data)
 
   self->interval_ns = 0;
   wait_for_jobs (self);
-  if (self->is_automatic && self->n_jobs == 0 && dh_recording_is_program_alive (self->recording))
+  if (self->is_automatic && self->pid == 0 &&
+      dh_recording_get_option_boolean (self->recording, "snapshotAtEnd", TRUE) &&
+      dh_recording_is_program_alive (self->recording))
     start_job (self, JOB_SNAPSHOT, NULL, FALSE);
   wait_for_jobs (self);
 }

@@ -141,7 +141,8 @@ read_headers (DhCore *self, Elf *elf, GError **error)
   if (gelf_getehdr (elf, &file) == NULL || file.e_type != ET_CORE || file.e_machine != EM_X86_64)
     {
       g_set_error (error, DH_ERROR, DH_ERROR_BAD_FILE,
-                   "This is not a core dump of a Linux x86-64 process; open others with dotnet-dump");
+                   "This is not a core dump of a Linux x86-64 process, or it is compressed; unpack it, or "
+                   "open it with dotnet-dump");
       return FALSE;
     }
 

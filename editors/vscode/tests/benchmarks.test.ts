@@ -1,7 +1,7 @@
 // A benchmark is run from the gutter, made slower and run again. Each step builds on the one before.
 import assert from 'node:assert/strict';
 import { closeBrowserAtEnd, eventually, expectText } from '../../page/tests/browser';
-import { expectGutter, openFile, openWorkbench, runCommand, stepsOf, webview } from './workbench';
+import { expectGutter, openWorkbench, runCommand, stepsOf, webview } from './workbench';
 
 closeBrowserAtEnd();
 const editor = await openWorkbench();
@@ -60,7 +60,7 @@ step('a slower run is a regression in the history', async () => {
 });
 
 step('the profile shows the slow line', async () => {
-  await openFile(editor, 'Sums.cs');
+  await view.getByRole('treeitem', { name: 'Add' }).click();
   await clickGutter('public long Add', 'right');
   await eventually(async () => {
     const item = editor.getByRole('menuitem', { name: 'Profile This Benchmark' });

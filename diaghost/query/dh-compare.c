@@ -77,7 +77,7 @@ add_moments (const DhSampleRun *run, gpointer data)
 {
   Moments *self = data;
 
-  for (guint32 i = 0; i < run->n_samples; i++)
+  DH_FOR_EACH_SAMPLE (i, run)
     {
       self->sum += run->weights[i];
       self->sum_of_squares += run->weights[i] * run->weights[i];

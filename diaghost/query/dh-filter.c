@@ -1,7 +1,5 @@
 #include "diaghost/query/dh-filter.h"
 
-#include <string.h>
-
 #include "base/dh-parallel.h"
 #include "diaghost/query/dh-selector.h"
 
@@ -49,39 +47,40 @@ dh_table_unpack_range (const DhTable *table, gint64 start_ns, gint64 end_ns, GEr
   return dh_parallel_for (packed->len, unpack_segment, packed, error) ? g_steal_pointer (&segments) : NULL;
 }
 
-static void
-narrow (guint8 *passes, guint32 n_samples, const guint8 *mask, const guint32 *ids)
-{
-  for (guint32 i = 0; mask != NULL && i < n_samples; i++)
-    passes[i] &= mask[ids[i]];
-}
+/* Keeps the picks that pass, without a branch, which a thread filter would mispredict half the time. */
+#define NARROW(passes)                                                                                       \
+  G_STMT_START                                                                                               \
+  {                                                                                                          \
+    guint32 n_kept = 0;                                                                                      \
+    for (guint32 pick = 0, i; pick < run.n_samples; pick++)                                                  \
+      picks[n_kept] = i = picks[pick], n_kept += (passes);                                                   \
+    run.n_samples = n_kept;                                                                                  \
+  }                                                                                                          \
+  G_STMT_END
 
-/* One loop for each test, and none with a branch, which a thread filter would mispredict half the time. */
 static void
-visit_passing (const DhSelector *selector, const DhSampleRun *all, gboolean all_in_range,
-               DhSampleRunFunc visit, gpointer data)
+visit_passing (DhSelector selector, const DhSampleRun *all, gboolean all_in_range, DhSampleRunFunc visit,
+               gpointer data)
 {
-  guint8 passes[RUN_LENGTH];
-  double weights[RUN_LENGTH];
+  guint32 picks[RUN_LENGTH];
+  DhSampleRun run = *all;
 
   for (guint32 first = 0; first < all->n_samples; first += RUN_LENGTH)
     {
-      guint32 n = MIN (RUN_LENGTH, all->n_samples - first);
-      DhSampleRun run = {
-        n,     all->times_ns + first, all->threads + first, all->stacks + first, all->labels + first, weights,
-        passes
-      };
-
-      memset (passes, TRUE, n);
-      for (guint32 i = 0; !all_in_range && i < n; i++)
-        passes[i] = (run.times_ns[i] >= selector->start_ns) & (run.times_ns[i] < selector->end_ns);
-      narrow (passes, n, selector->threads, run.threads);
-      narrow (passes, n, selector->stacks, run.stacks);
-      narrow (passes, n, selector->label_sets, run.labels);
-      for (guint32 i = 0; selector->windows != NULL && i < n; i++)
-        passes[i] = passes[i] && dh_selector_is_in_span (selector, run.threads[i], run.times_ns[i]);
-      for (guint32 i = 0; i < n; i++)
-        weights[i] = all->weights[first + i] * passes[i];
+      for (guint32 pick = 0; pick < RUN_LENGTH; pick++)
+        picks[pick] = first + pick;
+      run.picks = picks;
+      run.n_samples = MIN (RUN_LENGTH, all->n_samples - first);
+      if (!all_in_range)
+        NARROW ((all->times_ns[i] >= selector.start_ns) & (all->times_ns[i] < selector.end_ns));
+      if (selector.threads != NULL)
+        NARROW (selector.threads[all->threads[i]]);
+      if (selector.label_sets != NULL)
+        NARROW (selector.label_sets[all->labels[i]]);
+      if (selector.stacks != NULL)
+        NARROW (selector.stacks[all->stacks[i]]);
+      if (selector.windows != NULL)
+        NARROW (dh_selector_is_in_span (&selector, all->threads[i], all->times_ns[i]));
       visit (&run, data);
     }
 }
@@ -120,7 +119,7 @@ dh_filter_foreach_run (const DhFilter *filter, DhProfile *profile, DhSampleRunFu
       if (by_time_alone && all_in_range)
         visit (&all, data);
       else
-        visit_passing (&selector, &all, all_in_range, visit, data);
+        visit_passing (selector, &all, all_in_range, visit, data);
     }
   return segments != NULL;
 }
@@ -136,11 +135,11 @@ visit_each (const DhSampleRun *run, gpointer data)
 {
   const Visitor *visitor = data;
 
-  for (guint32 i = 0; i < run->n_samples; i++)
-    if (run->passes == NULL || run->passes[i])
-      visitor->visit (
-          &(DhSample){ run->times_ns[i], run->threads[i], run->stacks[i], run->labels[i], run->weights[i] },
-          visitor->data);
+  DH_FOR_EACH_SAMPLE (i, run)
+
+    visitor->visit (
+        &(DhSample){ run->times_ns[i], run->threads[i], run->stacks[i], run->labels[i], run->weights[i] },
+        visitor->data);
 }
 
 gboolean

@@ -16,15 +16,20 @@ void dh_selector_clear (DhSelector *self);
 
 gboolean dh_selector_is_in_span (const DhSelector *self, guint32 thread, gint64 time_ns);
 
-/* Samples as columns. Those that the filter rejects are still there, with no weight. */
+/* Samples that passed, within a segment's columns. */
 typedef struct
 {
   guint32 n_samples;
   const gint64 *times_ns;
   const guint32 *threads, *stacks, *labels;
   const double *weights;
-  const guint8 *passes; /* NULL when all do */
+  const guint32 *picks; /* their indexes; NULL for all from the first */
 } DhSampleRun;
+
+/* The head of a loop in which `i` is each sample's index. */
+#define DH_FOR_EACH_SAMPLE(i, run)                                                                           \
+  for (guint32 pick_ = 0, i;                                                                                 \
+       pick_ < (run)->n_samples && (i = (run)->picks != NULL ? (run)->picks[pick_] : pick_, TRUE); pick_++)
 
 /* The form of dh_filter_foreach_sample () for loops that must be tight. */
 typedef void (*DhSampleRunFunc) (const DhSampleRun *run, gpointer data);

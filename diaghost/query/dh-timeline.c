@@ -35,7 +35,7 @@ add_to_histogram (const DhSampleRun *run, gpointer data)
   double sum = 0;
 
   /* Neighbours mostly share a bucket, and a sum in a register does not wait for memory. */
-  for (guint32 i = 0; i < run->n_samples; i++)
+  DH_FOR_EACH_SAMPLE (i, run)
     {
       guint index =
           run->times_ns[i] < self->buckets.start_ns ? 0 : 1 + bucket_of (&self->buckets, run->times_ns[i]);
@@ -208,7 +208,7 @@ dh_series_summarise (const DhProfile *profile, const DhFilter *filter, GError **
 static void
 add_to_threads (const DhSampleRun *run, gpointer by_thread)
 {
-  for (guint32 i = 0; i < run->n_samples; i++)
+  DH_FOR_EACH_SAMPLE (i, run)
     ((double *) by_thread)[run->threads[i]] += run->weights[i];
 }
 

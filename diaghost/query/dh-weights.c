@@ -9,7 +9,7 @@ add_run (const DhSampleRun *run, gpointer data)
 {
   double *by_stack = data;
 
-  for (guint32 i = 0; i < run->n_samples; i++)
+  DH_FOR_EACH_SAMPLE (i, run)
     by_stack[run->stacks[i]] += run->weights[i];
 }
 

@@ -59,7 +59,7 @@ def main() -> None:
     compare("A traced native call", ours, "uftrace", peer, 3)
     row("The same while paused", f"{paused:.1f} ns")
 
-    ours, paused = added_ns([find_dotnet(), compile_program(PROGRAMS / "Load.cs"), "calls"], 30_000_000,
+    ours, paused = added_ns([find_dotnet(), compile_program(PROGRAMS / "Load.cs"), "calls"], 100_000_000,
                             diaghost("calls"), diaghost("calls", "callsPaused=true"))
     compare("A traced .NET call", ours, "uftrace, native", peer, 3)
     row("The same while paused", f"{paused:.1f} ns")

@@ -3,27 +3,27 @@
 #include "diaghost/cli/dh-cli.h"
 #include "diaghost/cli/dh-terminal.h"
 
-extern const DhCommand dh_command_record __attribute__ ((weak));
-extern const DhCommand dh_command_report __attribute__ ((weak));
-extern const DhCommand dh_command_compare __attribute__ ((weak));
-extern const DhCommand dh_command_export __attribute__ ((weak));
-extern const DhCommand dh_command_list __attribute__ ((weak));
-extern const DhCommand dh_command_ps __attribute__ ((weak));
-extern const DhCommand dh_command_counters __attribute__ ((weak));
-extern const DhCommand dh_command_heap __attribute__ ((weak));
-extern const DhCommand dh_command_bench __attribute__ ((weak));
-extern const DhCommand dh_command_ui __attribute__ ((weak));
-extern const DhCommand dh_command_watch __attribute__ ((weak));
-extern const DhCommand dh_command_fleet __attribute__ ((weak));
-extern const DhCommand dh_command_start __attribute__ ((weak));
-extern const DhCommand dh_command_stop __attribute__ ((weak));
-extern const DhCommand dh_command_snapshot __attribute__ ((weak));
-extern const DhCommand dh_command_control __attribute__ ((weak));
-extern const DhCommand dh_command_symbols __attribute__ ((weak));
-extern const DhCommand dh_command_doctor __attribute__ ((weak));
-extern const DhCommand dh_command_serve __attribute__ ((weak));
-extern const DhCommand dh_command_recorder __attribute__ ((weak));
-extern const DhCommand dh_command_dump_reader __attribute__ ((weak));
+extern const DhCommand dh_command_record;
+extern const DhCommand dh_command_report;
+extern const DhCommand dh_command_compare;
+extern const DhCommand dh_command_export;
+extern const DhCommand dh_command_list;
+extern const DhCommand dh_command_ps;
+extern const DhCommand dh_command_counters;
+extern const DhCommand dh_command_heap;
+extern const DhCommand dh_command_bench;
+extern const DhCommand dh_command_ui;
+extern const DhCommand dh_command_watch;
+extern const DhCommand dh_command_fleet;
+extern const DhCommand dh_command_start;
+extern const DhCommand dh_command_stop;
+extern const DhCommand dh_command_snapshot;
+extern const DhCommand dh_command_control;
+extern const DhCommand dh_command_symbols;
+extern const DhCommand dh_command_doctor;
+extern const DhCommand dh_command_serve;
+extern const DhCommand dh_command_recorder;
+extern const DhCommand dh_command_dump_reader;
 
 static const DhCommand *const commands[] = {
   &dh_command_record,      &dh_command_report, &dh_command_compare,  &dh_command_export,
@@ -41,7 +41,7 @@ print_help (FILE *stream)
 
   fputs ("Usage: diaghost COMMAND [OPTION…]\n\nThe language server for profiling.\n\nCommands:\n", stream);
   for (gsize i = 0; i < G_N_ELEMENTS (commands); i++)
-    if (commands[i] != NULL && commands[i]->summary != NULL)
+    if (commands[i]->summary != NULL)
       {
         dh_grid_add (grid, DH_STYLE_BOLD, "  %s", commands[i]->name);
         dh_grid_add (grid, DH_STYLE_PLAIN, "%s", commands[i]->summary);
@@ -73,7 +73,7 @@ dh_commands_run (int argc, char **argv)
       return DH_EXIT_DONE;
     }
   for (gsize i = 0; i < G_N_ELEMENTS (commands); i++)
-    if (commands[i] != NULL && g_str_equal (commands[i]->name, argv[1]))
+    if (g_str_equal (commands[i]->name, argv[1]))
       return commands[i]->run (argc - 1, argv + 1);
   dh_print (stderr, DH_STYLE_PLAIN, "diaghost: There is no command '%s': 'diaghost --help' lists them\n",
             argv[1]);

@@ -1,18 +1,18 @@
 #include "diaghost/import/dh-format.h"
 
-extern const DhFormat dh_format_nettrace __attribute__ ((weak));
-extern const DhFormat dh_format_netperf __attribute__ ((weak));
-extern const DhFormat dh_format_gcdump __attribute__ ((weak));
-extern const DhFormat dh_format_dump __attribute__ ((weak));
-extern const DhFormat dh_format_perf_data __attribute__ ((weak));
-extern const DhFormat dh_format_jfr __attribute__ ((weak));
-extern const DhFormat dh_format_speedscope __attribute__ ((weak));
-extern const DhFormat dh_format_firefox __attribute__ ((weak));
-extern const DhFormat dh_format_cpuprofile __attribute__ ((weak));
-extern const DhFormat dh_format_chromium __attribute__ ((weak));
-extern const DhFormat dh_format_pprof __attribute__ ((weak));
-extern const DhFormat dh_format_perf_script __attribute__ ((weak));
-extern const DhFormat dh_format_folded __attribute__ ((weak));
+extern const DhFormat dh_format_nettrace;
+extern const DhFormat dh_format_netperf;
+extern const DhFormat dh_format_gcdump;
+extern const DhFormat dh_format_dump;
+extern const DhFormat dh_format_perf_data;
+extern const DhFormat dh_format_jfr;
+extern const DhFormat dh_format_speedscope;
+extern const DhFormat dh_format_firefox;
+extern const DhFormat dh_format_cpuprofile;
+extern const DhFormat dh_format_chromium;
+extern const DhFormat dh_format_pprof;
+extern const DhFormat dh_format_perf_script;
+extern const DhFormat dh_format_folded;
 
 /* Formats with a signature come first, and the loosest last. */
 static const DhFormat *const formats[] = {
@@ -33,8 +33,7 @@ recognise (DhInput *input, const char *path, GError **error)
   dh_input_seek (input, 0);
   for (gsize i = 0; i < G_N_ELEMENTS (formats); i++)
     {
-      if (formats[i] == NULL)
-        continue;
+
       if (head.len > 0 && formats[i]->sniff (head.data, head.len))
         return formats[i];
       g_string_append_printf (titles, ", %s", formats[i]->title);

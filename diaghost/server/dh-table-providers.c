@@ -4,9 +4,8 @@
 
 #include "diaghost/query/dh-timeline.h"
 
-extern const DhTableProvider dh_table_providers_dotnet[] __attribute__ ((weak));
-extern const DhTableProvider dh_table_providers_heap[] __attribute__ ((weak));
-extern const DhTableProvider dh_table_providers_agent[] __attribute__ ((weak));
+extern const DhTableProvider dh_table_providers_dotnet[];
+extern const DhTableProvider dh_table_providers_heap[];
 
 static gboolean
 has_series (DhSession *session, DhProfile *profile)
@@ -23,7 +22,7 @@ build_counters (DhCall *call, DhView *view, GError **error)
 static const DhTableProvider series_providers[] = { { "counters", has_series, build_counters }, { NULL } };
 
 static const DhTableProvider *const lists[] = { series_providers, dh_table_providers_dotnet,
-                                                dh_table_providers_heap, dh_table_providers_agent };
+                                                dh_table_providers_heap };
 
 GPtrArray *
 dh_list_tables (DhSession *session, DhProfile *profile)
@@ -33,7 +32,7 @@ dh_list_tables (DhSession *session, DhProfile *profile)
   for (guint i = 0; i < profile->tables[DH_ROLE_TABLE]->len; i++)
     g_ptr_array_add (names, (gpointer) ((DhTable *) profile->tables[DH_ROLE_TABLE]->pdata[i])->spec.name);
   for (gsize i = 0; i < G_N_ELEMENTS (lists); i++)
-    for (const DhTableProvider *provider = lists[i]; provider != NULL && provider->name != NULL; provider++)
+    for (const DhTableProvider *provider = lists[i]; provider->name != NULL; provider++)
       if (!g_ptr_array_find_with_equal_func (names, provider->name, g_str_equal, NULL) &&
           provider->is_available (session, profile))
         g_ptr_array_add (names, (gpointer) provider->name);
@@ -48,7 +47,7 @@ ref_table (DhCall *call, DhView *view, const char *name, GError **error)
   g_autofree char *list = NULL;
 
   for (gsize i = 0; i < G_N_ELEMENTS (lists); i++)
-    for (const DhTableProvider *provider = lists[i]; provider != NULL && provider->name != NULL; provider++)
+    for (const DhTableProvider *provider = lists[i]; provider->name != NULL; provider++)
       if (g_str_equal (provider->name, name) && provider->is_available (view->session, view->profile))
         return provider->build (call, view, error);
   if (recorded != NULL)

@@ -136,3 +136,20 @@ def test_viewers_load_the_exports(host, traces, tmp_path):
     assert {"main", "sort", "größe", "SELECT 1"} <= set(seen["chromium"])
     assert "7 µs" in seen["report"] and "SELECT 1" in seen["report"] and "</script><img" in seen["report"]
     assert (seen["reportTitle"], seen["problems"]) == ("spans - diaghost", [])
+
+
+def test_chromium_keeps_threads_and_fractions_apart(host, tmp_path):
+    events = [{"ph": "X", "name": "a", "pid": pid, "tid": 1, "ts": 0, "dur": 5} for pid in (0, 1)]
+    (tmp_path / "threads").write_text(json.dumps(events))
+    (tmp_path / "fractions").write_text("".join(f"f{number} 0.0004\n" for number in range(100)))
+    for source, total in ("threads", 10000), ("fractions", 0.04):
+        path = export(host, tmp_path / source, "chromium", tmp_path / f"{source}.json")
+        assert host.call("session/open", path=path)["metrics"][0]["total"] == pytest.approx(total)
+
+
+@pytest.mark.parametrize("format", ["speedscope", "chromium"])
+def test_too_many_samples_become_totals(host, tmp_path, format):
+    (tmp_path / "many").write_bytes(b"a;b 1\na;c 2\n" * 260_000)
+    path = export(host, tmp_path / "many", format, tmp_path / "out")
+    assert path.stat().st_size < 2000
+    assert weights(host, path) == {"a": (0, 780_000), "b": (260_000, 260_000), "c": (520_000, 520_000)}

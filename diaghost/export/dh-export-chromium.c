@@ -6,8 +6,8 @@
 #include "diaghost/export/dh-export.h"
 #include "diaghost/query/dh-table-query.h"
 
-/* Viewers want every event in a process. */
-#define NO_PROCESS 1
+/* Viewers want every event in a process, and no real one has this id. */
+#define NO_PROCESS G_MAXINT32
 
 typedef struct
 {
@@ -97,11 +97,13 @@ static void
 write_samples (Writer *self)
 {
   const DhSample *samples = self->stacks.samples.data;
-  double now_ns = 0;
+  double now_ns = 0, carried_ns = 0;
 
   for (gsize i = 0; i < self->stacks.samples.len && dh_output_is_ok (self->output); i++)
     {
-      double length_ns = samples[i].weight * self->ns_per_unit;
+      /* Lengths are whole; carrying the remainder keeps the total. */
+      double exact_ns = samples[i].weight * self->ns_per_unit + carried_ns,
+             length_ns = floor (exact_ns + 0.5);
       gboolean is_first = i == 0 || samples[i].thread != samples[i - 1].thread;
 
       if (is_first || (double) samples[i].time_ns > now_ns + 2 * length_ns)
@@ -113,6 +115,7 @@ write_samples (Writer *self)
         enter_thread (self, samples[i].thread);
       move_to (self, samples[i].stack, now_ns);
       now_ns += length_ns;
+      carried_ns = exact_ns - length_ns;
     }
   move_to (self, 0, now_ns);
 }

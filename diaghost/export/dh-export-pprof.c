@@ -169,8 +169,7 @@ dh_export_pprof (const DhExport *job, DhOutput *output, GError **error)
   g_autoptr (GArray) path = g_array_new (FALSE, FALSE, sizeof (guint32));
   g_auto (DhExportStacks) stacks = { 0 };
   Writer writer = { job->profile, output, strings, packed };
-  DhKeep keep =
-      DH_KEEP_LINES | DH_KEEP_LABELS | (dh_metric_is_live (job->filter->metric) ? 0 : DH_KEEP_THREADS);
+  DhKeep keep = DH_KEEP_LINES | DH_KEEP_LABELS | DH_KEEP_THREADS;
   double carried = 0;
 
   if (!dh_export_stacks_init (&stacks, job, keep, error))

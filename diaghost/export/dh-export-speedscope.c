@@ -2,9 +2,6 @@
 
 #include "diaghost/export/dh-export.h"
 
-/* Beyond this many samples, their order is given up for a file that a browser can still load. */
-#define MAX_ORDERED_SAMPLES 1000000
-
 static void
 write_frames (const DhProfile *profile, const DhExportStacks *stacks, DhJson *json, DhOutput *output)
 {
@@ -88,14 +85,9 @@ dh_export_speedscope (const DhExport *job, DhOutput *output, GError **error)
   const DhTable *metric = job->filter->metric;
   g_autoptr (DhJson) json = dh_json_new ();
   g_auto (DhExportStacks) stacks = { 0 };
-  DhKeep keep = DH_KEEP_THREADS;
   const DhSample *sample;
 
-  if (dh_metric_is_live (metric))
-    keep = 0;
-  else if (dh_table_count (metric) <= MAX_ORDERED_SAMPLES)
-    keep |= DH_KEEP_TIMES;
-  if (!dh_export_stacks_init (&stacks, job, keep, error) ||
+  if (!dh_export_stacks_init (&stacks, job, DH_KEEP_THREADS | DH_KEEP_TIMES, error) ||
       !dh_export_stacks_require_positive (&stacks, error))
     return FALSE;
 

@@ -6,6 +6,9 @@
 #include "diaghost/model/dh-sample-order.h"
 #include "diaghost/query/dh-stacks.h"
 
+/* Beyond this many samples, their order is given up for a file that a browser can still load. */
+#define MAX_ORDERED_SAMPLES 500000
+
 typedef struct
 {
   DhExportStacks *stacks;
@@ -14,6 +17,7 @@ typedef struct
   guint32 *paths; /* by the profile's stack; 0 until asked for */
   GArray *places;
   DhRecords groups; /* of thread, stack and labels: the position of their sample, plus 1 */
+  gboolean has_too_many;
 } Gatherer;
 
 static guint32
@@ -43,7 +47,7 @@ gather (const DhSample *source, gpointer data)
   Gatherer *self = data;
   DhArray *samples = &self->stacks->samples;
   DhSample sample = {
-    .time_ns = source->time_ns,
+    .time_ns = self->keep & DH_KEEP_TIMES ? source->time_ns : 0,
     .thread = self->keep & DH_KEEP_THREADS ? source->thread : 0,
     .stack = find_path (self, source->stack),
     .labels = self->keep & DH_KEEP_LABELS ? source->labels : 0,
@@ -51,6 +55,9 @@ gather (const DhSample *source, gpointer data)
   };
   gsize group = samples->len + 1;
 
+  self->has_too_many |= (self->keep & DH_KEEP_TIMES) && samples->len == MAX_ORDERED_SAMPLES;
+  if ((self->keep & DH_KEEP_TIMES) && self->has_too_many)
+    return;
   if (!(self->keep & DH_KEEP_TIMES))
     group = dh_records_intern (&self->groups, (guint32[]){ sample.thread, sample.stack, sample.labels });
   if (group > samples->len)
@@ -102,11 +109,13 @@ dh_export_stacks_init (DhExportStacks *self, const DhExport *job, DhKeep keep, G
     return TRUE;
 
   dh_records_init (&gatherer.groups, 3 * sizeof (guint32));
+  /* Births and deaths only make sense added up, and may happen on different threads. */
+  if (dh_metric_is_live (job->filter->metric))
+    gatherer.keep &= ~(DH_KEEP_TIMES | DH_KEEP_THREADS);
   ok = gather_all (&gatherer, error);
-  if (ok && self->has_negative && (keep & DH_KEEP_TIMES))
+  if (ok && (gatherer.keep & DH_KEEP_TIMES) && (gatherer.has_too_many || self->has_negative))
     {
-      /* A death may happen on another thread than the birth. */
-      gatherer.keep &= ~(DH_KEEP_TIMES | DH_KEEP_THREADS);
+      gatherer.keep &= ~DH_KEEP_TIMES;
       ok = gather_all (&gatherer, error);
     }
   dh_records_clear (&gatherer.groups);

@@ -27,7 +27,7 @@ typedef enum
   DH_KEEP_LINES = 1 << 0,
   DH_KEEP_THREADS = 1 << 1,
   DH_KEEP_LABELS = 1 << 2,
-  DH_KEEP_TIMES = 1 << 3, /* unless some weight is negative: births and deaths only make sense added up */
+  DH_KEEP_TIMES = 1 << 3, /* unless there are too many, or weights are negative or live */
 } DhKeep;
 
 /* The samples that pass the filter, by thread and time. Each one's `stack` is a path in `tree`. */

@@ -1,4 +1,5 @@
-/* libFuzzer's entry for every importer: the input is opened as a file and, if it opens, frozen. */
+/* libFuzzer's entry for every importer: the input is opened as a file and, if it opens, frozen.
+ * Seed it with what the writers in tests/support/profiles.py make, and with a short JFR recording. */
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -351,6 +351,15 @@ def test_under_dotnet_run_the_heap_is_the_programs(client):
     assert types_of(client, session)["Zoo.Link"]["count"] == 77
 
 
+def test_a_snapshot_at_once_waits_for_the_runtime(client):
+    launch = {"program": find_dotnet(), "args": [build_project(PROGRAMS / "heap") / "out/heap.dll", "list", "1"]}
+    for _ in range(4):
+        session = client.call("session/start", target={"launch": launch}, tools=["counters"])["session"]
+        assert client.call("heap/snapshot", session=session)["attempts"] == 1
+        client.wait_for("session/output", lambda params: params["session"] == session and "ready" in params["text"])
+        client.call("session/close", session=session)
+
+
 def test_a_native_program_is_refused(client):
     session = client.call("session/start", target={"launch": {"program": require("sleep"), "args": ["60"]}})["session"]
     assert client.fails("heap/snapshot", session=session).kind == "unsupportedTool"

@@ -3,7 +3,7 @@
 /* Strings within the holes of strings, deeper than any program has them. */
 #define MAX_NESTING 32
 
-static const char *skip_literal (const char *at, guint depth);
+static const char *skip_literal (const char *start, guint depth);
 
 static gboolean
 is_word_character (char c)
@@ -135,7 +135,7 @@ dh_csharp_lexer_next (DhCSharpLexer *self)
       kind = DH_TOKEN_WORD;
     }
   else
-    end = at + ((kind = *at) != '\0');
+    end = at + ((kind = (guchar) *at) != '\0');
 
   for (; self->counted < at; self->counted++)
     self->line += *self->counted == '\n' || (*self->counted == '\r' && self->counted[1] != '\n');

@@ -14,7 +14,7 @@
 #define CHUNK_SIZE (1 << 20)
 #define BUFFER_GROWTH 4
 
-/* A program that was launched a moment ago has no socket yet, and then no heap to walk. */
+/* A program that was launched a moment ago has no runtime yet. */
 #define START_UP_US (10 * G_USEC_PER_SEC)
 #define START_UP_POLL_US 50000
 
@@ -49,43 +49,61 @@ wait_for_start_up (int pid, gint64 start_us)
   return TRUE;
 }
 
+/* The name of the program that the runtime runs, or NULL while it starts. Until it calls Main, its command
+ * line is only the executable. Old runtimes tell neither. */
+static char *
+dup_entry_assembly (DhDotnetIpc *ipc)
+{
+  g_autofree char *link = g_strdup_printf ("/proc/%d/exe", dh_dotnet_ipc_get_pid (ipc));
+  g_autofree char *executable = g_file_read_link (link, NULL);
+  g_autoptr (GError) error = NULL;
+  g_autoptr (DhDotnetInfo) info = dh_dotnet_ipc_get_info (ipc, NULL, &error);
+
+  if (info == NULL)
+    return g_error_matches (error, G_IO_ERROR, G_IO_ERROR_NOT_SUPPORTED) ? g_strdup ("") : NULL;
+  if (g_strcmp0 (info->command_line, executable) == 0)
+    return NULL;
+  return g_strdup (info->entry_assembly != NULL ? info->entry_assembly : "");
+}
+
 /* Under `dotnet run` or `dotnet test`, the heap of interest is a child's. */
-static gboolean
-is_sdk_tool (DhDotnetIpc *ipc)
+static DhDotnetIpc *
+find_runtime (DhHeapCapture *self, gboolean may_be_nameless, GError **error)
 {
   static const char *const tools[] = { "dotnet", "dotnet-watch",   "MSBuild", "VBCSCompiler",
                                        "csc",    "vstest.console", NULL };
-  g_autoptr (DhDotnetInfo) info = dh_dotnet_ipc_get_info (ipc, NULL, NULL);
 
-  return info != NULL && info->entry_assembly != NULL && g_strv_contains (tools, info->entry_assembly);
+  for (guint i = 0; i < self->pids->len; i++)
+    {
+      g_autoptr (DhDotnetIpc) ipc = NULL;
+      g_autofree char *name = NULL;
+
+      self->pid = g_array_index (self->pids, int, i);
+      if (!dh_dotnet_process_detect (self->pid))
+        continue;
+      if ((ipc = dh_dotnet_ipc_new_for_pid (self->pid, error)) == NULL)
+        return NULL;
+      name = dup_entry_assembly (ipc);
+      if (name != NULL ? !g_strv_contains (tools, name) : may_be_nameless)
+        return g_steal_pointer (&ipc);
+    }
+  dh_fail (error, DH_ERROR_NO_SUCH_PROCESS,
+           "The .NET program has ended or is still being built; ask again while it runs");
+  return NULL;
 }
 
+/* A runtime that is asked for its heap while it starts can crash. It has started once it knows its program,
+ * and one that a native program embeds, which never does, once the time is up. */
 static DhDotnetIpc *
 connect_to_runtime (DhHeapCapture *self, GError **error)
 {
   gint64 start_us = g_get_monotonic_time ();
-  g_autoptr (GError) failure = NULL;
+  DhDotnetIpc *ipc;
 
-  do
-    for (guint i = 0; i < self->pids->len; i++)
-      {
-        g_autoptr (DhDotnetIpc) ipc = NULL;
-
-        self->pid = g_array_index (self->pids, int, i);
-        if (!dh_dotnet_process_detect (self->pid))
-          continue;
-        g_clear_error (&failure);
-        if ((ipc = dh_dotnet_ipc_new_for_pid (self->pid, &failure)) != NULL && !is_sdk_tool (ipc))
-          return g_steal_pointer (&ipc);
-      }
-  while (wait_for_start_up (g_array_index (self->pids, int, 0), start_us));
-
-  if (failure != NULL)
-    g_propagate_error (error, g_steal_pointer (&failure));
-  else
-    dh_fail (error, DH_ERROR_NO_SUCH_PROCESS,
-             "The .NET program has ended or is still being built; ask again while it runs");
-  return NULL;
+  while ((ipc = find_runtime (self, FALSE, NULL)) == NULL &&
+         wait_for_start_up (g_array_index (self->pids, int, 0), start_us))
+    continue;
+  return ipc != NULL ? ipc : find_runtime (self, TRUE, error);
 }
 
 static GOutputStream *
@@ -185,32 +203,27 @@ gboolean
 dh_heap_capture_snapshot (DhHeapCapture *self, GError **error)
 {
   g_autoptr (DhDotnetIpc) ipc = connect_to_runtime (self, error);
-  gint64 start_us = g_get_monotonic_time ();
 
   while (ipc != NULL)
     {
       g_autoptr (GError) failure = NULL;
-      gboolean overflowed;
 
       if (try_snapshot (self, ipc, &failure))
         return TRUE;
       if (self->path != NULL)
         g_unlink (self->path);
 
-      overflowed = g_error_matches (failure, DH_ERROR, DH_ERROR_TRUNCATED);
-      if (overflowed && self->buffer_mb >= self->max_buffer_mb)
-        return dh_fail (error, DH_ERROR_TOO_LARGE,
-                        "The heap snapshot is incomplete, because it does not fit a buffer of %u MB; raise "
-                        "maxBufferMb, or take a full dump instead",
-                        self->buffer_mb);
-      if (overflowed)
-        self->buffer_mb = MIN (self->buffer_mb * BUFFER_GROWTH, self->max_buffer_mb);
-      else if (!g_error_matches (failure, DH_ERROR, DH_ERROR_NOT_FOUND) ||
-               !wait_for_start_up (self->pid, start_us))
+      if (!g_error_matches (failure, DH_ERROR, DH_ERROR_TRUNCATED) || !dh_dotnet_process_is_alive (self->pid))
         {
           g_propagate_error (error, g_steal_pointer (&failure));
           break;
         }
+      if (self->buffer_mb >= self->max_buffer_mb)
+        return dh_fail (error, DH_ERROR_TOO_LARGE,
+                        "The heap snapshot is incomplete, because it does not fit a buffer of %u MB; raise "
+                        "maxBufferMb, or take a full dump instead",
+                        self->buffer_mb);
+      self->buffer_mb = MIN (self->buffer_mb * BUFFER_GROWTH, self->max_buffer_mb);
     }
   return FALSE;
 }

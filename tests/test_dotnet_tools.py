@@ -231,12 +231,14 @@ def test_requests_in_another_tools_trace(host, workload, tmp_path):
 
 def test_meters(host, run, tmp_path):
     choice = "System.Runtime[cpu-usage;working-set], Workload.Shop, Missing[x]"
-    session, truth, summary = run("meters", 1.5, "counters", options={"counters": choice, "counterIntervalMs": 100})
+    session, truth, summary = run("meters", 2, "counters", options={"counters": choice, "counterIntervalMs": 100})
     rows = {row["id"]: row for row in host.rows(session, "counters") if row["provider"] != "OS"}
     north, south = (rows[f"Workload.Shop/shop.orders[region={region}]"] for region in ("north", "south"))
     latency = [rows[f"Workload.Shop/shop.latency[percentile={share}]"] for share in (50, 95, 99)]
 
     assert {row["name"] for row in rows.values() if row["provider"] == "System.Runtime"} == {"cpu-usage", "working-set"}
+    cpu_times = [row["seconds"] for row in host.rows(session, "counterValues", search="cpu-usage")]
+    assert cpu_times[0] > 0.9, "reading EventCounters at once can deadlock the runtime"
     assert "silentCounters" in codes(summary)
     # The program ends within an interval, and never reports that one.
     assert truth["shop.orders"]["south"] / 2 <= south["sum"] <= truth["shop.orders"]["south"]

@@ -13,7 +13,7 @@ void dh_system_code_free (DhSystemCode *self);
 /* For events of DH_PROVIDER_SYSTEM. All must come before the first stack is asked for. */
 void dh_system_code_add_event (DhSystemCode *self, const DhNettraceEvent *event, const DhEventValues *values);
 
-guint32 dh_system_code_stack (DhSystemCode *self, guint32 pid, const DhNettraceStack *stack);
+guint32 dh_system_code_stack (DhSystemCode *self, guint32 pid, const DhNettraceStack *raw);
 
 /* NULL when it is not known. */
 const char *dh_system_code_get_process_name (DhSystemCode *self, guint32 pid);

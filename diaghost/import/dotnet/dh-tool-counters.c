@@ -12,6 +12,10 @@
 #define MIN_SECONDS 0.1
 #define MAX_SECONDS 86400
 
+/* With less, the runtime reads its EventCounters at once, while it is still turning the meters on. Each of
+ * the two can then wait for a lock that the other holds, which hangs the program for good. */
+#define MIN_SOURCE_SECONDS 1
+
 #define MAX_SERIES "1000"
 #define MAX_HISTOGRAMS "200"
 
@@ -75,7 +79,7 @@ add_providers (GArray *providers, const DhTraceOptions *options, GError **error)
                     "The runtime cannot report counters every %g s; choose from 0.1 s to a day", seconds);
 
   /* A name may be an event source's or a meter's, so both are asked. */
-  g_ascii_formatd (interval, sizeof interval, "%g", seconds);
+  g_ascii_formatd (interval, sizeof interval, "%g", MAX (seconds, MIN_SOURCE_SECONDS));
   for_sources = g_strconcat ("EventCounterIntervalSec=", interval, NULL);
   for (guint i = 0; i < selection->len; i++)
     {
@@ -85,6 +89,7 @@ add_providers (GArray *providers, const DhTraceOptions *options, GError **error)
         dh_trace_providers_add (providers, choice->provider, 0, DH_LEVEL_ERROR, for_sources);
     }
 
+  g_ascii_formatd (interval, sizeof interval, "%g", seconds);
   instruments = list_instruments (selection);
   for_meters = g_strdup_printf (
       "SessionId=SHARED;ClientId=%s;Metrics=\"%s\";RefreshInterval=%s;MaxTimeSeries=" MAX_SERIES

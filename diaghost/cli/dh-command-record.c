@@ -100,8 +100,11 @@ static gpointer
 follow (gpointer user_data)
 {
   Wait *wait = user_data;
+  DhEnding *ending = dh_recorder_link_follow (wait->link, NULL, NULL, NULL);
 
-  g_atomic_pointer_set (&wait->ending, dh_recorder_link_follow (wait->link, NULL, NULL, NULL));
+  /* So that nothing of ours outlives the command, and `time` counts all of it. */
+  g_subprocess_wait (wait->link->process, NULL, NULL);
+  g_atomic_pointer_set (&wait->ending, ending);
   g_main_context_wakeup (NULL);
   return NULL;
 }

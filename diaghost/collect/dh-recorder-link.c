@@ -13,6 +13,7 @@ void
 dh_recorder_link_free (DhRecorderLink *self)
 {
   g_object_unref (self->channel);
+  g_clear_object (&self->process);
   g_free (self->folder);
   g_free (self);
 }
@@ -47,7 +48,7 @@ restore_hangup (gpointer action)
 }
 
 /* Takes the descriptor. */
-static gboolean
+static GSubprocess *
 spawn_process (const DhRecordRequest *request, int fd, GError **error)
 {
   GSubprocessFlags silent =
@@ -56,7 +57,6 @@ spawn_process (const DhRecordRequest *request, int fd, GError **error)
       request->inherits_streams ? G_SUBPROCESS_FLAGS_STDIN_INHERIT | G_SUBPROCESS_FLAGS_INHERIT_FDS : silent);
   g_autofree char *own_path = g_file_read_link ("/proc/self/exe", NULL);
   g_autofree char *number = g_strdup_printf ("%d", fd);
-  g_autoptr (GSubprocess) process = NULL;
   struct sigaction hangup;
 
   sigaction (SIGHUP, NULL, &hangup);
@@ -65,16 +65,16 @@ spawn_process (const DhRecordRequest *request, int fd, GError **error)
   g_subprocess_launcher_take_fd (launcher, fd, fd);
 
   /* The path gives the process its name; the link still works after an upgrade has replaced the file. */
-  process = g_subprocess_launcher_spawn (
+  return g_subprocess_launcher_spawn (
       launcher, error, own_path != NULL && access (own_path, X_OK) == 0 ? own_path : "/proc/self/exe",
       "recorder", number, NULL);
-  return process != NULL;
 }
 
 DhRecorderLink *
 dh_recorder_spawn (const DhRecordRequest *request, GCancellable *cancellable, GError **error)
 {
   g_autoptr (GSocketConnection) channel = NULL;
+  g_autoptr (GSubprocess) process = NULL;
   int ends[2];
 
   if (socketpair (AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
@@ -84,7 +84,7 @@ dh_recorder_spawn (const DhRecordRequest *request, GCancellable *cancellable, GE
     }
 
   channel = dh_channel_new_for_fd (ends[0], NULL);
-  if (!spawn_process (request, ends[1], error) ||
+  if ((process = spawn_process (request, ends[1], error)) == NULL ||
       !dh_channel_send (channel, "start", dh_record_request_to_variant (request), error))
     return NULL;
 
@@ -93,6 +93,8 @@ dh_recorder_spawn (const DhRecordRequest *request, GCancellable *cancellable, GE
   /* Nobody would know of a detached recording whose start was cancelled. */
   if (self == NULL)
     dh_channel_send (channel, "stop", NULL, NULL);
+  else
+    self->process = g_steal_pointer (&process);
   return self;
 }
 

@@ -127,6 +127,7 @@ see_through (DhFollower *self, DhRecorderLink *link, DhMessageFunc func)
   DhEnding *ending = dh_recorder_link_follow (link, func, self, NULL);
 
   g_cancellable_disconnect (self->stop, handler);
+  g_subprocess_wait (link->process, NULL, NULL);
   if (self->setup->finished != NULL)
     self->setup->finished (link->folder, self->setup->user_data);
   self->n_finished++;

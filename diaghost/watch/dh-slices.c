@@ -3,6 +3,7 @@
 #include "base/dh-error.h"
 #include "base/dh-quantity.h"
 #include "diaghost/model/dh-merge.h"
+#include "diaghost/store/dh-store.h"
 
 #include <glib/gstdio.h>
 
@@ -59,23 +60,19 @@ dh_slices_get_start_us (JsonObject *manifest)
   return MAX (start_us, 0);
 }
 
-/* A session that was interrupted does not say how long it ran, but its folder's files do. */
 static gint64
 find_end_us (const DhSessionEntry *entry)
 {
   double duration_ms = dh_manifest_get_number (entry->manifest, "durationMs", -1);
-  g_autofree char *log = g_build_filename (entry->path, DH_DATABASE_NAME "-wal", NULL);
   g_autofree char *database = g_build_filename (entry->path, DH_DATABASE_NAME, NULL);
-  gint64 start_us = dh_slices_get_start_us (entry->manifest);
-  GStatBuf status;
 
   if (entry->recording)
     return G_MAXINT64;
-  if (duration_ms >= 0)
-    return start_us + (gint64) (MIN (duration_ms, 1e12) * 1000);
-  if (g_stat (log, &status) == 0 || g_stat (database, &status) == 0)
-    return MAX (start_us, (status.st_mtime + 1) * G_USEC_PER_SEC);
-  return start_us;
+
+  /* A session that was interrupted has its duration in the database alone. */
+  if (duration_ms < 0)
+    duration_ms = (double) dh_store_peek_duration_ns (database) / 1e6;
+  return dh_slices_get_start_us (entry->manifest) + (gint64) (CLAMP (duration_ms, 0, 1e12) * 1000);
 }
 
 /* Retention */

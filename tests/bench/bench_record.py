@@ -12,12 +12,12 @@ from harness import measure, row
 from support.recording import folder_bytes, recorded_program
 from support.tools import DIAGHOST
 
-RUNS = 5
+RUNS = 3
 NOISE = 0.02
 PYTHON_WORK = """
 import json, time
 def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)
-for _ in range(8):
+for _ in range(32):
     fib(27)
     json.loads(json.dumps(sorted(str(i * 7919 % 100003) for i in range(150000))))
 print(json.dumps({"cpu_s": time.process_time()}))
@@ -59,5 +59,5 @@ def bench(title: str, program: List[object]) -> None:
 if __name__ == "__main__":
     if shutil.which("perf") is None or subprocess.run(["perf", "stat", "true"], capture_output=True).returncode != 0:
         raise SystemExit("perf is missing or refused: install linux-perf, and run this as root")
-    bench("a compute loop", [recorded_program(), "work", 1])
+    bench("a compute loop", [recorded_program(), "work", 5])
     bench("CPython", ["/usr/bin/python3", "-c", PYTHON_WORK])

@@ -14,6 +14,7 @@ from support.recording import Recorded, children, cpu_seconds, folder_bytes, rec
 from support.tools import DIAGHOST
 
 PROBE_HZ = 10_000
+SHORT_SECONDS, SLICE_SECONDS = 2, 300
 ECHOES = 50_000
 
 
@@ -49,14 +50,18 @@ def seconds_per_sample(scratch: Path, sampler: str) -> float:
 
 
 def bench_cost(scratch: Path, sampler: str, seconds: float) -> None:
+    """A slice lasts five minutes, and starts a recorder. A short and a long run tell that from the steady cost."""
     with running(recorded_program(), "burn", 1e6) as service:
+        short, _ = watch(scratch / f"{sampler}-short", service.pid, SHORT_SECONDS, "-O", f"sampler={sampler}")
+        before = cpu_seconds(service.pid)
         own, _ = watch(scratch / sampler, service.pid, seconds, "-O", f"sampler={sampler}")
-        busy = cpu_seconds(service.pid)
+        busy = cpu_seconds(service.pid) - before
     inside = seconds_per_sample(scratch, sampler) * Recorded(scratch / sampler).summary("--since", "1d")["sampleCount"]
-    share = (own + inside) / busy
-    row(f"`watch` by {sampler} for {seconds:.0f} s, start-up included",
-        f"{own * 1000:.0f} ms its own, {inside * 1000:.0f} ms in the service", f"the service, {busy:.1f} s of CPU",
-        f"{share:.2%}", "under 1 %", share < 0.01)
+    whole_slice = own + max(own - short, 0) / (seconds - SHORT_SECONDS) * (SLICE_SECONDS - seconds)
+    share = (whole_slice * seconds / SLICE_SECONDS + inside) / busy
+    row(f"`watch` by {sampler}: {seconds:.0f} s measured, and scaled to a slice",
+        f"{own * 1000:.0f} ms its own ({short * 1000:.0f} ms in {SHORT_SECONDS} s), {inside * 1000:.0f} ms in the service",
+        f"the service, {busy:.1f} s of CPU", f"{share:.2%}", "under 1 %", share < 0.01)
 
 
 def bench_switches(scratch: Path) -> None:
@@ -71,7 +76,7 @@ def bench_switches(scratch: Path) -> None:
 def bench_soak(scratch: Path, minutes: float) -> None:
     folder = scratch / "soak"
     with running(recorded_program(), "service", 1e6) as service:
-        own, memory = watch(folder, service.pid, minutes * 60, "--slice", f"{min(minutes * 10, 300)}s")
+        own, memory = watch(folder, service.pid, minutes * 60, "--slice", f"{min(minutes * 10, SLICE_SECONDS)}s")
     third = len(memory) // 3
     first, last = (sorted(part)[third // 2] for part in (memory[:third], memory[-third:]))
     row(f"`watch` over {minutes:g} minutes: memory, first third against last", f"{first:.1f} MB, {last:.1f} MB", "",

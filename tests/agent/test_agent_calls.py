@@ -14,7 +14,7 @@ def test_calls_match_the_workload(trace):
     assert run.paths("callCount")["main/run_calls/call_top/call_middle/call_leaf"] == known["call_leaf"]
 
     for name, row in rows.items():
-        assert row["minNs"] <= row["avgNs"] * 1.001 + 1 and row["avgNs"] <= row["maxNs"] * 1.001 + 1
+        assert row["minNs"] <= row["avgNs"] <= row["maxNs"] <= row["totalNs"] * 1.001
         assert row["avgNs"] == pytest.approx(row["totalNs"] / row["calls"], abs=1)
         assert row["totalNs"] == pytest.approx(run.total("callTime")[name], rel=0.001, abs=50)
         assert row["selfNs"] == pytest.approx(run.own("callTime")[name], rel=0.001, abs=50)

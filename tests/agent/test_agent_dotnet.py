@@ -19,6 +19,7 @@ def test_calls_match_the_workload(trace):
     rows = run.calls()
     for name in ("Sixty", "Thirty", "Ten"):
         assert rows[f"Workload.Cpu.{name}"]["calls"] == run.truth["rounds"]
+    assert all(row["minNs"] <= row["avgNs"] <= row["maxNs"] for row in rows.values())  # Sleeper never returns
     assert {row["module"] for row in rows.values()} == {"workload.dll"}
     assert rows["Workload.Cpu.Sixty"]["type"] == "Workload.Cpu"
     assert rows["Workload.Cpu.Sixty"]["file"].endswith("CpuWorkloads.cs")

@@ -170,15 +170,17 @@ find_last_second (DhCallTotals *self, gint64 now_ns)
 static void
 write_total (DhCallTotals *self, DhCallLevel level, const DhCallTotal *total, Window window)
 {
+  /* The extremes are kept less precisely than the sum, and a running call has no shortest length yet. */
+  double average_ns = total->calls > 0 ? round (total->summed_ns / total->calls) : NAN;
   const double numbers[] = {
     total->calls,
     total->active_calls,
     total->active_threads,
     round (total->total_ns),
     round (total->self_ns),
-    total->calls > 0 ? round (total->summed_ns / total->calls) : NAN,
-    round (total->min_ns),
-    round (total->max_ns),
+    average_ns,
+    fmin (round (total->min_ns), average_ns),
+    fmax (round (total->max_ns), average_ns),
     round ((total->calls - total->history[window.entry].calls) * window.share),
     round ((total->total_ns - total->history[window.entry].total_ns) * window.share),
   };

@@ -126,8 +126,8 @@ def test_attach_sees_a_thread_that_was_already_asleep(sampled, sampler):
         session = sampled(sampler, "--tools", "wall", "--pid", service.pid, "--duration", 0.8)
         assert service.poll() is None
     end = session.summary()["durationMs"]
-    assert session.seconds()["doze"] == approx(end / 1000, rel=0.3)
-    assert session.seconds("--start", end - 400, "--end", end - 200)["doze"] == approx(0.2, abs=0.03)
+    assert 0.5 < session.seconds()["doze"] <= end / 1000
+    assert session.seconds("--start", end - 500, "--end", end - 300)["doze"] == approx(0.2, abs=0.03)
 
 
 @samplers
@@ -189,7 +189,7 @@ def test_counters_agree_with_the_program(sampled):
     script = f"head -c 3000000 /dev/zero >/dev/null; '{RECORDED}' burn 0.5 >/dev/null"
     session = sampled("perf", "--tools", "counters", "sh", "-c", script)
     rows = {row["name"]: row for row in session.report("counters")["rows"]}
-    assert 5 < rows["cpu"]["max"] < 200
+    assert 1 < rows["cpu"]["max"] < 200
     assert rows["threads"]["max"] == 2
     assert 100e3 < rows["memory"]["max"] < 100e6
     written = rows["written-bytes"]

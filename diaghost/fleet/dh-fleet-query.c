@@ -85,7 +85,9 @@ read_extent (Query *self, GError **error)
   g_autofree char *slices = g_strdup_printf ("%" G_GUINT64_FORMAT, n_slices);
   g_autofree char *hosts = g_strdup_printf ("%" G_GUINT64_FORMAT, n_hosts);
 
-  self->since_s = MAX (self->since_s, start_ms / 1000);
+  if (!check_answer (&reader, error))
+    return FALSE;
+  self->since_s = MAX (self->since_s, MIN (start_ms / 1000, G_MAXUINT32));
   self->until_s = MIN (self->until_s, (end_ms + 999) / 1000);
   if (n_slices == 0 || self->since_s >= self->until_s)
     return dh_fail (

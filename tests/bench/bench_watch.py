@@ -60,7 +60,8 @@ def bench_cost(scratch: Path, sampler: str, seconds: float) -> None:
     whole_slice = own + max(own - short, 0) / (seconds - SHORT_SECONDS) * (SLICE_SECONDS - seconds)
     share = (whole_slice * seconds / SLICE_SECONDS + inside) / busy
     row(f"`watch` by {sampler}: {seconds:.0f} s measured, and scaled to a slice",
-        f"{own * 1000:.0f} ms its own ({short * 1000:.0f} ms in {SHORT_SECONDS} s), {inside * 1000:.0f} ms in the service",
+        f"{own * 1000:.0f} ms its own ({short * 1000:.0f} ms in {SHORT_SECONDS} s), "
+        f"{inside * 1000:.0f} ms in the service",
         f"the service, {busy:.1f} s of CPU", f"{share:.2%}", "under 1 %", share < 0.01)
 
 

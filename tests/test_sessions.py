@@ -197,3 +197,20 @@ def test_a_session_of_format_version_1_opens_whole(client, tmp_path):
     top = client.call("profile/functions", session=session)["rows"][0]
     assert [top["name"], top["line"], top["self"]] == expected["top"]
     assert expected["code"] in client.call("source/get", session=session, file=top["file"])["text"]
+
+
+def test_gzip_files_end_to_end_are_read_whole_and_a_cut_one_says_so(client, tmp_path):
+    lines = "".join(f"main;f{n} 1\n" for n in range(100_000)).encode()
+    (tmp_path / "joined").write_bytes(gzip.compress(lines) + gzip.compress(b"") + gzip.compress(lines))
+    (tmp_path / "cut").write_bytes(gzip.compress(lines)[:-2000])
+    joined, cut = (client.call("session/open", path=tmp_path / name) for name in ("joined", "cut"))
+    assert joined["sampleCount"] == 200_000 and joined["diagnostics"] == []
+    assert 90_000 < cut["sampleCount"] < 100_000 and "truncated" in [item["code"] for item in cut["diagnostics"]]
+
+
+@pytest.mark.slow
+def test_a_compression_bomb_is_refused_under_a_memory_cap(tmp_path):
+    (tmp_path / "bomb").write_bytes(gzip.compress(gzip.compress(bytes(1 << 24)) * 4096))
+    done = subprocess.run(["prlimit", f"--data={128 << 20}", DIAGHOST, "report", tmp_path / "bomb"],
+                          capture_output=True, text=True)
+    assert done.returncode == 2 and "limit of 1 GiB" in done.stderr

@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 #define WINDOW_SIZE ((gsize) 256 * 1024)
-#define MAX_SPOOLED_SIZE ((guint64) 16 << 30)
+#define MAX_SPOOLED_GIB ((guint64) 16)
+#define MAX_RATIO 200
 #define MAX_LAYERS 3
 
 struct _DhInput
@@ -16,6 +17,7 @@ struct _DhInput
   GBytes *bytes;
   guint64 start; /* of the content in the file: after a byte order mark */
   guint64 size;
+  guint64 max_size; /* once unpacked */
   guint64 offset;
   gboolean was_cut;
   DhProgress progress;
@@ -36,17 +38,52 @@ write_all (int fd, const guint8 *data, gsize size)
   return TRUE;
 }
 
+/* Converts what has been read, and leaves in `pending` the start of a character or block that needs more. */
+static gboolean
+convert (DhInput *self, GConverter *converter, GByteArray *pending, gboolean *out_is_whole, GError **error)
+{
+  g_autofree guint8 *out = g_malloc (WINDOW_SIZE);
+  g_autoptr (GError) failure = NULL;
+  gsize n_read = pending->len, n_written = pending->len;
+
+  /* A decompressor may hold more output after its last input. */
+  do
+    {
+      GConverterResult result = G_CONVERTER_CONVERTED;
+
+      if (converter != NULL)
+        result = g_converter_convert (converter, pending->data, pending->len, out, WINDOW_SIZE,
+                                      G_CONVERTER_NO_FLAGS, &n_read, &n_written, &failure);
+      if (result == G_CONVERTER_ERROR)
+        return g_error_matches (failure, G_IO_ERROR, G_IO_ERROR_PARTIAL_INPUT) ||
+               dh_fail (error, DH_ERROR_BAD_FILE, "The file cannot be unpacked: %s", failure->message);
+      self->size += n_written;
+      if (self->size > self->max_size)
+        return dh_fail (error, DH_ERROR_TOO_LARGE,
+                        "The file unpacks to more than the limit of %" G_GUINT64_FORMAT
+                        " GiB: unpack it first",
+                        self->max_size >> 30);
+      if (!write_all (self->fd, converter != NULL ? out : pending->data, n_written))
+        return dh_fail_errno (error, "unpack the file into %s", g_get_tmp_dir ());
+      g_byte_array_remove_range (pending, 0, n_read);
+
+      /* A gzip file may be several, end to end, as `gzip >>` makes it. */
+      *out_is_whole = result == G_CONVERTER_FINISHED || !G_IS_ZLIB_DECOMPRESSOR (converter);
+      if (result == G_CONVERTER_FINISHED)
+        g_converter_reset (converter);
+    }
+  while (converter != NULL && (pending->len > 0 || !*out_is_whole));
+  return TRUE;
+}
+
 /* Replaces the file by a nameless temporary one with its converted content, so that any input can seek. */
 static gboolean
 spool (DhInput *self, GConverter *converter, GError **error)
 {
   g_autoptr (GInputStream) raw = g_unix_input_stream_new (self->fd, TRUE);
-  g_autoptr (GInputStream) stream =
-      converter != NULL ? g_converter_input_stream_new (raw, converter) : g_object_ref (raw);
-  g_autofree guint8 *buffer = g_malloc (WINDOW_SIZE);
-  g_autoptr (GError) stopped = NULL;
+  g_autoptr (GByteArray) pending = g_byte_array_new ();
   g_autofree char *name = NULL;
-  gssize n_read;
+  gboolean is_whole = TRUE;
 
   lseek (self->fd, self->start, SEEK_SET);
   self->start = self->size = 0;
@@ -56,24 +93,22 @@ spool (DhInput *self, GConverter *converter, GError **error)
   fcntl (self->fd, F_SETFD, FD_CLOEXEC);
   g_unlink (name);
 
-  while ((n_read = g_input_stream_read (stream, buffer, WINDOW_SIZE, self->progress.cancellable, &stopped)) >
-         0)
+  for (;;)
     {
-      self->size += n_read;
-      if (self->size > MAX_SPOOLED_SIZE)
-        return dh_fail (error, DH_ERROR_TOO_LARGE, "The file unpacks to more than 16 GiB: unpack it first");
-      if (!write_all (self->fd, buffer, n_read))
-        return dh_fail_errno (error, "unpack the file into %s", g_get_tmp_dir ());
-      if (!dh_progress_step (&self->progress, "Unpacking", -1, error))
+      g_autoptr (GBytes) piece =
+          g_input_stream_read_bytes (raw, WINDOW_SIZE / 4, self->progress.cancellable, error);
+
+      if (piece == NULL || !dh_progress_step (&self->progress, "Unpacking", -1, error))
+        return FALSE;
+      if (g_bytes_get_size (piece) == 0)
+        break;
+      g_byte_array_append (pending, g_bytes_get_data (piece, NULL), g_bytes_get_size (piece));
+      if (!convert (self, converter, pending, &is_whole, error))
         return FALSE;
     }
-  if (stopped == NULL)
-    return TRUE;
   /* Like any cut file, it opens as far as it goes. */
-  self->was_cut = g_error_matches (stopped, G_IO_ERROR, G_IO_ERROR_PARTIAL_INPUT) && self->size > 0;
-  return self->was_cut ||
-         (dh_progress_step (&self->progress, "Unpacking", -1, error) &&
-          dh_fail (error, DH_ERROR_BAD_FILE, "The file cannot be unpacked: %s", stopped->message));
+  self->was_cut |= !is_whole || pending->len > 0;
+  return TRUE;
 }
 
 /* The converter for the file's outermost layer, if it has one. */
@@ -116,6 +151,10 @@ dh_input_open (const char *path, const DhProgress *progress, GError **error)
       return NULL;
     }
   self->size = status.st_size;
+  /* No real trace packs this well, and so a small file cannot keep the disk busy for long. */
+  self->max_size = S_ISFIFO (status.st_mode)
+                       ? MAX_SPOOLED_GIB << 30
+                       : CLAMP ((self->size * MAX_RATIO >> 30) + 1, 1, MAX_SPOOLED_GIB) << 30;
   if (S_ISFIFO (status.st_mode) && !spool (self, NULL, error))
     return NULL;
 

@@ -26,7 +26,6 @@ find_file (const DhProfile *profile, const char *path)
 
 typedef struct
 {
-  DhHost *host;
   const DhView *view;
   guint32 file;
 } Original;
@@ -36,11 +35,8 @@ static gpointer
 read_original (gpointer data, GError **error)
 {
   const Original *self = data;
-  char *text = dh_session_dup_recorded_text (self->view->session, self->view->profile, self->file);
 
-  return text != NULL ? text
-                      : dh_source_map_read (dh_host_get_sources (self->host),
-                                            self->view->profile->locations[self->file].path, NULL);
+  return dh_session_dup_original_text (self->view->session, self->view->profile, self->file);
 }
 
 void
@@ -55,7 +51,7 @@ dh_source_file_init (DhSourceFile *self, DhHost *host, const DhView *view, const
       path = view->profile->locations[self->file].path;
       key = g_strconcat ("original ", path, NULL);
       original = dh_memo_get (dh_session_get_memo (view->session), key, read_original,
-                              &(Original){ host, view, self->file }, g_free, NULL);
+                              &(Original){ view, self->file }, g_free, NULL);
     }
   self->text = dh_documents_dup_text (host, path, NULL);
   if (self->text == NULL)

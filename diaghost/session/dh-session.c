@@ -16,6 +16,7 @@ struct _DhSession
   char *path;
   char *database; /* NULL unless it is a folder */
   DhMemo *memo;
+  DhSourceMap *sources;
 
   GMutex lock; /* over the rest */
   DhBuilder *builder;
@@ -44,6 +45,7 @@ session_new (const char *path, DhBuilder *builder, DhSourceMap *sources)
   self->id = g_strdup_printf ("s%d", g_atomic_int_add (&n_sessions, 1) + 1);
   self->path = g_strdup (path);
   self->memo = dh_memo_new ();
+  self->sources = dh_source_map_ref (sources);
   self->builder = builder;
   self->finder = dh_source_finder_new (sources);
   return self;
@@ -204,6 +206,7 @@ session_clear (gpointer data)
   g_clear_pointer (&self->kept_sources, g_hash_table_unref);
   g_clear_error (&self->damage);
   dh_source_finder_free (self->finder);
+  dh_source_map_unref (self->sources);
   dh_builder_free (self->builder);
   g_mutex_clear (&self->lock);
   g_free (self->id);
@@ -276,7 +279,7 @@ dh_session_invalidate (DhSession *self)
 }
 
 char *
-dh_session_dup_recorded_text (DhSession *self, const DhProfile *profile, guint32 file)
+dh_session_dup_original_text (DhSession *self, const DhProfile *profile, guint32 file)
 {
   char *text = NULL;
 
@@ -285,7 +288,7 @@ dh_session_dup_recorded_text (DhSession *self, const DhProfile *profile, guint32
     if (profile->locations[other].file == profile->locations[file].file && profile->locations[other].is_user)
       text = dh_store_dup_attached (self->database, DH_ATTACHED_SOURCE,
                                     dh_profile_text (profile, profile->files[other].path));
-  return text;
+  return text != NULL ? text : dh_source_map_read (self->sources, profile->locations[file].path, NULL);
 }
 
 gboolean
@@ -293,8 +296,7 @@ dh_session_write_database (DhSession *self, const char *path, gboolean with_sour
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
   g_autoptr (DhStoreWriter) store = NULL;
-  GHashTableIter iter;
-  gpointer source;
+  const DhProfile *profile;
 
   g_clear_pointer (&self->indexer, g_thread_join);
   if (!self->is_final && !catch_up (self, error))
@@ -302,13 +304,15 @@ dh_session_write_database (DhSession *self, const char *path, gboolean with_sour
   store = dh_store_writer_new (path, DH_STORE_ONE_OFF, self->builder, error);
   if (store == NULL || !dh_store_writer_commit (store, error))
     return FALSE;
-  if (!with_sources || self->kept_sources == NULL)
-    return TRUE;
-  for (g_hash_table_iter_init (&iter, self->kept_sources); g_hash_table_iter_next (&iter, &source, NULL);)
+  profile = g_queue_peek_head (&self->profiles);
+  for (guint32 file = 1; with_sources && file < profile->n_files; file++)
     {
-      g_autofree char *text = dh_store_dup_attached (self->database, DH_ATTACHED_SOURCE, source);
+      g_autofree char *text =
+          profile->locations[file].is_user ? dh_session_dup_original_text (self, profile, file) : NULL;
 
-      if (text != NULL && !dh_store_writer_attach (store, DH_ATTACHED_SOURCE, source, text, error))
+      if (text != NULL &&
+          !dh_store_writer_attach (store, DH_ATTACHED_SOURCE,
+                                   dh_profile_text (profile, profile->files[file].path), text, error))
         return FALSE;
     }
   return TRUE;

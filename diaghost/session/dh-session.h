@@ -40,8 +40,8 @@ DhProfile *dh_session_ref_revision (DhSession *self, guint64 revision, GError **
 /* Reads the folder again at the next request, after a writer has added to a stopped session. */
 void dh_session_invalidate (DhSession *self);
 
-/* A source file's text when it was recorded, or NULL if that was not kept. */
-char *dh_session_dup_recorded_text (DhSession *self, const DhProfile *profile, guint32 file);
+/* A source file's text when it was recorded; if that was not kept, as the workspace has it; else NULL. */
+char *dh_session_dup_original_text (DhSession *self, const DhProfile *profile, guint32 file);
 
 typedef enum
 {

@@ -78,9 +78,18 @@ get_typed (DhCall *self, const char *path, const GVariantType *type, const char 
   return NULL;
 }
 
+gboolean
+dh_variant_is_empty_list (GVariant *value)
+{
+  return value != NULL && g_variant_is_of_type (value, G_VARIANT_TYPE ("av")) &&
+         g_variant_n_children (value) == 0;
+}
+
 GVariant *
 dh_call_get_object (DhCall *self, const char *path)
 {
+  if (dh_variant_is_empty_list (dh_call_get_value (self, path)))
+    return keep (self, g_variant_ref_sink (g_variant_new ("a{sv}", NULL)));
   return get_typed (self, path, G_VARIANT_TYPE_VARDICT, "an object");
 }
 

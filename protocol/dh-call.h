@@ -57,6 +57,9 @@ void dh_method_run (const DhMethod *self, gpointer context, GVariant *params, co
 
 gboolean dh_call_check (DhCall *self, GError **error);
 
+/* Lua and Lisp clients spell an empty object as an empty list. */
+gboolean dh_variant_is_empty_list (GVariant *value);
+
 /* Marks a parameter as wrong: "Parameter '<path>' must be <expected>". */
 void dh_call_reject (DhCall *self, const char *path, const char *expected);
 

@@ -379,7 +379,7 @@ receive_object (DhDispatcher *self, GVariant *message)
         cancel (self, target);
       return FALSE;
     }
-  return dispatch (self, name, id, is_null (params) ? NULL : params);
+  return dispatch (self, name, id, is_null (params) || dh_variant_is_empty_list (params) ? NULL : params);
 }
 
 gboolean

@@ -1,5 +1,6 @@
 #include "protocol/dh-json.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <yajl/yajl_parse.h>
 
@@ -44,16 +45,45 @@ check (const char *text, gsize len, GError **error)
   return status == yajl_status_ok;
 }
 
+static gunichar
+read_escape (const char *text)
+{
+  char digits[5] = { 0 };
+
+  return text[0] == '\\' && text[1] == 'u' ? strtoul (memcpy (digits, text + 2, 4), NULL, 16) : G_MAXUINT32;
+}
+
+/* JSON can spell a NUL or half a surrogate pair, as an editor's buffer may hold, and a C string cannot. */
+static char *
+dup_with_valid_characters (const char *checked_text, gsize len)
+{
+  char *copy = g_strndup (checked_text, len);
+
+  for (char *escape = copy; (escape = strchr (escape, '\\')) != NULL; escape += 2)
+    {
+      gunichar unit = read_escape (escape);
+
+      if (unit >> 10 == 0xd800 >> 10 && read_escape (escape + 6) >> 10 == 0xdc00 >> 10)
+        escape += 6;
+      else if (unit == 0 || unit >> 11 == 0xd800 >> 11)
+        for (guint i = 0; i < 4; i++)
+          escape[2 + i] = "fffd"[i];
+    }
+  return copy;
+}
+
 JsonNode *
 dh_json_parse (const char *text, gsize len, GError **error)
 {
   g_autoptr (JsonParser) parser = json_parser_new ();
   g_autoptr (GError) cause = NULL;
+  g_autofree char *valid = NULL;
   gsize mark = len >= 3 && memcmp (text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 
   if (!check (text + mark, len - mark, error))
     return NULL;
-  if (json_parser_load_from_data (parser, text + mark, len - mark, &cause))
+  valid = dup_with_valid_characters (text + mark, len - mark);
+  if (json_parser_load_from_data (parser, valid, len - mark, &cause))
     return json_parser_steal_root (parser);
   dh_fail (error, DH_ERROR_BAD_FILE, "The text is not JSON: %s", cause->message);
   return NULL;

@@ -92,7 +92,7 @@ def test_headers_as_clients_write_them(host, header):
     ("profile/functions", {"session": None}, -32602, "invalidParams", "'session'"),
     ("profile/functions", {"session": "gone"}, -32803, "unknownSession", "gone"),
     ("profile/functions", {"limit": -1}, -32602, "invalidParams", "'limit'"),
-    ("profile/functions", {"filter": []}, -32602, "invalidParams", "'filter'"),
+    ("profile/functions", {"filter": [1]}, -32602, "invalidParams", "'filter'"),
     ("profile/functions", {"filter": {"threads": [1]}}, -32602, "invalidParams", "'filter.threads'"),
     ("profile/functions", {"filter": {"startMs": 2, "endMs": 1}}, -32602, "invalidParams", "'filter.endMs'"),
     ("profile/functions", {"filter": {"metric": "heat"}}, -32803, "unknownMetric", "it has cpu"),
@@ -139,6 +139,26 @@ def test_a_slow_request_holds_up_no_other_and_can_be_cancelled(host, session, wo
         host.notify("$/cancelRequest", id=slow)
         assert host.reply(slow)["error"]["code"] == -32800
     assert host.notifications("$/progress")[-1] == {"token": "opening", "value": {"kind": "end"}}
+
+
+def test_a_pipe_without_a_writer_can_be_given_up(host, session, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    waiting = host.send("session/open", path=tmp_path / "pipe")
+    host.functions(session)
+    host.notify("$/cancelRequest", id=waiting)
+    assert host.reply(waiting)["error"]["code"] == -32800
+
+
+def test_an_empty_list_stands_for_an_empty_object(host, session):
+    assert host.call("profile/functions", session=session, filter=[])["total"] == 5
+    host.write_body(b'{"jsonrpc": "2.0", "id": "lua", "method": "session/list", "params": []}')
+    assert host.reply("lua")["result"]["count"] == 0
+
+
+def test_a_document_keeps_its_lines_whatever_characters_it_holds(host, session, workspace):
+    path = workspace / "odd.c"
+    host.notify("textDocument/didOpen", textDocument={"uri": path.as_uri(), "text": "\0\n\ud800 \udc00\n😀 \\u0000"})
+    assert host.call("source/get", session=session, file=path)["text"] == "\ufffd\n\ufffd \ufffd\n😀 \\u0000"
 
 
 def test_overlapping_requests_each_get_one_reply(host, session):

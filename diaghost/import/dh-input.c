@@ -139,7 +139,8 @@ dh_input_open (const char *path, const DhProgress *progress, GError **error)
 
   if (progress != NULL)
     self->progress = *progress;
-  self->fd = g_open (path, O_RDONLY | O_CLOEXEC, 0);
+  /* A pipe without a writer would block here, where nothing can cancel it. */
+  self->fd = g_open (path, O_RDONLY | O_CLOEXEC | O_NONBLOCK, 0);
   if (self->fd < 0 || fstat (self->fd, &status) != 0)
     {
       dh_fail_errno (error, "open %s", path);

@@ -65,16 +65,10 @@ initialize (DhCall *call, GError **error)
   g_autofree char *root = read_root (call);
   g_auto (GStrv) prefix_maps = NULL;
   DhWorkspace workspace = { .root = root };
-  GVariant *options = dh_call_get_value (call, "initializationOptions");
 
-  /* Lua and Lisp clients spell an empty object as an empty list. */
-  if (options != NULL &&
-      !(g_variant_is_of_type (options, G_VARIANT_TYPE_ARRAY) && g_variant_n_children (options) == 0))
-    {
-      workspace.sessions_dir = dh_call_get_string (call, "initializationOptions.sessionsDir", NULL);
-      workspace.trusted = dh_call_get_bool (call, "initializationOptions.trusted", FALSE);
-      workspace.prefix_maps = (const char *const *) (prefix_maps = read_prefix_maps (call));
-    }
+  workspace.sessions_dir = dh_call_get_string (call, "initializationOptions.sessionsDir", NULL);
+  workspace.trusted = dh_call_get_bool (call, "initializationOptions.trusted", FALSE);
+  workspace.prefix_maps = (const char *const *) (prefix_maps = read_prefix_maps (call));
   if (!dh_call_check (call, error))
     return FALSE;
   dh_host_set_workspace (call->context, &workspace);

@@ -144,6 +144,7 @@ dh_view_init (DhView *self, DhCall *call, GError **error)
                                 : dh_session_ref_profile (self->session, error);
   if (self->profile == NULL || !dh_view_read_filter (self, call, "filter", error))
     return FALSE;
+  dh_session_keep_revision (self->session, self->profile);
   dh_json_int (call->result, "revision", self->profile->revision);
   return TRUE;
 }

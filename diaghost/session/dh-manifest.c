@@ -1,6 +1,8 @@
 #include "diaghost/session/dh-manifest.h"
 
+#include <errno.h>
 #include <glib/gstdio.h>
+#include <unistd.h>
 
 #include "base/dh-error.h"
 #include "protocol/dh-json.h"
@@ -30,7 +32,7 @@ dh_manifest_read (const char *folder, GError **error)
   GStatBuf status;
   gsize len;
 
-  if (g_stat (folder, &status) != 0)
+  if (g_stat (folder, &status) != 0 || (g_access (path, R_OK) != 0 && errno == EACCES))
     {
       dh_fail_errno (error, "open %s", folder);
       return NULL;

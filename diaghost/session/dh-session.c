@@ -24,6 +24,7 @@ struct _DhSession
   DhSourceFinder *finder;
   GHashTable *kept_sources;
   GQueue profiles; /* the newest first */
+  GQueue viewed;   /* the last used first */
   gboolean is_final;
   GError *damage;
   GThread *indexer;
@@ -201,6 +202,7 @@ session_clear (gpointer data)
 
   g_clear_pointer (&self->indexer, g_thread_join);
   dh_memo_unref (self->memo);
+  g_queue_clear_full (&self->viewed, (GDestroyNotify) dh_profile_unref);
   g_queue_clear_full (&self->profiles, (GDestroyNotify) dh_profile_unref);
   g_clear_pointer (&self->reader, dh_store_reader_free);
   g_clear_pointer (&self->kept_sources, g_hash_table_unref);
@@ -262,12 +264,24 @@ dh_session_ref_revision (DhSession *self, guint64 revision, GError **error)
   if (!self->is_final && revision > ((DhProfile *) g_queue_peek_head (&self->profiles))->revision &&
       !catch_up (self, error))
     return NULL;
-  for (GList *link = self->profiles.head; link != NULL; link = link->next)
-    if (((DhProfile *) link->data)->revision == revision)
-      return dh_profile_ref (link->data);
+  for (GQueue **kept = (GQueue *[]){ &self->profiles, &self->viewed, NULL }; *kept != NULL; kept++)
+    for (GList *link = (*kept)->head; link != NULL; link = link->next)
+      if (((DhProfile *) link->data)->revision == revision)
+        return dh_profile_ref (link->data);
   dh_fail (error, DH_ERROR_STALE_REVISION,
            "The session does not hold revision %" G_GUINT64_FORMAT ": ask again without one", revision);
   return NULL;
+}
+
+void
+dh_session_keep_revision (DhSession *self, DhProfile *profile)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  g_queue_push_head (&self->viewed,
+                     g_queue_remove (&self->viewed, profile) ? profile : dh_profile_ref (profile));
+  if (self->viewed.length > N_KEPT_REVISIONS)
+    dh_profile_unref (g_queue_pop_tail (&self->viewed));
 }
 
 void

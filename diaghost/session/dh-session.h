@@ -37,6 +37,10 @@ DhProfile *dh_session_ref_profile (DhSession *self, GError **error);
 /* One of the last snapshots handed out; DH_ERROR_STALE_REVISION once it is gone. */
 DhProfile *dh_session_ref_revision (DhSession *self, guint64 revision, GError **error);
 
+/* Keeps a revision that a client has seen, however fast the session grows, until it has seen several others.
+ */
+void dh_session_keep_revision (DhSession *self, DhProfile *profile);
+
 /* Reads the folder again at the next request, after a writer has added to a stopped session. */
 void dh_session_invalidate (DhSession *self);
 

@@ -83,6 +83,7 @@ def test_raw_copies_and_the_source_is_never_replaced(host, traces, tmp_path):
 def test_command_line(traces, tmp_path):
     run_cli("export", traces / "labelled", "--format", "folded", "--label", "route=b", "-o", "out", cwd=tmp_path)
     assert sorted((tmp_path / "out").read_text().splitlines()) == ["main 1", "main;sort;größe 2"]
+    assert "main;größe 5\n" in run_cli("export", traces / "labelled", "-f", "folded", "-o", "-").stdout
     for format, path, complaint in ("png", "x", "speedscope"), ("pprof", "no/x", "Cannot write"):
         assert complaint in run_cli("export", traces / "labelled", "-f", format, "-o", tmp_path / path, status=2).stderr
 
@@ -153,3 +154,9 @@ def test_too_many_samples_become_totals(host, tmp_path, format):
     path = export(host, tmp_path / "many", format, tmp_path / "out")
     assert path.stat().st_size < 2000
     assert weights(host, path) == {"a": (0, 780_000), "b": (260_000, 260_000), "c": (520_000, 520_000)}
+
+
+def test_pprof_counts_the_samples_behind_a_time(host, traces, tmp_path):
+    path = export(host, traces / "timed", "pprof", tmp_path / "out", metric="wall")
+    wall, samples = host.call("session/open", path=path)["metrics"]
+    assert (wall["id"], samples["id"], samples["total"]) == ("wall", "samples", 2000)

@@ -10,7 +10,8 @@ run (int argc, char **argv)
   const GOptionEntry entries[] = {
     { "format", 'f', 0, G_OPTION_ARG_STRING, &format,
       "speedscope, chromium, pprof, folded, html or raw; for a table csv, json, xml or text", "FORMAT" },
-    { "output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "The file to write", "FILE" },
+    { "output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "The file to write, or - for standard output",
+      "FILE" },
     { "table", 0, 0, G_OPTION_ARG_STRING, &table, "Export this table instead of the stacks", "TABLE" },
     { "search", 0, 0, G_OPTION_ARG_STRING, &search, "Only a table's rows with this text", "TEXT" },
     { "json", 0, 0, G_OPTION_ARG_NONE, &json, "Print the protocol's result" },
@@ -35,7 +36,7 @@ run (int argc, char **argv)
   if (filter == NULL)
     return dh_cli_fail (error);
 
-  path = g_canonicalize_filename (output, NULL);
+  path = g_canonicalize_filename (g_str_equal (output, "-") ? "/dev/stdout" : output, NULL);
   method = table != NULL ? "table/export" : "session/export";
   g_variant_dict_insert (&params, "session", "s", json_object_get_string_member (summary, "session"));
   g_variant_dict_insert_value (&params, "filter", filter);

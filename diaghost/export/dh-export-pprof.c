@@ -4,6 +4,7 @@
 
 #include "dh-pprof.pb-c.h"
 #include "diaghost/export/dh-export.h"
+#include "diaghost/query/dh-compare.h"
 
 typedef struct
 {
@@ -11,6 +12,8 @@ typedef struct
   DhOutput *output;
   GHashTable *strings; /* text to index */
   GByteArray *packed;
+  double samples_per_unit; /* 0 unless there is a count beside the metric */
+  double carried[2];
 } Writer;
 
 static void
@@ -58,6 +61,12 @@ write_header (Writer *self, const DhExport *job)
   const DhFilter *filter = job->filter;
 
   write_string (self, "");
+  if (self->samples_per_unit > 0)
+    {
+      type.type = write_string (self, "samples");
+      type.unit = write_string (self, "count");
+      WRITE_ONE (self, sample_types, &type);
+    }
   type.type = write_string (self, filter->metric->spec.name);
   type.unit = write_string (self, dh_metric_unit (filter->metric));
   WRITE_ONE (self, sample_types, &type);
@@ -130,9 +139,21 @@ add_label (GPtrArray *labels, gint64 key, gint64 text)
   g_ptr_array_add (labels, label);
 }
 
-static void
-write_sample (Writer *self, const DhSample *source, const GArray *path, gint64 value)
+/* Values are whole; carrying the remainder keeps the total. */
+static gint64
+make_whole (double value, double *carried)
 {
+  double whole = floor (value + *carried + 0.5);
+
+  *carried += value - whole;
+  return (gint64) CLAMP (whole, -9e18, 9e18);
+}
+
+static void
+write_sample (Writer *self, const DhSample *source, const GArray *path)
+{
+  gint64 values[] = { make_whole (source->weight * self->samples_per_unit, &self->carried[0]),
+                      make_whole (source->weight, &self->carried[1]) };
   const DhProfile *profile = self->profile;
   g_autoptr (GPtrArray) labels = g_ptr_array_new_with_free_func (g_free);
   g_autofree guint64 *ids = g_new (guint64, path->len);
@@ -154,11 +175,28 @@ write_sample (Writer *self, const DhSample *source, const GArray *path, gint64 v
     }
   sample.n_location_ids = path->len;
   sample.location_ids = ids;
-  sample.n_values = 1;
-  sample.values = &value;
+  sample.n_values = self->samples_per_unit > 0 ? 2 : 1;
+  sample.values = values + 2 - sample.n_values;
   sample.n_labels = labels->len;
   sample.labels = (Dh__Pprof__Label **) labels->pdata;
   WRITE_ONE (self, samples, &sample);
+}
+
+/* As in Go's own CPU profiles, a time comes with the samples behind it, which a comparison needs to judge
+ * noise. */
+static gboolean
+count_samples (Writer *self, const DhExport *job, const DhExportStacks *stacks, GError **error)
+{
+  double n_samples, total = 0;
+
+  if (!g_str_equal (dh_metric_unit (job->filter->metric), "nanoseconds") || stacks->has_negative)
+    return TRUE;
+  if (!dh_count_observations (job->profile, job->filter, &n_samples, job->progress, error))
+    return FALSE;
+  for (gsize i = 0; i < stacks->samples.len; i++)
+    total += ((const DhSample *) stacks->samples.data)[i].weight;
+  self->samples_per_unit = total > 0 ? n_samples / total : 0;
+  return TRUE;
 }
 
 gboolean
@@ -170,21 +208,17 @@ dh_export_pprof (const DhExport *job, DhOutput *output, GError **error)
   g_auto (DhExportStacks) stacks = { 0 };
   Writer writer = { job->profile, output, strings, packed };
   DhKeep keep = DH_KEEP_LINES | DH_KEEP_LABELS | DH_KEEP_THREADS;
-  double carried = 0;
 
-  if (!dh_export_stacks_init (&stacks, job, keep, error))
+  if (!dh_export_stacks_init (&stacks, job, keep, error) || !count_samples (&writer, job, &stacks, error))
     return FALSE;
   write_header (&writer, job);
   write_locations (&writer, &stacks);
   for (gsize i = 0; i < stacks.samples.len && dh_output_is_ok (output); i++)
     {
       const DhSample *sample = (DhSample *) stacks.samples.data + i;
-      /* Values are whole; carrying the remainder keeps the total. */
-      double value = round (sample->weight + carried);
 
-      carried += sample->weight - value;
       dh_export_stacks_get_path (&stacks, sample->stack, path);
-      write_sample (&writer, sample, path, (gint64) CLAMP (value, -9e18, 9e18));
+      write_sample (&writer, sample, path);
     }
   return TRUE;
 }

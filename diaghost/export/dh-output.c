@@ -27,9 +27,9 @@ open_destination (DhOutput *self)
   gboolean exists = g_stat (self->path, &old) == 0;
   g_autofree char *folder = NULL;
 
-  if (exists && !S_ISREG (old.st_mode))
+  if (exists && (!S_ISREG (old.st_mode) || g_str_equal (self->path, "/dev/stdout")))
     {
-      self->fd = g_open (self->path, O_WRONLY | O_CLOEXEC, 0);
+      self->fd = g_open (self->path, O_WRONLY | O_APPEND | O_CLOEXEC, 0);
       return;
     }
   if (exists)

@@ -11,7 +11,6 @@ G_BEGIN_DECLS
 #define DH_PORTABLE_PDB_AGE G_MAXUINT32
 
 typedef struct _DhPortablePdb DhPortablePdb;
-typedef DhSourcePlace DhManagedPlace;
 
 DhPortablePdb *dh_portable_pdb_new (GBytes *bytes, GError **error);
 DhPortablePdb *dh_portable_pdb_open (const char *path, GError **error);

@@ -81,7 +81,9 @@ def lenses_of(client, path, text):
     client.notify(
         "textDocument/didOpen", textDocument={"uri": path.as_uri(), "languageId": "csharp", "version": 1, "text": text}
     )
-    return client.call("textDocument/codeLens", textDocument={"uri": path.as_uri()}) or []
+    lenses = client.call("textDocument/codeLens", textDocument={"uri": path.as_uri()})
+    client.notify("textDocument/didClose", textDocument={"uri": path.as_uri()})
+    return lenses
 
 
 @pytest.mark.parametrize("encoding, newline", [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
@@ -254,6 +256,7 @@ def test_a_profile_has_only_measured_iterations(host, source):
     profiled = host.call("benchmark/profile", benchmark="Sums.Add")
     lines = host.call("profile/hotLines", session=profiled["session"], file=profiled["file"])["lines"]
     assert max(lines, key=lambda line: line["self"])["line"] == marked_lines(source)[0]
+    assert marked_lines(source, "SETUP")[0] not in [line["line"] for line in lines]
     functions = host.functions(profiled["session"])
     assert not [name for name in functions if "Prepare" in name or "OverheadAction" in name or "Pilot" in name]
     assert host.call("benchmark/history")["count"] == n_results

@@ -92,8 +92,8 @@ find_runtime (DhHeapCapture *self, gboolean may_be_nameless, GError **error)
   return NULL;
 }
 
-/* A runtime that is asked for its heap while it starts can crash. It has started once it knows its program,
- * and one that a native program embeds, which never does, once the time is up. */
+/* A runtime that is asked for its heap while it starts can crash. One that a native program embeds has no
+ * Main, and counts as started once the time is up. */
 static DhDotnetIpc *
 connect_to_runtime (DhHeapCapture *self, GError **error)
 {
@@ -203,6 +203,7 @@ gboolean
 dh_heap_capture_snapshot (DhHeapCapture *self, GError **error)
 {
   g_autoptr (DhDotnetIpc) ipc = connect_to_runtime (self, error);
+  gint64 start_us = g_get_monotonic_time ();
 
   while (ipc != NULL)
     {
@@ -213,6 +214,8 @@ dh_heap_capture_snapshot (DhHeapCapture *self, GError **error)
       if (self->path != NULL)
         g_unlink (self->path);
 
+      if (g_error_matches (failure, DH_ERROR, DH_ERROR_NOT_FOUND) && wait_for_start_up (self->pid, start_us))
+        continue;
       if (!g_error_matches (failure, DH_ERROR, DH_ERROR_TRUNCATED) || !dh_dotnet_process_is_alive (self->pid))
         {
           g_propagate_error (error, g_steal_pointer (&failure));

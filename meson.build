@@ -57,7 +57,17 @@ endforeach
 core = static_library('diaghost-core', sources, dependencies: dependencies, include_directories: root_include)
 core_dep = declare_dependency(link_whole: core, dependencies: dependencies, include_directories: root_include)
 
-diaghost = executable('diaghost', 'diaghost/cli/main.c', dependencies: core_dep, install: true)
+main = ['diaghost/cli/main.c']
+wrapped = []
+if get_option('b_sanitize') == 'thread'
+  main += 'tests/unit/thread-annotations.c'
+  foreach name : ['mutex_lock', 'mutex_unlock', 'rw_lock_reader_lock', 'rw_lock_reader_unlock', 'rw_lock_writer_lock',
+                  'rw_lock_writer_unlock', 'cond_wait', 'cond_wait_until', 'atomic_ref_count_dec',
+                  'atomic_ref_count_compare', 'atomic_rc_box_release_full', 'thread_pool_new', 'thread_pool_push']
+    wrapped += '-Wl,--wrap=g_' + name
+  endforeach
+endif
+executable('diaghost', main, dependencies: core_dep, link_args: wrapped, install: true)
 
 subdir('packaging')
 if get_option('tests')

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support.samples import Place, Sample, write_session
-from support.tools import DIAGHOST, report, run_cli
+from support.tools import DIAGHOST, compile_c, report, run_cli
 
 
 @pytest.fixture(scope="module")
@@ -77,3 +77,16 @@ def test_errors(session, args, named):
 def test_output_that_cannot_be_written_is_an_error(session):
     with open("/dev/full", "w") as full:
         assert subprocess.run([DIAGHOST, "report", session], stdout=full, stderr=subprocess.DEVNULL).returncode == 2
+
+
+def test_a_recording_in_a_build_folder_keeps_the_sources_of_its_repository(tmp_path):
+    for folder in ".git", ".deps", "src", "build":
+        (tmp_path / folder).mkdir()
+    loop = "for (volatile int i = 0; i < 50000000; i++);"
+    (tmp_path / ".deps/lib.h").write_text(f"static void foreign (void) {{ {loop} }}\n")
+    (tmp_path / "src/app.c").write_text(f"#include <lib.h>\nint main (void) {{\n{loop} /* mine */\nforeign (); }}\n")
+    program = compile_c(tmp_path / "src/app.c", tmp_path / "build", "-O0", "-g", f"-I{tmp_path}/.deps")
+    run_cli("record", "-o", "session", program, cwd=program.parent)
+    assert "/* mine */" in text(program.parent / "session", "--view", "lines")
+    users = {row["name"]: row["user"] for row in report("session", cwd=program.parent)["rows"]}
+    assert (users["main"], users["foreign"]) == (True, False)

@@ -70,13 +70,29 @@ dh_cli_fail_usage (const DhCommand *command, const char *format, ...)
   return DH_EXIT_ERROR;
 }
 
+/* Programs are often run in a build folder, beside their sources: a prefix map from the repository to itself
+ * lets a recording keep their text. NULL outside a repository. */
+static char *
+map_repository_around (const char *folder)
+{
+  g_autofree char *parent = g_path_get_dirname (folder);
+  g_autofree char *git = g_build_filename (folder, ".git", NULL);
+
+  if (g_str_equal (folder, parent) || g_str_equal (folder, g_get_home_dir ()))
+    return NULL;
+  return g_file_test (git, G_FILE_TEST_EXISTS) ? g_strconcat (folder, "=", folder, NULL)
+                                               : map_repository_around (parent);
+}
+
 DhHost *
 dh_cli_host_new (void)
 {
   g_autofree char *root = g_get_current_dir ();
+  g_autofree char *map = map_repository_around (root);
   DhHost *host = dh_host_new ();
 
-  dh_host_set_workspace (host, &(DhWorkspace){ .root = root, .trusted = TRUE });
+  dh_host_set_workspace (
+      host, &(DhWorkspace){ .root = root, .prefix_maps = (const char *[]){ map, NULL }, .trusted = TRUE });
   return host;
 }
 

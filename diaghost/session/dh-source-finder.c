@@ -65,6 +65,17 @@ has_foreign_folder (const char *path)
   return FALSE;
 }
 
+static const char *
+skip_shared_folders (const char *path, const char *other)
+{
+  const char *rest = path;
+
+  for (gsize i = 0; path[i] != '\0' && path[i] == other[i]; i++)
+    if (path[i] == '/')
+      rest = path + i + 1;
+  return rest;
+}
+
 /* Breadth first, so that a huge workspace loses its deepest files. */
 static void
 index_workspace (DhSourceFinder *self)
@@ -173,6 +184,8 @@ find (DhSourceFinder *self, const char *recorded_path, gboolean in_system_module
   if (path != NULL && dh_source_map_allows (self->map, path))
     {
       below = root != NULL ? dh_path_below (path, root) : NULL;
+      if (below == NULL && root != NULL && g_str_equal (path, recorded))
+        below = skip_shared_folders (path, root);
       return (Match){ g_strdup (path), EXACT, below == NULL || !has_foreign_folder (below) };
     }
   if (root == NULL)

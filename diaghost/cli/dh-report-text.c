@@ -181,6 +181,10 @@ dh_report_print_lines (JsonObject *result, const char *path, const char *text, c
                          n <= n_lines ? source[n - 1] : NULL);
     }
   dh_grid_print (grid, stdout);
-  if (text == NULL)
+  if (json_object_get_boolean_member (result, "stale"))
+    dh_print (stdout, DH_STYLE_WARM,
+              "The file has changed since the recording, which was saved without its text: check out that "
+              "version\n");
+  else if (text == NULL)
     dh_print (stdout, DH_STYLE_DIM, "The source is not in the workspace: --workspace or --map finds it\n");
 }

@@ -28,6 +28,7 @@ typedef struct
 {
   const DhView *view;
   guint32 file;
+  gboolean *out_is_lost;
 } Original;
 
 /* A foreign trace has no text of its own, so the file as it was first seen stands in for it. */
@@ -36,7 +37,8 @@ read_original (gpointer data, GError **error)
 {
   const Original *self = data;
 
-  return dh_session_dup_original_text (self->view->session, self->view->profile, self->file);
+  return dh_session_dup_original_text (self->view->session, self->view->profile, self->file,
+                                       self->out_is_lost);
 }
 
 void
@@ -51,10 +53,12 @@ dh_source_file_init (DhSourceFile *self, DhHost *host, const DhView *view, const
       path = view->profile->locations[self->file].path;
       key = g_strconcat ("original ", path, NULL);
       original = dh_memo_get (dh_session_get_memo (view->session), key, read_original,
-                              &(Original){ view, self->file }, g_free, NULL);
+                              &(Original){ view, self->file, &self->is_stale }, g_free, NULL);
     }
   self->text = dh_documents_dup_text (host, path, NULL);
-  if (self->text == NULL)
+  if (self->is_stale)
+    self->line_map = dh_line_map_new ("", "");
+  else if (self->text == NULL)
     self->text = g_strdup (original);
   else if (original != NULL && !g_str_equal (original, self->text))
     self->line_map = dh_line_map_new (original, self->text);

@@ -6,9 +6,10 @@
 
 typedef struct
 {
-  guint32 file;     /* 0 if the profile does not have it */
-  char *text;       /* NULL if it cannot be read */
-  GArray *line_map; /* NULL if the lines stand as recorded */
+  guint32 file;      /* 0 if the profile does not have it */
+  char *text;        /* NULL if it cannot be read */
+  GArray *line_map;  /* NULL if the lines stand as recorded */
+  gboolean is_stale; /* it has changed, and without the recorded text no line can be placed */
 } DhSourceFile;
 
 void dh_source_file_init (DhSourceFile *self, DhHost *host, const DhView *view, const char *path);

@@ -69,6 +69,7 @@ hot_lines (DhCall *call, GError **error)
   lines = dh_hot_lines (&source, &stacks.weights);
   dh_json_string (call->result, "file", path);
   dh_json_bool (call->result, "edited", source.line_map != NULL);
+  dh_json_bool (call->result, "stale", source.is_stale);
   dh_json_begin_array (call->result, "lines");
   for (guint i = 0; i < lines->len; i++)
     {

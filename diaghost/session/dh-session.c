@@ -292,17 +292,56 @@ dh_session_invalidate (DhSession *self)
   self->is_final = self->reader == NULL;
 }
 
-char *
-dh_session_dup_original_text (DhSession *self, const DhProfile *profile, guint32 file)
+/* Any spelling of the file may be the one under which something was kept. */
+static char *
+dup_attached (DhSession *self, DhAttachedKind kind, const DhProfile *profile, guint32 file)
 {
   char *text = NULL;
 
-  /* Any spelling of the file may be the one under which its text was kept. */
   for (guint32 other = 1; self->database != NULL && text == NULL && other < profile->n_files; other++)
     if (profile->locations[other].file == profile->locations[file].file && profile->locations[other].is_user)
-      text = dh_store_dup_attached (self->database, DH_ATTACHED_SOURCE,
-                                    dh_profile_text (profile, profile->files[other].path));
-  return text != NULL ? text : dh_source_map_read (self->sources, profile->locations[file].path, NULL);
+      text =
+          dh_store_dup_attached (self->database, kind, dh_profile_text (profile, profile->files[other].path));
+  return text;
+}
+
+/* Another checkout may differ in its line endings. */
+static char *
+hash_text (const char *text)
+{
+  g_autoptr (GString) plain = g_string_new (text);
+
+  g_string_replace (plain, "\r\n", "\n", 0);
+  return g_compute_checksum_for_string (G_CHECKSUM_SHA256, plain->str, plain->len);
+}
+
+char *
+dh_session_dup_original_text (DhSession *self, const DhProfile *profile, guint32 file, gboolean *out_is_lost)
+{
+  g_autofree char *text = dup_attached (self, DH_ATTACHED_SOURCE, profile, file);
+  g_autofree char *hash_then =
+      text == NULL ? dup_attached (self, DH_ATTACHED_SOURCE_HASH, profile, file) : NULL;
+  g_autofree char *hash_now = NULL;
+
+  if (text == NULL)
+    text = dh_source_map_read (self->sources, profile->locations[file].path, NULL);
+  *out_is_lost = text != NULL && hash_then != NULL && !g_str_equal (hash_then, hash_now = hash_text (text));
+  return *out_is_lost ? NULL : g_steal_pointer (&text);
+}
+
+static gboolean
+attach_source (DhSession *self, DhStoreWriter *store, const DhProfile *profile, guint32 file,
+               gboolean with_text, GError **error)
+{
+  const char *path = dh_profile_text (profile, profile->files[file].path);
+  gboolean is_lost;
+  g_autofree char *text = dh_session_dup_original_text (self, profile, file, &is_lost);
+  g_autofree char *hash = NULL;
+
+  if (text != NULL && with_text)
+    return dh_store_writer_attach (store, DH_ATTACHED_SOURCE, path, text, error);
+  hash = text != NULL ? hash_text (text) : dup_attached (self, DH_ATTACHED_SOURCE_HASH, profile, file);
+  return hash == NULL || dh_store_writer_attach (store, DH_ATTACHED_SOURCE_HASH, path, hash, error);
 }
 
 gboolean
@@ -319,15 +358,8 @@ dh_session_write_database (DhSession *self, const char *path, gboolean with_sour
   if (store == NULL || !dh_store_writer_commit (store, error))
     return FALSE;
   profile = g_queue_peek_head (&self->profiles);
-  for (guint32 file = 1; with_sources && file < profile->n_files; file++)
-    {
-      g_autofree char *text =
-          profile->locations[file].is_user ? dh_session_dup_original_text (self, profile, file) : NULL;
-
-      if (text != NULL &&
-          !dh_store_writer_attach (store, DH_ATTACHED_SOURCE,
-                                   dh_profile_text (profile, profile->files[file].path), text, error))
-        return FALSE;
-    }
+  for (guint32 file = 1; file < profile->n_files; file++)
+    if (profile->locations[file].is_user && !attach_source (self, store, profile, file, with_sources, error))
+      return FALSE;
   return TRUE;
 }

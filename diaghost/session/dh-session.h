@@ -44,8 +44,10 @@ void dh_session_keep_revision (DhSession *self, DhProfile *profile);
 /* Reads the folder again at the next request, after a writer has added to a stopped session. */
 void dh_session_invalidate (DhSession *self);
 
-/* A source file's text when it was recorded; if that was not kept, as the workspace has it; else NULL. */
-char *dh_session_dup_original_text (DhSession *self, const DhProfile *profile, guint32 file);
+/* A source file's text when it was recorded; if that was not kept, as the workspace has it; else NULL. It is
+ * lost when the session kept only a hash, which the workspace's file no longer has. */
+char *dh_session_dup_original_text (DhSession *self, const DhProfile *profile, guint32 file,
+                                    gboolean *out_is_lost);
 
 typedef enum
 {

@@ -1,5 +1,5 @@
 /* profile.db: a builder's contents in SQLite, as compressed blocks that are only ever added or dropped.
- * One writer commits revisions while any number of readers catch up. docs/session-format.md has the schema.
+ * One writer commits revisions while any number of readers catch up. docs/sessions.md has the schema.
  */
 #pragma once
 
@@ -24,8 +24,9 @@ guint64 dh_store_writer_get_revision (DhStoreWriter *self);
 /* Text that goes with a path. */
 typedef enum
 {
-  DH_ATTACHED_SOURCE, /* a source file's text */
-  DH_ATTACHED_ORIGIN, /* what an index was made from */
+  DH_ATTACHED_SOURCE,      /* a source file's text */
+  DH_ATTACHED_ORIGIN,      /* what an index was made from */
+  DH_ATTACHED_SOURCE_HASH, /* in place of a text that was left out */
 } DhAttachedKind;
 
 gboolean dh_store_writer_attach (DhStoreWriter *self, DhAttachedKind kind, const char *path, const char *text,

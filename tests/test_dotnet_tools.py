@@ -259,6 +259,14 @@ def test_meters(host, run, tmp_path):
     assert sum(float(line["value"]) for line in lines if line["tags"] == "region=north") == north["sum"]
 
 
+@pytest.mark.parametrize("interval_ms", [100, 130, 160])
+def test_a_program_may_end_as_its_meters_first_report(host, interval_ms):
+    """That deadlocks the runtime if the report has to create an event source."""
+    stopped = host.record(find_dotnet(), compile_program(SCENES), "Nothing", tools=["counters"],
+                          options={"counterIntervalMs": interval_ms}, durationMs=30_000)
+    assert stopped["reason"] == "exited"
+
+
 @pytest.mark.parametrize("options", [{"counters": "A[b"}, {"counters": 'A";B=1'}, {"counters": "A,,B"},
                                      {"counterIntervalMs": 5}])
 def test_a_bad_choice_of_counters_is_refused(host, workload, options):

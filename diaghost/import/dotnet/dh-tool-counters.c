@@ -1,11 +1,12 @@
 /* counters: EventCounters and meters, which the program itself adds up and reports once an interval. */
-#include "diaghost/import/dotnet/dh-counter-selection.h"
+#include "diaghost/import/dotnet/dh-meter-list.h"
 #include "diaghost/import/dotnet/dh-trace-tool.h"
 
 #include "base/dh-error.h"
 
 #include <string.h>
 
+#define KEYWORD_ASSEMBLY_LOADER 0x4
 #define KEYWORD_METER_VALUES 0x2
 
 /* The runtime's own limits. */
@@ -43,24 +44,6 @@ parse_selection (const DhTraceOptions *options, GError **error)
   return g_steal_pointer (&selection);
 }
 
-static char *
-list_instruments (const GPtrArray *selection)
-{
-  GString *list = g_string_new (NULL);
-
-  for (guint i = 0; i < selection->len; i++)
-    {
-      const DhCounterChoice *choice = selection->pdata[i];
-
-      if (choice->names[0] == NULL || g_str_has_suffix (choice->provider, "*"))
-        g_string_append_printf (list, "%s,", choice->provider);
-      else
-        for (char **name = choice->names; *name != NULL; name++)
-          g_string_append_printf (list, "%s\\%s,", choice->provider, *name);
-    }
-  return g_string_free (g_string_truncate (list, list->len - 1), FALSE);
-}
-
 static gboolean
 add_providers (GArray *providers, const DhTraceOptions *options, GError **error)
 {
@@ -90,13 +73,19 @@ add_providers (GArray *providers, const DhTraceOptions *options, GError **error)
     }
 
   g_ascii_formatd (interval, sizeof interval, "%g", seconds);
-  instruments = list_instruments (selection);
+  instruments = dh_meter_list_new (selection);
   for_meters = g_strdup_printf (
       "SessionId=SHARED;ClientId=%s;Metrics=\"%s\";RefreshInterval=%s;MaxTimeSeries=" MAX_SERIES
       ";MaxHistograms=" MAX_HISTOGRAMS,
       client, instruments, interval);
   dh_trace_providers_add (providers, DH_PROVIDER_METERS, KEYWORD_METER_VALUES, DH_LEVEL_INFORMATIONAL,
                           for_meters);
+
+  /* The meters' first report creates the event source of tasks, if the program has not, and that deadlocks
+   * with a session or a program that is ending just then. Tracing the loader creates it now, as the meters'
+   * code loads. */
+  dh_trace_providers_add (providers, DH_PROVIDER_RUNTIME, KEYWORD_ASSEMBLY_LOADER, DH_LEVEL_INFORMATIONAL,
+                          NULL);
   return TRUE;
 }
 

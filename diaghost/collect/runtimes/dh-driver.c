@@ -230,7 +230,7 @@ dh_driver_write_file (DhDriver *self, const char *name, const char *text, GError
 {
   g_autofree char *path = dh_driver_build_path (self, name);
 
-  return g_file_set_contents_full (path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, error);
+  return g_file_set_contents_full (path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
 }
 
 char *

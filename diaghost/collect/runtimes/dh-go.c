@@ -145,7 +145,7 @@ download (Go *self, const char *page, const char *path, GError **error)
   if (soup_message_get_status (message) != SOUP_STATUS_OK)
     return dh_fail (error, DH_ERROR_NOT_FOUND, "status %u", soup_message_get_status (message));
   return g_input_stream_read_all (body, bytes, MAX_PAGE_SIZE, &size, NULL, error) &&
-         g_file_set_contents_full (path, bytes, (gssize) size, G_FILE_SET_CONTENTS_NONE, 0600, error);
+         g_file_set_contents_full (path, bytes, (gssize) size, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
 }
 
 static gboolean

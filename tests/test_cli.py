@@ -90,3 +90,14 @@ def test_a_recording_in_a_build_folder_keeps_the_sources_of_its_repository(tmp_p
     assert "/* mine */" in text(program.parent / "session", "--view", "lines")
     users = {row["name"]: row["user"] for row in report("session", cwd=program.parent)["rows"]}
     assert (users["main"], users["foreign"]) == (True, False)
+
+
+def test_notes_about_many_stripped_files_are_summed_up(tmp_path):
+    (tmp_path / "spin.c").write_text("int main (void) { for (volatile int i = 0; i < 50000000; i++); }")
+    programs = [str(compile_c(tmp_path / "spin.c", tmp_path, "-s", f"-Wl,--build-id=0x{i:040}", name=f"spin{i}"))
+                for i in range(4)]
+    run_cli("record", "-o", tmp_path / "session", "sh", "-c", "; ".join(programs))
+    summary = report(tmp_path / "session", "--view", "summary")
+    count = [note["code"] for note in summary["diagnostics"]].count("stripped")
+    notes = text(tmp_path / "session")
+    assert count >= 4 and notes.count(" is stripped") == 2 and f"{count} files in all are stripped" in notes

@@ -5,12 +5,33 @@
 
 #include "diaghost/cli/dh-terminal.h"
 
+#define MAX_STRIPPED_NOTES 2
+
 static void
 print_figure (FILE *stream, double value, const char *unit, const char *label)
 {
   g_autofree char *text = dh_format_quantity (value, unit);
 
   dh_print (stream, DH_STYLE_PLAIN, ", %s %s", text, label);
+}
+
+/* A runtime brings a dozen stripped libraries, whose notes would bury those about losses. */
+static void
+print_notes (FILE *stream, JsonArray *diagnostics)
+{
+  guint n_stripped = 0;
+
+  for (guint i = 0; i < json_array_get_length (diagnostics); i++)
+    {
+      JsonObject *note = json_array_get_object_element (diagnostics, i);
+
+      if (!g_str_equal (json_object_get_string_member (note, "code"), "stripped") ||
+          ++n_stripped <= MAX_STRIPPED_NOTES)
+        dh_print (stream, DH_STYLE_WARM, "note: %s\n", json_object_get_string_member (note, "message"));
+    }
+  if (n_stripped > MAX_STRIPPED_NOTES)
+    dh_print (stream, DH_STYLE_WARM,
+              "note: %u files in all are stripped: `report --view summary --json` lists them.\n", n_stripped);
 }
 
 void
@@ -37,9 +58,7 @@ dh_cli_print_summary (FILE *stream, JsonObject *summary)
                       json_object_get_string_member (metric, "id"));
     }
   fputc ('\n', stream);
-  for (guint i = 0; i < json_array_get_length (diagnostics); i++)
-    dh_print (stream, DH_STYLE_WARM, "note: %s\n",
-              json_object_get_string_member (json_array_get_object_element (diagnostics, i), "message"));
+  print_notes (stream, diagnostics);
 }
 
 static gboolean

@@ -116,3 +116,13 @@ def test_hints_follow_the_session_shown_and_end_with_it(tmp_path):
         assert editor.hints() == {}
         assert len(client.notifications("workspace/inlayHint/refresh")) == 3
         assert not client.notifications("workspace/codeLens/refresh")
+
+
+def test_without_the_recorded_text_a_changed_file_gets_no_misplaced_lines(editor, tmp_path):
+    editor.client.call("session/save", session=editor.session, path=tmp_path / "bare")
+    editor.folder = tmp_path / "bare"
+    editor.path.write_bytes(TEXT.replace("\n", "\r\n").encode())
+    assert len(editor.open().totals()) == 4
+    editor.path.write_text("#include <a.h>\n" + TEXT)
+    result = editor.client.call("profile/hotLines", session=editor.open().session, file=editor.path)
+    assert result["stale"] and result["lines"] == []

@@ -21,8 +21,9 @@ print_functions (JsonObject *result)
 {
   JsonArray *functions = json_object_get_array_member (result, "functions");
   const char *unit = json_object_get_string_member (result, "unit");
+  const char *unit_before = json_object_get_string_member (result, "baselineUnit");
   g_autofree char *before =
-      dh_format_quantity (json_object_get_double_member (result, "baselineTotal"), unit);
+      dh_format_quantity (json_object_get_double_member (result, "baselineTotal"), unit_before);
   g_autofree char *after =
       dh_format_quantity (json_object_get_double_member (result, "candidateTotal"), unit);
   g_autoptr (DhGrid) grid = dh_grid_new ("rrrrrlll");
@@ -45,7 +46,10 @@ print_functions (JsonObject *result)
       dh_grid_add_quantity (grid, DH_STYLE_PLAIN, 100 * share_before, "percent");
       dh_grid_add_quantity (grid, DH_STYLE_PLAIN, 100 * share, "percent");
       dh_grid_add_quantity (grid, DH_STYLE_PLAIN, self, unit);
-      add_difference (grid, DH_STYLE_PLAIN, self - json_object_get_double_member (row, "baselineSelf"), unit);
+      add_difference (
+          grid, DH_STYLE_PLAIN,
+          g_str_equal (unit, unit_before) ? self - json_object_get_double_member (row, "baselineSelf") : NAN,
+          unit);
       dh_grid_add (grid, style, "%s", significant ? "significant" : "within noise");
       dh_grid_add (grid, DH_STYLE_PLAIN, "%s", json_object_get_string_member (row, "name"));
       dh_grid_add (grid, DH_STYLE_DIM, "%s", json_object_get_string_member (row, "module"));

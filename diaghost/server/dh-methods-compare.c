@@ -41,6 +41,9 @@ weigh_both (DhCall *call, DhStackView *baseline, DhStackView *candidate, GError 
       !dh_weights_init (&baseline->weights, baseline->view.profile, &baseline->view.filter, &call->progress,
                         error))
     return FALSE;
+  dh_json_string (call->result, "baselineUnit",
+                  baseline->view.filter.metric != NULL ? dh_metric_unit (baseline->view.filter.metric)
+                                                       : "count");
   dh_json_number (call->result, "baselineTotal", baseline->weights.total[0]);
   dh_json_number (call->result, "candidateTotal", candidate->weights.total[0]);
   return TRUE;

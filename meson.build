@@ -20,6 +20,11 @@ add_project_arguments(
   language: 'c',
 )
 
+# Clang takes a variable that only holds a lock for unused, and looks into GLib's own headers.
+if cc.get_id() == 'clang'
+  add_project_arguments('-Wno-unused-variable', '-Wno-format-nonliteral', language: 'c')
+endif
+
 # Debian's libdwarf comes without a pkg-config file.
 libdwarf = dependency('libdwarf', required: false)
 if not libdwarf.found()

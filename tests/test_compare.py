@@ -63,6 +63,8 @@ def test_the_gate_s_exit_status(tmp_path):
     run_cli("compare", before, after)
     run_cli("compare", folded(tmp_path / "c", {"x": 5, "y": 5}), folded(tmp_path / "d", {"x": 7, "y": 3}),
             "--fail-above", 2)
+    run_cli("compare", folded(tmp_path / "e", {"x": 10**6, "y": 9 * 10**6}),
+            folded(tmp_path / "f", {"x": 2 * 10**6, "y": 8 * 10**6}), "--fail-above", 2)
     run_cli("compare", before, tmp_path / "missing", status=2)
     run_cli("compare", before, write_session(tmp_path / "empty", []), "--fail-above", 2, status=2)
 

@@ -8,6 +8,8 @@
 /* The chance that noise alone marks any function of a comparison. */
 #define FALSE_ALARM_RATE 0.05
 
+#define SHORTEST_PERIOD_NS 50000
+
 typedef struct
 {
   guint32 *of_function[DH_N_SIDES];
@@ -69,7 +71,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Matching, matching_clear)
 
 typedef struct
 {
-  double sum, sum_of_squares;
+  double sum, sum_of_squares, least;
 } Moments;
 
 static void
@@ -79,6 +81,7 @@ add_moments (const DhSampleRun *run, gpointer data)
 
   DH_FOR_EACH_SAMPLE (i, run)
     {
+      self->least = run->weights[i] > 0 ? MIN (self->least, run->weights[i]) : self->least;
       self->sum += run->weights[i];
       self->sum_of_squares += run->weights[i] * run->weights[i];
     }
@@ -90,7 +93,7 @@ dh_count_observations (DhProfile *profile, const DhFilter *filter, double *out_c
 {
   const DhTable *samples = dh_profile_find_table (profile, DH_ROLE_METRIC, "samples");
   DhFilter counting = *filter;
-  Moments moments = { 0 };
+  Moments moments = { .least = INFINITY };
 
   /* Where a file has summed its samples, one row stands for many, and its metric "samples" says for how many.
    */
@@ -99,6 +102,10 @@ dh_count_observations (DhProfile *profile, const DhFilter *filter, double *out_c
     counting.metric = samples;
   if (!dh_filter_foreach_run (&counting, profile, add_moments, &moments, progress, error))
     return FALSE;
+  /* Folded stacks have no unit. If even the rarest has so many, they are nanoseconds, and it is about one
+   * sample. */
+  if (counting.metric == samples && moments.least >= SHORTEST_PERIOD_NS)
+    moments.sum /= moments.least;
   /* Otherwise, Kish's effective size of a weighted sample. */
   *out_count = counting.metric == samples || moments.sum == 0
                    ? moments.sum

@@ -6,7 +6,7 @@
   static __attribute__ ((noipa)) void name (long rounds)                                                     \
   {                                                                                                          \
     for (unsigned long x = 1; rounds > 0; rounds--)                                                          \
-      __asm__ volatile ("" : "=r"(x) : "0"(x * x + rounds));                                                 \
+      __asm__ volatile("" : "=r"(x) : "0"(x * x + rounds));                                                  \
   }
 
 WORKER (first)

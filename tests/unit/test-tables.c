@@ -16,8 +16,11 @@ enum
 };
 
 static const DhColumn columns[] = {
-  { "timeMs", .type = DH_COLUMN_TIME }, { "thread", .type = DH_COLUMN_THREAD }, { "name", .type = DH_COLUMN_TEXT },
-  { "size", .unit = "bytes" },          { "serial" },
+  { "timeMs", .type = DH_COLUMN_TIME },
+  { "thread", .type = DH_COLUMN_THREAD },
+  { "name", .type = DH_COLUMN_TEXT },
+  { "size", .unit = "bytes" },
+  { "serial" },
 };
 static const DhTableSpec spec = { "rows", NULL, columns, N_COLUMNS };
 static const char *const names[] = { "alpha", "Beta", "gamma", "délta" };
@@ -82,19 +85,24 @@ test_pages (void)
       g_autoptr (DhTablePage) page = NULL;
 
       if (g_test_rand_bit ())
-        filter.threads = g_array_append_vals (g_array_new (FALSE, FALSE, sizeof (guint32)), &(guint32){ 2 }, 1);
+        filter.threads =
+            g_array_append_vals (g_array_new (FALSE, FALSE, sizeof (guint32)), &(guint32){ 2 }, 1);
       for (const Row *row = (Row *) rows->data; row < (Row *) rows->data + rows->len; row++)
         if (row->cells[TIME].time_ns >= filter.start_ns && row->cells[TIME].time_ns < filter.end_ns &&
-            (filter.threads == NULL || row->cells[THREAD].id == 2) && (query.search == NULL || row->cells[NAME].text == names[1]))
+            (filter.threads == NULL || row->cells[THREAD].id == 2) &&
+            (query.search == NULL || row->cells[NAME].text == names[1]))
           g_array_append_val (expected, *row);
       if (query.sort_by != NULL)
         g_array_sort_with_data (expected, compare_rows, &query);
 
-      page = dh_table_query (profile, dh_profile_find_table (profile, DH_ROLE_TABLE, "rows"), &query, NULL, NULL);
+      page = dh_table_query (profile, dh_profile_find_table (profile, DH_ROLE_TABLE, "rows"), &query, NULL,
+                             NULL);
       g_assert_cmpuint (dh_table_page_get_count (page), ==, expected->len);
-      g_assert_cmpuint (dh_table_page_get_n_rows (page), ==, MIN (query.limit, expected->len - MIN (query.offset, expected->len)));
+      g_assert_cmpuint (dh_table_page_get_n_rows (page), ==,
+                        MIN (query.limit, expected->len - MIN (query.offset, expected->len)));
       for (gsize i = 0; i < dh_table_page_get_n_rows (page); i++)
-        g_assert_cmpfloat (dh_table_page_get (page, i, SERIAL).number, ==, g_array_index (expected, Row, query.offset + i).cells[SERIAL].number);
+        g_assert_cmpfloat (dh_table_page_get (page, i, SERIAL).number, ==,
+                           g_array_index (expected, Row, query.offset + i).cells[SERIAL].number);
     }
 }
 
@@ -104,10 +112,12 @@ test_groups (void)
   g_autoptr (DhBuilder) builder = dh_builder_new ();
   g_autoptr (GArray) rows = fill (builder, 1000);
   g_autoptr (DhProfile) profile = dh_builder_snapshot (builder);
-  g_autoptr (GArray) by_name = g_array_append_vals (g_array_new (FALSE, FALSE, sizeof (guint)), &(guint){ NAME }, 1);
+  g_autoptr (GArray) by_name =
+      g_array_append_vals (g_array_new (FALSE, FALSE, sizeof (guint)), &(guint){ NAME }, 1);
   DhFilter filter = { .end_ns = 600000000 };
-  g_autoptr (DhTablePage) page = dh_table_query (profile, dh_profile_find_table (profile, DH_ROLE_TABLE, "rows"),
-                                                 &(DhTableQuery){ .filter = &filter, .group_by = by_name, .limit = 10 }, NULL, NULL);
+  g_autoptr (DhTablePage) page =
+      dh_table_query (profile, dh_profile_find_table (profile, DH_ROLE_TABLE, "rows"),
+                      &(DhTableQuery){ .filter = &filter, .group_by = by_name, .limit = 10 }, NULL, NULL);
 
   g_assert_cmpuint (dh_table_page_get_count (page), ==, G_N_ELEMENTS (names));
   for (gsize group = 0; group < G_N_ELEMENTS (names); group++)
@@ -115,7 +125,8 @@ test_groups (void)
       double count = 0, size = 0;
 
       for (const Row *row = (Row *) rows->data; row < (Row *) rows->data + rows->len; row++)
-        if (row->cells[TIME].time_ns < filter.end_ns && g_str_equal (row->cells[NAME].text, dh_table_page_get (page, group, 0).text))
+        if (row->cells[TIME].time_ns < filter.end_ns &&
+            g_str_equal (row->cells[NAME].text, dh_table_page_get (page, group, 0).text))
           {
             count++;
             size += row->cells[SIZE].number;

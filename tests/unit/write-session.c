@@ -1,7 +1,8 @@
-/* Writes a session from text, so that a test can spell out its samples: write-session FOLDER [WORKSPACE] < SAMPLES
+/* Writes a session from text, so that a test can spell out its samples: write-session FOLDER [WORKSPACE] <
+ * SAMPLES
  *
- * A line is METRIC MILLISECONDS TID WEIGHT LABEL FRAME..., the root first. A LABEL is KEY=VALUE or -, and a FRAME
- * is its inlined calls joined by +, the outermost first, each as MODULE:FUNCTION:FILE:LINE. */
+ * A line is METRIC MILLISECONDS TID WEIGHT LABEL FRAME..., the root first. A LABEL is KEY=VALUE or -, and a
+ * FRAME is its inlined calls joined by +, the outermost first, each as MODULE:FUNCTION:FILE:LINE. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -19,9 +20,11 @@ read_frame (DhBuilder *builder, const char *text)
   for (guint i = 0; is_new && i < n_calls; i++)
     {
       g_auto (GStrv) parts = g_strsplit (calls[i], ":", 4);
-      DhFunctionInfo info = { parts[1], dh_builder_module (builder, parts[0], NULL), dh_builder_file (builder, parts[2]) };
+      DhFunctionInfo info = { parts[1], dh_builder_module (builder, parts[0], NULL),
+                              dh_builder_file (builder, parts[2]) };
 
-      places[n_calls - 1 - i] = (DhPlace){ dh_builder_function (builder, &info), info.file, strtoul (parts[3], NULL, 10) };
+      places[n_calls - 1 - i] =
+          (DhPlace){ dh_builder_function (builder, &info), info.file, strtoul (parts[3], NULL, 10) };
     }
   if (is_new)
     dh_builder_name_frame (builder, frame, places, n_calls, DH_NAMING_PLAIN);
@@ -40,8 +43,11 @@ read_sample (DhBuilder *builder, char *line)
 
   for (gsize i = 5; words[i] != NULL; i++)
     sample.stack = dh_builder_stack (builder, sample.stack, read_frame (builder, words[i]));
-  dh_builder_add_sample (builder, g_str_has_prefix (words[0], "live") ? dh_builder_live_metric (builder, words[0], "bytes")
-                                                                        : dh_builder_metric (builder, words[0], "nanoseconds"), &sample);
+  dh_builder_add_sample (builder,
+                         g_str_has_prefix (words[0], "live")
+                             ? dh_builder_live_metric (builder, words[0], "bytes")
+                             : dh_builder_metric (builder, words[0], "nanoseconds"),
+                         &sample);
   dh_builder_count_samples (builder, 1);
 }
 

@@ -26,7 +26,7 @@ class Log:
     def __init__(self) -> None:
         self.fd = os.open(f"{FOLDER}/log-{os.getpid()}", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         self.inode = os.fstat(self.fd).st_ino
-        self.lock = _thread.RLock()
+        self.lock = _thread.RLock()  # type: ignore[attr-defined]
         self.lines: list[str] = []
         self.stacks: dict[tuple[int, Place], int] = {}
         self.has_ended = False
@@ -181,7 +181,7 @@ class Lock:
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         if not blocking:
-            return self._lock.acquire(blocking, timeout)
+            return bool(self._lock.acquire(blocking, timeout))
         if self._lock.acquire(False):
             return True
         start = time.monotonic_ns()
@@ -190,7 +190,7 @@ class Lock:
         origin = start, _thread.get_native_id(), log.frame_stack(sys._getframe())
         log.add("row", "lockWaits", *origin, "durationMs", waited / 1e6, "lock", f"{type(self).__name__} {id(self):#x}")
         log.add("sample", "lockWait", *origin, waited)
-        return acquired
+        return bool(acquired)
 
     __enter__ = acquire
 
@@ -202,7 +202,7 @@ class Lock:
 
 
 class RLock(Lock):
-    make = staticmethod(_thread.RLock)
+    make = staticmethod(_thread.RLock)  # type: ignore[attr-defined]
 
 
 def exists(name: str) -> bool:
@@ -282,7 +282,7 @@ def main() -> None:
         wait_for_py_spy()
     if TOOLS - {"cpu", "wall"}:
         atexit.register(end)
-        os.register_at_fork(after_in_child=lambda: log.has_ended or begin())
+        os.register_at_fork(after_in_child=lambda: None if log.has_ended else begin())
     if "contention" in TOOLS:
         import threading
 

@@ -89,7 +89,7 @@ function M.client()
     cmd = connect,
     root_dir = M.to_host('.'),
     -- Nothing runs here but what the user types after :Diaghost record.
-    init_options = { trusted = true, prefixMaps = next(M.options.prefix_maps) and M.options.prefix_maps or nil },
+    init_options = { trusted = true, prefixMaps = M.options.prefix_maps },
     handlers = handlers,
     on_exit = vim.schedule_wrap(function()
       M.on.exit({})

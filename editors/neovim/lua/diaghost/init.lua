@@ -55,11 +55,14 @@ end
 ---@param path string? The newest session if nil
 ---@return table summary
 local function open(path)
-  local newest = not path and host.request('session/list', { limit = 1 }).sessions[1]
-  if not path and not newest then
+  if path then
+    return host.request('session/open', { path = host.to_host(path) })
+  end
+  local newest = host.request('session/list', { limit = 1 }).sessions[1]
+  if not newest then
     error('This workspace has no saved session: use :Diaghost record', 0)
   end
-  return host.request('session/open', { path = path and host.to_host(path) or newest.path })
+  return host.request('session/open', { path = newest.path })
 end
 
 ---@type table<string, async fun(...: string)>

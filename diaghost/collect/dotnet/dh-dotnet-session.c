@@ -21,7 +21,11 @@
 #define MAX_HELD_BYTES (64 << 20)
 
 /* The runtime sends what it has every 100 ms. */
-#define DELIVERY_NS (150 * G_GINT64_CONSTANT (1000000))
+#define DELIVERY_NS (200 * G_GINT64_CONSTANT (1000000))
+
+/* An importer keeps the newest events back to sort them, until its stream has been quiet for a moment. */
+#define QUIET_NS (40 * G_GINT64_CONSTANT (1000000))
+
 #define SILENCE_LIMIT_NS (10 * G_GINT64_CONSTANT (1000000000))
 #define WAIT_POLL_MS 100
 
@@ -55,7 +59,8 @@ struct _DhDotnetSession
   GFileOutputStream *file;
   DhDotnetSession *names;
   GByteArray *held;
-  gint64 drained_ns, heard_ns;
+  gint64 drained_ns, heard_ns, settled_ns;
+  gint64 fed_ns; /* 0 once the importer has handled all that it was fed */
 };
 
 static gboolean on_started (gpointer data);
@@ -195,10 +200,17 @@ vouch_for_names (DhDotnetSession *self)
 }
 
 static void
+feed (DhDotnetSession *self, const guint8 *data, gsize length)
+{
+  dh_trace_importer_feed (self->importer, data, length);
+  self->fed_ns = dh_monotonic_ns ();
+}
+
+static void
 release_held (DhDotnetSession *self)
 {
   if (self->held != NULL && self->held->len > 0)
-    dh_trace_importer_feed (self->importer, self->held->data, self->held->len);
+    feed (self, self->held->data, self->held->len);
   g_clear_pointer (&self->held, g_byte_array_unref);
 }
 
@@ -259,7 +271,7 @@ read_available (DhDotnetSession *self)
       if (self->held != NULL)
         g_byte_array_append (self->held, buffer, n);
       else
-        dh_trace_importer_feed (self->importer, buffer, n);
+        feed (self, buffer, n);
     }
 }
 
@@ -384,13 +396,21 @@ dh_dotnet_session_wait_ended (DhDotnetSession *self)
 void
 dh_dotnet_session_flush (DhDotnetSession *self)
 {
+  gint64 handled_ns;
+
   if (self->state == RUNNING)
     read_available (self);
   if (self->state != RUNNING || (self->held != NULL && self->names->state != ENDED))
     return;
 
   release_held (self);
+  if (dh_monotonic_ns () - self->fed_ns >= QUIET_NS)
+    self->fed_ns = 0;
   dh_trace_importer_flush (self->importer, dh_recording_get_elapsed_ns (self->recording));
+
+  handled_ns = self->fed_ns == 0 ? G_MAXINT64
+                                 : self->plan.options.origin_ns + dh_trace_importer_get_time (self->importer);
+  self->settled_ns = MAX (self->settled_ns, MIN (handled_ns, self->drained_ns - DELIVERY_NS));
 }
 
 gboolean
@@ -402,10 +422,12 @@ dh_dotnet_session_has_ended (DhDotnetSession *self)
 gint64
 dh_dotnet_session_get_settled_ns (DhDotnetSession *self)
 {
+  if (self->plan.kind == DH_DOTNET_SESSION_MAIN)
+    dh_dotnet_session_flush (self);
   if (self->state == ENDED || self->plan.kind == DH_DOTNET_SESSION_EVENTS)
     return G_MAXINT64;
 
-  return self->plan.kind == DH_DOTNET_SESSION_MAIN && self->held == NULL ? self->drained_ns - DELIVERY_NS : 0;
+  return self->plan.kind == DH_DOTNET_SESSION_MAIN ? self->settled_ns : 0;
 }
 
 DhTraceImporter *

@@ -52,7 +52,7 @@ void dh_dotnet_session_flush (DhDotnetSession *self);
 
 gboolean dh_dotnet_session_has_ended (DhDotnetSession *self);
 
-/* The CLOCK_MONOTONIC time up to which its events can be taken to have arrived. */
+/* The CLOCK_MONOTONIC time up to which its events can be taken to have been handled. */
 gint64 dh_dotnet_session_get_settled_ns (DhDotnetSession *self);
 
 /* NULL before the start and after the end. */

@@ -49,7 +49,9 @@ ask (DhHost *host, DhSession *session, const char *method, const char *table, gb
       "<99>, 'stack': <'k3'>,"
       " 'function': <'f3'>, 'file': <''>, 'search': <%s>, 'filter': <{'justMyCode': <%b>}>}",
       id, id, id, table, just_my_code ? "a" : "", just_my_code);
-  g_autoptr (GBytes) result = dh_host_invoke (host, method, params, NULL, NULL);
+  GBytes *result = dh_host_invoke (host, method, params, NULL, NULL);
+
+  g_clear_pointer (&result, g_bytes_unref);
 }
 
 static void

@@ -34,6 +34,7 @@ def bench_opening(path: Path, runs: int, is_large: bool) -> None:
     command = [DIAGHOST, "report", path]
     what = f"`.nettrace` of {path.stat().st_size / 1e6:.0f} MB"
     ours, peer = interleave(command, [install_tool("dotnet-trace"), "report", path, "topN"], runs=runs)
+    Path(f"{path}.etlx").unlink(missing_ok=True)  # the peer leaves its index behind
     row(f"{what} to first view", f"{ours.wall:.3f} s", f"`dotnet-trace report topN` {peer.wall:.2f} s",
         f"{peer.wall / ours.wall:.0f}x", "20x", peer.wall >= 20 * ours.wall)
     target = ("1/8", peer.megabytes >= 8 * ours.megabytes) if is_large else ()

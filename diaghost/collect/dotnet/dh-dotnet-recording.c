@@ -293,7 +293,7 @@ create (DhRecording *recording, GError **error)
     .tools = dh_recording_get_tools (recording) & DH_TRACE_TOOLS,
     .counters = dh_recording_get_option (recording, "counters"),
     .counter_seconds = dh_recording_get_option_number (recording, "counterIntervalMs", 0) / 1000,
-    .count_types = dh_recording_get_option_boolean (recording, "live", FALSE),
+    .for_panel = dh_recording_get_option_boolean (recording, "live", FALSE),
   };
   g_autoptr (GArray) providers = NULL;
   DhDotnetRecording *self;

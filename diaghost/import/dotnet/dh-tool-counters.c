@@ -39,7 +39,7 @@ parse_selection (const DhTraceOptions *options, GError **error)
       options->counters != NULL && *options->counters != '\0' ? options->counters : DEFAULT_SELECTION;
   g_autoptr (GPtrArray) selection = dh_counter_selection_parse (text, error);
 
-  if (selection != NULL && options->count_types)
+  if (selection != NULL && options->for_panel)
     g_ptr_array_extend_and_steal (selection, dh_counter_selection_parse (CHARTED, NULL));
   return g_steal_pointer (&selection);
 }

@@ -21,7 +21,7 @@ typedef struct
 static gboolean
 add_providers (GArray *providers, const DhTraceOptions *options, GError **error)
 {
-  if (options->count_types)
+  if (options->for_panel)
     dh_trace_providers_add (providers, DH_PROVIDER_RUNTIME,
                             KEYWORD_LOADER | KEYWORD_METHOD_DETAILS | DH_KEYWORD_TYPE_LOADS,
                             DH_LEVEL_INFORMATIONAL, NULL);
@@ -57,7 +57,7 @@ flush (gpointer data, gint64 now_ns, gboolean final)
   Types *self = data;
   const DhTraceContext *context = self->context;
 
-  if (!(context->options->count_types || context->is_file) || (now_ns < self->next_ns && !final))
+  if (!(context->options->for_panel || context->is_file) || (now_ns < self->next_ns && !final))
     return;
   dh_trace_context_add_value (context,
                               &(DhSeriesInfo){ .provider = "Types", .name = "loaded", .unit = "count" },

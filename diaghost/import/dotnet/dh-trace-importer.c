@@ -221,7 +221,7 @@ ensure_plan (DhTraceImporter *self, const DhNettraceType *type)
 
   plan = *slot = g_new0 (Plan, 1);
   plan->names_code = names_code (type);
-  plan->is_listed = self->events != NULL && (!self->options.count_types || is_news (type));
+  plan->is_listed = self->events != NULL && (!self->options.for_panel || is_news (type));
   plan->text = g_string_new (NULL);
   for (guint i = 0; i < DH_N_TRACE_TOOLS; i++)
     {

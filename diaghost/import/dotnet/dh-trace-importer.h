@@ -20,7 +20,7 @@ typedef struct
 
   const char *counters;   /* as in "System.Runtime[cpu-usage;working-set], MyApp"; NULL for the default */
   double counter_seconds; /* the interval; 0 means 1 */
-  gboolean count_types;   /* for the live panel: its counters are added, and few events are listed */
+  gboolean for_panel;     /* the live one: its counters are added, and few events are listed */
   gboolean forces_gc;     /* the session makes the runtime collect as it starts */
   guint runtime_major;    /* 0 when unknown */
 

@@ -4,6 +4,7 @@
 #include "diaghost/collect/linux/dh-proc.h"
 
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 /* A process that does not match is looked at again, ever less often, since it may yet call exec. */
@@ -14,7 +15,7 @@ struct _DhProcessPicker
 {
   GPtrArray *names, *texts;
   GPtrArray *originals; /* DhProcessInfo: for each pid given, the process that now stands for it */
-  GHashTable *ages;     /* by pid: how many picks it has been through without matching */
+  GHashTable *ages;     /* by pid: for how many picks it has lived without matching */
   char *own_executable;
 };
 
@@ -188,6 +189,17 @@ is_due (guint age)
   return (age & (age - 1)) == 0 || age % MAX_PICKS_BETWEEN_LOOKS == 0;
 }
 
+/* A pick is about a second. What has no info is the kernel's, or has ended. */
+static guint
+find_age (const DhProcessInfo *info)
+{
+  struct timespec uptime;
+
+  clock_gettime (CLOCK_BOOTTIME, &uptime);
+  return info != NULL ? MAX (uptime.tv_sec - (gint64) (info->start_ticks / sysconf (_SC_CLK_TCK)) - 1, 0)
+                      : MAX_PICKS_BETWEEN_LOOKS;
+}
+
 static GPtrArray *
 find_matches (DhProcessPicker *self, GHashTable *followed)
 {
@@ -207,6 +219,8 @@ find_matches (DhProcessPicker *self, GHashTable *followed)
         continue;
       if (is_due (age) && (info = dh_process_info_new (pid)) != NULL)
         found = match (self, info);
+      if (age == 0)
+        age = find_age (info);
       if (found == MATCH_YES && !has_started_us (self, info))
         g_ptr_array_add (matches, g_steal_pointer (&info));
       else if (found != MATCH_NOT_YET)

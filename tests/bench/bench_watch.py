@@ -62,7 +62,8 @@ def bench_cost(scratch: Path, sampler: str, seconds: float) -> None:
     row(f"`watch` by {sampler}: {seconds:.0f} s measured, and scaled to a slice",
         f"{own * 1000:.0f} ms its own ({short * 1000:.0f} ms in {SHORT_SECONDS} s), "
         f"{inside * 1000:.0f} ms in the service",
-        f"the service, {busy:.1f} s of CPU", f"{share:.2%}", "under 1 %", share < 0.01)
+        f"the service, {busy:.1f} s of CPU", f"{share:.2%} ({share * busy / seconds:.2%} of a processor)",
+        "under 1 %", share < 0.01)
 
 
 def bench_switches(scratch: Path) -> None:

@@ -18,7 +18,7 @@
 #define MS G_GINT64_CONSTANT (1000000)
 
 #define MIN_DRAIN_INTERVAL_NS (20 * MS)
-#define MAX_DRAIN_INTERVAL_NS (100 * MS)
+#define MAX_DRAIN_INTERVAL_NS (250 * MS)
 #define REORDER_NS (2 * MS) /* a record may reach its ring this long after the time that it bears */
 #define MIN_WAIT_INTERVAL_NS (2 * MS)
 #define UPKEEP_INTERVAL_NS (250 * MS)
@@ -267,7 +267,7 @@ run_round (DhSampler *self)
 {
   gint64 drain_interval_ns =
       self->options.period_ns > 0
-          ? CLAMP (20 * self->options.period_ns, MIN_DRAIN_INTERVAL_NS, MAX_DRAIN_INTERVAL_NS)
+          ? CLAMP (10 * self->options.period_ns, MIN_DRAIN_INTERVAL_NS, MAX_DRAIN_INTERVAL_NS)
           : MIN_DRAIN_INTERVAL_NS;
   gint64 now_ns = dh_monotonic_ns (), deadline_ns = now_ns + drain_interval_ns;
 

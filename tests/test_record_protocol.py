@@ -40,6 +40,13 @@ def test_the_order_of_messages_and_the_exit_code(client, tmp_path):
     assert order.count("session/didStop") == 1
 
 
+def test_a_revision_that_a_query_saw_outlasts_those_that_nobody_asked_for(client):
+    session = launch(client, "sh", "-c", "while :; do :; done")["session"]
+    seen = client.call("profile/functions", session=session)
+    wait_until(lambda: len({p["revision"] for p in client.notifications("session/didChange")}) > 12, "changes")
+    assert client.call("profile/functions", session=session, revision=seen["revision"]) == seen
+
+
 def test_a_flood_of_output_arrives_whole(client):
     script = "import os\nfor _ in range(300): os.write(1, '€'.encode() * 9999)\nos.write(2, b'\\xff\\0x\\xe2\\x82')"
     done = client.record(sys.executable, "-c", script, options={"runtime": "native"})

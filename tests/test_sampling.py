@@ -43,7 +43,7 @@ def test_cpu_shares_and_hot_lines(sampled, truth):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("sampler, seconds", [("perf", 1.3), ("ptrace", 4)])
+@pytest.mark.parametrize("sampler, seconds", [("perf", 1.3), ("ptrace", 3)])
 def test_cpu_shares_as_an_unprivileged_user(truth, sampler, seconds):
     """With "perf" it is whichever sampler this system allows such a user."""
     as_nobody = dict(user=NOBODY, group=NOBODY, extra_groups=[]) if os.geteuid() == 0 else {}

@@ -4,7 +4,9 @@ use std::hint::black_box;
 mod work {
     #[inline(always)]
     fn spin(rounds: u64) -> u64 {
-        (0..rounds).fold(1u64, |x, i| super::black_box(x.wrapping_mul(x).wrapping_add(i)))
+        (0..rounds).fold(1u64, |x, i| {
+            super::black_box(x.wrapping_mul(x).wrapping_add(i))
+        })
     }
 
     #[inline(never)]

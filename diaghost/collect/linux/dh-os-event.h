@@ -10,7 +10,8 @@ typedef enum
 {
   /* These stand for value_ns of a thread's time. */
   DH_OS_EVENT_RUNNING,       /* on a CPU: registers, and the stack as data */
-  DH_OS_EVENT_BLOCKED,       /* likewise; the registers are unknown if it cannot be read */
+  DH_OS_EVENT_STILL_RUNNING, /* where it last was outside the kernel */
+  DH_OS_EVENT_BLOCKED,       /* like RUNNING; the registers are unknown if it cannot be read */
   DH_OS_EVENT_STILL_BLOCKED, /* where it last was */
   DH_OS_EVENT_READY,         /* waiting for a CPU */
 

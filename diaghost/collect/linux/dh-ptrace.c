@@ -18,7 +18,8 @@
 #define LAST_STACK_BYTES (1 << 20)
 #define ALARM_REPEAT_NS 1000000
 #define WAKE_UP_NS 100000 /* from preempting a thread to reading the clock */
-#define MAX_CARRIED_NS 20000000
+#define SHARE_SAMPLES 200
+#define SHARE_SPAN_NS 200000000
 
 typedef struct
 {
@@ -117,7 +118,7 @@ dh_ptrace_free (DhPtrace *self)
 }
 
 void
-dh_ptrace_interrupt (DhPtrace *self, DhTask *task, gint64 turn_ns)
+dh_ptrace_interrupt (DhPtrace *self, DhTask *task, const DhTurn *turn)
 {
   if (g_hash_table_contains (self->stopping, GINT_TO_POINTER (task->tid)))
     return;
@@ -130,39 +131,71 @@ dh_ptrace_interrupt (DhPtrace *self, DhTask *task, gint64 turn_ns)
 
   ptrace (PTRACE_INTERRUPT, task->tid, NULL, NULL);
   task->ptrace.is_stopping = TRUE;
-  task->ptrace.turn_ns = turn_ns;
+  task->ptrace.turn = *turn;
   g_hash_table_insert (self->stopping, GINT_TO_POINTER (task->tid), NULL);
 }
 
-/* A thread that was waiting for a CPU before we woke stands where the scheduler chose to preempt it, and that
- * is at system calls far more often than its time is. */
+/* Whether our clock chose the moment. If the thread had lost its CPU before we woke, or we got that CPU late,
+ * the scheduler did. */
 static gboolean
-was_preempted (const DhTask *task, const DhSchedule *schedule, gint64 stopped_ns)
+is_fair (const DhTask *task, const DhSchedule *schedule, gint64 stopped_ns)
 {
-  return stopped_ns - (schedule->ready_ns - task->schedule.ready_ns) < task->ptrace.turn_ns - WAKE_UP_NS;
+  gint64 waited_ns = schedule->ready_ns - task->schedule.ready_ns;
+  const DhTurn *turn = &task->ptrace.turn;
+
+  return waited_ns < WAKE_UP_NS / 10 ||
+         (stopped_ns - waited_ns > turn->began_ns - WAKE_UP_NS && turn->began_ns - turn->due_ns < WAKE_UP_NS);
+}
+
+static void
+move_average (double *average, gboolean in_call, double step)
+{
+  *average += (in_call - *average) * MIN (step, 1);
+}
+
+/* The scheduler preempts at system calls far more often than time is spent there. So samples in calls that it
+ * chose are let through only up to the share that the fair samples have; the others' time goes to the sample
+ * before.
+ */
+static gboolean
+admit_sample (DhTask *task, gboolean is_fair_sample, gboolean in_call, gint64 weight_ns)
+{
+  gboolean is_admitted = TRUE;
+
+  if (is_fair_sample)
+    move_average (&task->ptrace.fair_call_share, in_call, 1.0 / MIN (++task->ptrace.n_fair, SHARE_SAMPLES));
+  else if (in_call && task->ptrace.call_share >= task->ptrace.fair_call_share && task->ptrace.n_fair > 0)
+    in_call = is_admitted = FALSE;
+  move_average (&task->ptrace.call_share, in_call, (double) weight_ns / SHARE_SPAN_NS);
+  return is_admitted;
 }
 
 static void
 take_sample (DhPtrace *self, DhTask *task, const DhTracedRegisters *traced, gsize stack_bytes)
 {
-  gint64 stopped_ns = dh_monotonic_ns ();
+  gint64 stopped_ns = dh_monotonic_ns (), weight_ns;
   DhSchedule schedule;
   DhOsEvent *event;
 
   if (!dh_task_read_schedule (task, &schedule) || schedule.cpu_ns <= task->ptrace.sampled_cpu_ns)
     return;
-  if (was_preempted (task, &schedule, stopped_ns) &&
-      schedule.cpu_ns - task->ptrace.sampled_cpu_ns < MAX_CARRIED_NS)
-    return;
+
+  weight_ns = schedule.cpu_ns - task->ptrace.sampled_cpu_ns;
+  task->ptrace.sampled_cpu_ns = schedule.cpu_ns;
+  if (!admit_sample (task, is_fair (task, &schedule, stopped_ns), traced->syscall >= 0, weight_ns))
+    {
+      dh_os_queue_add_value (self->queue, DH_OS_EVENT_STILL_RUNNING, stopped_ns, task->process->pid,
+                             task->tid, weight_ns);
+      return;
+    }
   if (self->lists_mappings)
     dh_family_check_mappings (self->family, task, traced->registers.pc);
 
   event = dh_os_event_new_with_stack (DH_OS_EVENT_RUNNING, task->process->pid, task->tid, &traced->registers,
                                       stack_bytes);
-  event->value_ns = schedule.cpu_ns - task->ptrace.sampled_cpu_ns;
+  event->value_ns = weight_ns;
   event->sample.in_kernel = traced->syscall >= 0;
   dh_os_queue_add (self->queue, event);
-  task->ptrace.sampled_cpu_ns = schedule.cpu_ns;
   task->ptrace.held_ns += dh_monotonic_ns () - stopped_ns;
 }
 

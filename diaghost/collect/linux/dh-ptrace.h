@@ -20,8 +20,8 @@ DhPtrace *dh_ptrace_new (DhFamily *family, DhOsQueue *queue, gboolean lists_mapp
                          gboolean finishes_calls);
 void dh_ptrace_free (DhPtrace *self);
 
-/* Asks a running thread to stop. It does so when it next has a CPU. turn_ns is when the sampler woke. */
-void dh_ptrace_interrupt (DhPtrace *self, DhTask *task, gint64 turn_ns);
+/* Asks a running thread to stop. It does so when it next has a CPU. */
+void dh_ptrace_interrupt (DhPtrace *self, DhTask *task, const DhTurn *turn);
 
 /* Samples and releases threads as they stop, until none is left or the deadline passes. Returns whether
  * none is left. */

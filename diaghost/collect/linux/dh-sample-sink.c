@@ -32,9 +32,9 @@ typedef struct
   guint32 id; /* the builder's; 0 until it has a sample, as most short-lived children never do */
   char name[64];
   gint64 accounted_cpu_ns;
-  guint32 running_stack, blocked_stack;
-  gboolean has_run;         /* it was last seen running */
-  gint64 unplaced_ready_ns; /* goes to where it is seen next */
+  guint32 running_stack, user_stack, blocked_stack; /* the last of each */
+  gboolean has_run;                                 /* it was last seen running */
+  gint64 unplaced_ready_ns;                         /* goes to where it is seen next */
 } Thread;
 
 struct _DhSampleSink
@@ -197,11 +197,24 @@ add_running (DhSampleSink *self, Thread *thread, const DhOsEvent *event)
   stack = event->size > 0 || !event->sample.in_kernel ? unwind (self, event) : 0;
   if (stack != 0)
     thread->running_stack = stack;
+  if (!event->sample.in_kernel)
+    thread->user_stack = stack;
   if (event->sample.in_kernel || stack == 0)
     stack = add_marker (self, stack, KERNEL_FRAME, DH_CODE_KERNEL);
   add_sample (self, thread, STATE_RUNNING, event->time_ns, stack, event->value_ns);
   dh_builder_count_samples (self->setup.builder, 1);
   thread->has_run = TRUE;
+}
+
+/* Without a stack to go to, it will show as not sampled. */
+static void
+add_still_running (DhSampleSink *self, Thread *thread, const DhOsEvent *event)
+{
+  if (thread->user_stack == 0)
+    return;
+  account_cpu (self, thread, event->value_ns);
+  if (add_sample (self, thread, STATE_RUNNING, event->time_ns, thread->user_stack, event->value_ns))
+    dh_builder_count_samples (self->setup.builder, 1);
 }
 
 static void
@@ -291,6 +304,9 @@ apply_thread_event (DhSampleSink *self, const DhOsEvent *event)
     {
     case DH_OS_EVENT_RUNNING:
       add_running (self, thread, event);
+      break;
+    case DH_OS_EVENT_STILL_RUNNING:
+      add_still_running (self, thread, event);
       break;
     case DH_OS_EVENT_BLOCKED:
     case DH_OS_EVENT_STILL_BLOCKED:

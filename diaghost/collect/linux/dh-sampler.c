@@ -48,7 +48,8 @@ struct _DhSampler
   DhWaits waits;
   GThread *thread;
   int wake_fd;
-  gint64 turn_ns, next_look_ns, next_upkeep_ns;
+  DhTurn turn;
+  gint64 next_look_ns, next_upkeep_ns;
   gboolean may_trace, has_deep_threads;
 
   /* From the main thread. */
@@ -169,7 +170,7 @@ look_at_task (DhSampler *self, DhTask *task, GArray *gone)
   if (self->options.samples_waits)
     dh_waits_account (&self->waits, task, now_ns);
   if (task->ptrace.samples && task->state == DH_TASK_RUNNING && !self->must_stop)
-    dh_ptrace_interrupt (self->ptrace, task, self->turn_ns);
+    dh_ptrace_interrupt (self->ptrace, task, &self->turn);
 }
 
 static void
@@ -200,7 +201,7 @@ take_turn (DhSampler *self, gint64 now_ns)
   gint64 before_ns = read_own_cpu_ns (), cost_ns;
 
   interval_ns *= g_random_double_range (0.5, 1.5);
-  self->turn_ns = now_ns;
+  self->turn = (DhTurn){ self->next_look_ns, now_ns };
   look_at_tasks (self);
   if (self->ptrace != NULL)
     dh_ptrace_collect (self->ptrace, now_ns + interval_ns, get_read_bytes (self));

@@ -23,6 +23,12 @@ typedef struct
   guint64 n_turns; /* how often it was given one */
 } DhSchedule;
 
+/* One waking of the sampling thread. */
+typedef struct
+{
+  gint64 due_ns, began_ns;
+} DhTurn;
+
 typedef enum
 {
   DH_TASK_UNSEEN,
@@ -58,7 +64,9 @@ typedef struct
     gboolean samples;     /* ptrace samples this thread, and perf events do not */
     gboolean is_stopping; /* seized, and not yet released */
     gint64 sampled_cpu_ns;
-    gint64 turn_ns; /* when the turn began in which it was seized */
+    DhTurn turn;                        /* in which it was seized */
+    double call_share, fair_call_share; /* of its recent samples, how much is in system calls */
+    guint64 n_fair;
     gint64 held_ns; /* kept off the CPU by us */
   } ptrace;
 

@@ -38,7 +38,7 @@ dependencies = [
   dependency('libdeflate'),
   dependency('libelf'),
   dependency('libprotobuf-c'),
-  dependency('libsoup-3.0'),
+  dependency('libsoup-3.0', version: '>= 3.2'),
   dependency('libzstd'),
   dependency('sqlite3'),
   dependency('threads'),

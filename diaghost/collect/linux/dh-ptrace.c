@@ -162,8 +162,9 @@ admit_sample (DhTask *task, gboolean is_fair_sample, gboolean in_call, gint64 we
 {
   gboolean is_admitted = TRUE;
 
+  task->ptrace.n_fair += is_fair_sample;
   if (is_fair_sample)
-    move_average (&task->ptrace.fair_call_share, in_call, 1.0 / MIN (++task->ptrace.n_fair, SHARE_SAMPLES));
+    move_average (&task->ptrace.fair_call_share, in_call, 1.0 / MIN (task->ptrace.n_fair, SHARE_SAMPLES));
   else if (in_call && task->ptrace.call_share >= task->ptrace.fair_call_share && task->ptrace.n_fair > 0)
     in_call = is_admitted = FALSE;
   move_average (&task->ptrace.call_share, in_call, (double) weight_ns / SHARE_SPAN_NS);

@@ -37,7 +37,7 @@ static class Scenes
 
     static void Nothing() { }
 
-    // Every Keeper lives to the end. Every Victim grows old and is then freed by a background collection,
+    // Every Keeper lives to the end. Victims grow old and are then freed by a background collection,
     // while young collections move more Keepers about.
     static void Background()
     {
@@ -59,6 +59,7 @@ static class Scenes
                 Thread.Sleep(1);
             }
         }
+        GC.Collect(); // for the Victims that were still too young for a background collection
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]

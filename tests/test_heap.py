@@ -1,6 +1,7 @@
 """Snapshots and dumps of real programs, against what those are known to hold and what other tools find."""
 
 import json
+import os
 import random
 import re
 import shutil
@@ -11,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from support.client import Client, RpcError
-from support.dotnet import build_project, find_dotnet, install_tool
+from support.dotnet import build_project, find_dotnet, install_tool, older_dotnet
 from support.heap_program import heap_program
 from support.tools import DIAGHOST, PROGRAMS, require, run_cli, shared, wait_until
 
@@ -447,6 +448,30 @@ def test_snapshots_agree_with_dotnet_gcdump(host, tmp_path):
     assert own_types(theirs)["Order"] == [1007, 1000 * 32 + 7 * 40]
     printed = subprocess.run([tool, "report", gcdump], check=True, capture_output=True, text=True).stdout
     assert f"{sum(row['bytes'] for row in theirs):,}  GC Heap bytes" in printed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["6", "8"])
+def test_older_runtimes(tmp_path, version):
+    dotnet = older_dotnet(version)
+    with Client(DIAGHOST, tmp_path, env={**os.environ, "DOTNET_ROOT": str(dotnet.parent)}) as client:
+        with heap_program("zoo", dotnet=dotnet) as program:
+            session = attach(client, program, tools=["counters"])["session"]
+            client.call("heap/snapshot", session=session)
+            dump = client.call("heap/dump", session=session)["path"]
+        for snapshot in ("1", "dump"):
+            order = types_of(client, session, snapshot=snapshot)["Zoo.Shop+Order"]
+            assert (order["count"], order["retainedBytes"]) == (1000, 96000)
+            assert paths_of(client, session, snapshot=snapshot, type=order["id"])[0][-1] == "static Zoo.Shop.Retained"
+            assert paths_of(client, session, snapshot=snapshot, type="Stuck")[0][-1] == "finalizer queue"
+        assert fields_of(client, session, only_instance(client, session, "Sample"))["Where.Label"]["value"] == "here"
+        assert [row["value"] for row in client.rows(session, "heapStatics") if row["name"] == "Sold"] == ["43"]
+        assert not [
+            note
+            for note in client.call("heap/dominators", session=session, snapshot="dump")["notes"]
+            if "incomplete" in note
+        ]
+    os.unlink(dump)
 
 
 def test_the_library_comes_only_from_an_installed_dotnet(client, tmp_path):

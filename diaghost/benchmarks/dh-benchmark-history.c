@@ -8,6 +8,7 @@
 
 #include "diaghost/import/dh-input.h"
 #include "diaghost/session/dh-session-folder.h"
+#include "protocol/dh-json.h"
 
 #define VERSION 1
 #define LOCK_POLL_US 100000
@@ -66,13 +67,11 @@ read_document (const char *path, GError **error)
 {
   g_autoptr (DhInput) input = dh_input_open (path, NULL, error);
   g_autoptr (JsonNode) document = NULL;
-  g_autofree char *text = NULL;
   DhReader all;
 
   if (input == NULL || !dh_input_read (input, dh_input_get_size (input), &all, error))
     return NULL;
-  text = all.len > 0 ? g_strndup ((const char *) all.data, all.len) : NULL;
-  document = text != NULL ? json_from_string (text, NULL) : NULL;
+  document = all.len > 0 ? dh_json_parse ((const char *) all.data, all.len, NULL) : NULL;
   if (get_results (document) != NULL &&
       dh_manifest_get_number (json_node_get_object (document), "version", 0) == VERSION)
     return g_steal_pointer (&document);

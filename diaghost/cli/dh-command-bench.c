@@ -108,20 +108,11 @@ report_failures (JsonObject *reply)
   return failures != NULL && json_array_get_length (failures) > 0 ? DH_EXIT_ERROR : DH_EXIT_DONE;
 }
 
-static JsonObject *
-parse_object (GBytes *text)
-{
-  g_autoptr (JsonParser) parser = json_parser_new ();
-
-  json_parser_load_from_data (parser, g_bytes_get_data (text, NULL), g_bytes_get_size (text), NULL);
-  return json_node_dup_object (json_parser_get_root (parser));
-}
-
 /* The build's and the benchmarks' own output goes to stderr, which leaves stdout to the results. */
 static void
 forward_output (GBytes *text, gpointer data)
 {
-  g_autoptr (JsonObject) message = parse_object (text);
+  g_autoptr (JsonObject) message = dh_benchmark_parse_reply (text);
   g_auto (GStrv) lines = NULL;
 
   if (!g_str_has_suffix (get_text (message, "method"), "/output"))
@@ -169,7 +160,7 @@ perform (const Options *options, const char *method, GVariant *params, void (*pr
   DhDispatcher *listener = options->quiet ? NULL : dh_host_connect (host, forward_output, NULL, FALSE);
   g_autoptr (GError) error = NULL;
   g_autoptr (GBytes) text = dh_cli_call_text (host, method, params, &error);
-  g_autoptr (JsonObject) reply = text != NULL ? parse_object (text) : NULL;
+  g_autoptr (JsonObject) reply = text != NULL ? dh_benchmark_parse_reply (text) : NULL;
 
   if (listener != NULL)
     dh_host_disconnect (host, listener);

@@ -37,15 +37,13 @@ extern const DhCommand dh_command_heap;
 static const char *
 get_text (JsonObject *object, const char *member)
 {
-  const char *text = json_object_get_string_member_with_default (object, member, "");
-
-  return text != NULL ? text : "";
+  return dh_manifest_get_text (object, member, "");
 }
 
 static double
 get_number (JsonObject *object, const char *member)
 {
-  return json_object_get_double_member_with_default (object, member, 0);
+  return dh_manifest_get_number (object, member, 0);
 }
 
 typedef enum

@@ -67,13 +67,11 @@ dh_benchmark_write_lenses (DhHost *host, const char *path, const char *text, DhJ
 static void
 show_results (DhHost *host, GBytes *reply)
 {
-  g_autoptr (JsonParser) parser = json_parser_new ();
+  g_autoptr (JsonObject) parsed = dh_benchmark_parse_reply (reply);
   g_autoptr (GString) message = g_string_new (NULL);
   g_autoptr (DhJson) params = dh_json_new ();
-  JsonArray *results;
+  JsonArray *results = json_object_get_array_member (parsed, "results");
 
-  json_parser_load_from_data (parser, g_bytes_get_data (reply, NULL), g_bytes_get_size (reply), NULL);
-  results = json_object_get_array_member (json_node_get_object (json_parser_get_root (parser)), "results");
   for (guint i = 0; i < MIN (json_array_get_length (results), MAX_RESULTS_SHOWN); i++)
     {
       JsonObject *result = json_array_get_object_element (results, i);

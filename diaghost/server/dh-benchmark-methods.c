@@ -20,6 +20,14 @@ dh_benchmark_require_root (DhCall *call, GError **error)
   return root;
 }
 
+JsonObject *
+dh_benchmark_parse_reply (GBytes *text)
+{
+  g_autoptr (JsonNode) root = dh_json_parse (g_bytes_get_data (text, NULL), g_bytes_get_size (text), NULL);
+
+  return json_node_dup_object (root);
+}
+
 static gboolean
 ends_with_part (const char *name, const char *end)
 {

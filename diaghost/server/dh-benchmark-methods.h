@@ -16,6 +16,9 @@ gboolean dh_benchmark_matches (const char *id, const char *wanted);
 /* Such as "+12.0 %, beyond the error", for a result as the protocol gives it; "" for a first run. */
 char *dh_benchmark_describe_change (JsonObject *result);
 
+/* A reply or a message of our own. */
+JsonObject *dh_benchmark_parse_reply (GBytes *text);
+
 /* Writes an empty LSP `range`. */
 void dh_benchmark_write_range (DhJson *json, guint line, guint character);
 

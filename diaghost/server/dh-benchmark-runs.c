@@ -304,12 +304,8 @@ static JsonObject *
 invoke (DhCall *call, const char *method, GVariant *params, GError **error)
 {
   g_autoptr (GBytes) text = dh_host_invoke (call->context, method, params, NULL, error);
-  g_autoptr (JsonParser) parser = json_parser_new ();
 
-  if (text == NULL ||
-      !json_parser_load_from_data (parser, g_bytes_get_data (text, NULL), g_bytes_get_size (text), error))
-    return NULL;
-  return json_node_dup_object (json_parser_get_root (parser));
+  return text != NULL ? dh_benchmark_parse_reply (text) : NULL;
 }
 
 static GVariant *

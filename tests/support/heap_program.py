@@ -4,9 +4,10 @@ import os
 import signal
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Dict, Iterator, Optional
 
-from support.dotnet import build_project, find_dotnet
+from support.dotnet import build_project, compile_program, find_dotnet
 from support.tools import PROGRAMS
 
 
@@ -26,12 +27,17 @@ class HeapProgram:
 
 
 @contextmanager
-def heap_program(*args: object, env: Optional[Dict[str, str]] = None) -> Iterator[HeapProgram]:
-    command = [find_dotnet(), build_project(PROGRAMS / "heap") / "out/heap.dll", *map(str, args)]
+def heap_program(*args: object, env: Optional[Dict[str, str]] = None,
+                 dotnet: Optional[Path] = None) -> Iterator[HeapProgram]:
+    """`dotnet` is another installation to run it on."""
+    source = PROGRAMS / "heap"
+    assembly = compile_program(source / "Program.cs", dotnet) if dotnet else build_project(source) / "out/heap.dll"
+    command = [dotnet or find_dotnet(), assembly, *map(str, args)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env={**os.environ, **(env or {})}) as process:
         try:
             program = HeapProgram(process)
             program.wait_for("ready")
             yield program
         finally:
-            process.terminate()
+            # Older runtimes wait for the finalizer that this program blocks.
+            process.send_signal(signal.SIGKILL if dotnet else signal.SIGTERM)

@@ -140,7 +140,16 @@ add_static (DhDacTypes *self, const Type *owner, const DhDacField *field, const 
   guint64 primitives = 0, references = 0, base;
   DhDacThread thread_data = { 0 };
 
-  if (thread == 0)
+  if (self->dac->statics == NULL)
+    {
+      DhDacModuleStatics module = { 0 };
+
+      if (thread == 0 && !owner->data.has_own_statics)
+        DH_COM_CALL (self->dac->sos, DH_SOS_MODULE_STATICS, owner->data.module, DH_OUT (&module));
+      primitives = module.primitives;
+      references = module.references;
+    }
+  else if (thread == 0)
     DH_COM_CALL (self->dac->statics, DH_STATICS_BASE, owner->method_table, DH_OUT (&primitives),
                  DH_OUT (&references));
   else if (DH_COM_CALL (self->dac->sos, DH_SOS_THREAD, thread, DH_OUT (&thread_data)) &&
@@ -164,8 +173,7 @@ add_field (DhDacTypes *self, const Type *owner, const DhDacField *field, GVarian
   dh_dac_types_add (self, field->type, 0);
   if (!field->is_static && !field->is_thread_static)
     g_variant_builder_add (fields, DH_DUMP_FIELD, name, field->kind, field->type, field->offset);
-  else if (self->dac->statics == NULL ||
-           (get_field_cell (module, field, FIELD_FLAGS_COLUMN) & FIELD_IS_IN_IMAGE))
+  else if (get_field_cell (module, field, FIELD_FLAGS_COLUMN) & FIELD_IS_IN_IMAGE)
     return;
   else if (!field->is_thread_static)
     add_static (self, owner, field, name, 0);

@@ -53,6 +53,7 @@ enum
   DH_SOS_SERVER_HEAP = 48,
   DH_SOS_WORKSTATION_HEAP = 49,
   DH_SOS_SEGMENT = 50,
+  DH_SOS_MODULE_STATICS = 57,
   DH_SOS_HANDLES = 61,
   DH_SOS_STACK_REFERENCES = 79,
 
@@ -114,9 +115,17 @@ typedef struct
   guint32 base_size;
   guint32 component_size;
   guint32 token;
-  guint32 unused[3];
+  guint32 unused[2];
+  gint32 has_own_statics; /* before .NET 9, only generic types do; the others' are their module's */
   gint32 has_references;
 } DhDacType;
+
+typedef struct
+{
+  guint64 unused[4];
+  guint64 references;
+  guint64 primitives;
+} DhDacModuleStatics;
 
 typedef struct
 {

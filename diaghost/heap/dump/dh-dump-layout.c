@@ -292,7 +292,7 @@ add_notes (Walk *self)
                                            self->n_unread_bytes));
   if (self->dac.statics == NULL)
     g_variant_builder_add (self->notes, "s",
-                           "Statics show as handles, because the runtime is older than .NET 9.");
+                           "Thread statics and the statics of generic classes have no names before .NET 9.");
 }
 
 GVariant *

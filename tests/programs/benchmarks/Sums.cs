@@ -4,7 +4,7 @@ namespace Demo;
 
 // Short iterations keep the tests quick.
 [IterationTime(20)]
-[IterationCount(30)]
+[IterationCount(60)]
 public class Sums
 {
     static long sink;

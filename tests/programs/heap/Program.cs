@@ -4,8 +4,12 @@
 //   heap zoo         one of everything that a heap can show
 //   heap list N      a linked list of N objects
 //   heap shop N      N objects in dictionaries, lists and strings, with references across them
+using System;
+using System.Collections.Generic;
+using System.Linq;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
+using System.Threading;
 
 namespace Zoo;
 

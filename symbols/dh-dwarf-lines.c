@@ -57,7 +57,15 @@ typedef struct
 {
   const char *name;
   guint64 folder;
+  const char *path; /* of a file; NULL until it is first asked for */
 } Entry;
+
+struct _DhDwarfFiles
+{
+  GArray *folders, *files;
+  const char *base;
+  GStringChunk *strings;
+};
 
 /* Before DWARF 5, a list ends with an empty name, and counts from 1. */
 static GArray *
@@ -157,36 +165,53 @@ keep_path (GStringChunk *strings, const char *base, const char *folder, const ch
   return g_string_chunk_insert_const (strings, valid);
 }
 
-GPtrArray *
-dh_dwarf_lines_read_files (DhLibdwarf *library, guint64 offset, const char *folder, GStringChunk *strings)
+DhDwarfFiles *
+dh_dwarf_files_new (DhLibdwarf *library, guint64 offset, const char *folder, GStringChunk *strings)
 {
-  g_autoptr (GArray) folders = NULL, files = NULL;
-  GPtrArray *paths = g_ptr_array_new ();
+  DhDwarfFiles *self;
   Header header;
 
   if (!read_header (library, offset, &header))
-    return paths;
+    return NULL;
 
-  folders = header.version >= 5 ? read_entries (library, &header) : read_old_entries (&header, FALSE);
-  files = header.version >= 5 ? read_entries (library, &header) : read_old_entries (&header, TRUE);
-  if (folder[0] == '\0' && folders->len > 0)
-    folder = g_array_index (folders, Entry, 0).name ?: "";
+  self = g_new (DhDwarfFiles, 1);
+  self->folders = header.version >= 5 ? read_entries (library, &header) : read_old_entries (&header, FALSE);
+  self->files = header.version >= 5 ? read_entries (library, &header) : read_old_entries (&header, TRUE);
+  self->base = folder;
+  self->strings = strings;
+  if (folder[0] == '\0' && self->folders->len > 0)
+    self->base = g_array_index (self->folders, Entry, 0).name ?: "";
+  return self;
+}
+
+void
+dh_dwarf_files_free (DhDwarfFiles *self)
+{
+  if (self == NULL)
+    return;
+  g_array_unref (self->folders);
+  g_array_unref (self->files);
+  g_free (self);
+}
+
+const char *
+dh_dwarf_files_get (DhDwarfFiles *self, guint64 index)
+{
+  const char *within = NULL;
+  Entry *file;
+
+  if (self == NULL || index >= self->files->len)
+    return NULL;
+  file = &g_array_index (self->files, Entry, index);
+  if (file->path != NULL || file->name == NULL || file->name[0] == '\0')
+    return file->path;
 
   /* Folder 0 is the unit's own. GCC lists it again, which shows if it is relative. */
-  for (guint i = 0; i < files->len; i++)
-    {
-      const Entry *file = &g_array_index (files, Entry, i);
-      const char *within = file->folder > 0 && file->folder < folders->len
-                               ? g_array_index (folders, Entry, file->folder).name
-                               : NULL;
-
-      g_ptr_array_add (paths, file->name == NULL || file->name[0] == '\0'
-                                  ? NULL
-                                  : keep_path (strings, folder,
-                                               within != NULL && strcmp (within, folder) != 0 ? within : "",
-                                               file->name));
-    }
-  return paths;
+  if (file->folder > 0 && file->folder < self->folders->len)
+    within = g_array_index (self->folders, Entry, file->folder).name;
+  return file->path =
+             keep_path (self->strings, self->base,
+                        within != NULL && strcmp (within, self->base) != 0 ? within : "", file->name);
 }
 
 /* Rows */

@@ -13,7 +13,13 @@ void dh_dwarf_lines_free (DhDwarfLines *self);
 
 gboolean dh_dwarf_lines_lookup (DhDwarfLines *self, guint64 address, guint *out_file, guint *out_line);
 
-/* The paths of the table's files by their numbers, or NULL where there is none, kept in `strings`.
- * `folder` is the one that the unit was compiled in. */
-GPtrArray *dh_dwarf_lines_read_files (DhLibdwarf *library, guint64 offset, const char *folder,
-                                      GStringChunk *strings);
+/* The files that a line table lists, or NULL, which the other two accept. `folder` is the unit's own and must
+ * outlive them. Paths are kept in `strings`. */
+typedef struct _DhDwarfFiles DhDwarfFiles;
+
+DhDwarfFiles *dh_dwarf_files_new (DhLibdwarf *library, guint64 offset, const char *folder,
+                                  GStringChunk *strings);
+void dh_dwarf_files_free (DhDwarfFiles *self);
+
+/* The path with that number, or NULL. Most are never asked for, so each is made on first use. */
+const char *dh_dwarf_files_get (DhDwarfFiles *self, guint64 index);

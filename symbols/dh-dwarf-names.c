@@ -2,7 +2,6 @@
 
 #include "symbols/dh-bisect.h"
 #include "symbols/dh-demangle.h"
-#include "symbols/dh-dwarf-lines.h"
 
 #define MAX_REFERENCES 32
 #define MAX_SCOPES 64
@@ -21,7 +20,7 @@ struct _DhDwarfNames
 {
   DhLibdwarf *library, *shared;
   GHashTable *names;    /* Reference to Name */
-  GHashTable *files;    /* a unit's Reference to a GPtrArray of paths */
+  GHashTable *files;    /* a unit's Reference to its DhDwarfFiles */
   GHashTable *children; /* Reference to a sorted GArray of its children's offsets */
   GStringChunk *strings;
 };
@@ -90,7 +89,7 @@ dh_dwarf_names_new (DhLibdwarf *library, DhLibdwarf *shared)
   self->shared = shared;
   self->names = g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, g_free);
   self->files =
-      g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, (GDestroyNotify) g_ptr_array_unref);
+      g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, (GDestroyNotify) dh_dwarf_files_free);
   self->children =
       g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, (GDestroyNotify) g_array_unref);
   self->strings = g_string_chunk_new (1 << 14);
@@ -231,21 +230,19 @@ keep (DhDwarfNames *self, const char *name)
   return g_string_chunk_insert_const (self->strings, valid);
 }
 
-GPtrArray *
+DhDwarfFiles *
 dh_dwarf_names_get_files (DhDwarfNames *self, guint64 unit_offset)
 {
-  GPtrArray *files = g_hash_table_lookup (self->files, &unit_offset);
+  gpointer files = NULL;
   dh_auto_die die = NULL;
   guint64 lines;
 
-  if (files != NULL)
+  if (g_hash_table_lookup_extended (self->files, &unit_offset, NULL, &files))
     return files;
 
   if ((die = open_entry (self, unit_offset)) != NULL && dh_die_get_number (die, DW_AT_stmt_list, &lines))
-    files = dh_dwarf_lines_read_files (library_of (self, unit_offset), lines,
-                                       dh_die_get_string (die, DW_AT_comp_dir) ?: "", self->strings);
-  else
-    files = g_ptr_array_new ();
+    files = dh_dwarf_files_new (library_of (self, unit_offset), lines,
+                                dh_die_get_string (die, DW_AT_comp_dir) ?: "", self->strings);
   g_hash_table_insert (self->files, g_memdup2 (&unit_offset, sizeof unit_offset), files);
   return files;
 }
@@ -253,13 +250,11 @@ dh_dwarf_names_get_files (DhDwarfNames *self, guint64 unit_offset)
 static const char *
 read_declared_file (DhDwarfNames *self, Dwarf_Die die, Reference reference)
 {
-  GPtrArray *files;
   guint64 index;
 
   if (!dh_die_get_number (die, DW_AT_decl_file, &index))
     return NULL;
-  files = dh_dwarf_names_get_files (self, unit_of (die, reference));
-  return index < files->len ? g_ptr_array_index (files, index) : NULL;
+  return dh_dwarf_files_get (dh_dwarf_names_get_files (self, unit_of (die, reference)), index);
 }
 
 /* What an entry does not say, its origin or its declaration does. So all copies of a function agree. */

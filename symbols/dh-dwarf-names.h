@@ -2,6 +2,7 @@
  * origin and declaration. */
 #pragma once
 
+#include "symbols/dh-dwarf-lines.h"
 #include "symbols/dh-libdwarf.h"
 #include "symbols/dh-place.h"
 
@@ -15,8 +16,8 @@ void dh_dwarf_names_free (DhDwarfNames *self);
  * name gets the names of its scopes. */
 void dh_dwarf_names_fill (DhDwarfNames *self, Dwarf_Off offset, gboolean qualify, DhSourcePlace *place);
 
-/* The paths of a unit's source files, by its own numbering; some may be NULL. The array is `self`'s. */
-GPtrArray *dh_dwarf_names_get_files (DhDwarfNames *self, guint64 unit_offset);
+/* A unit's source files, which stay `self`'s, or NULL. */
+DhDwarfFiles *dh_dwarf_names_get_files (DhDwarfNames *self, guint64 unit_offset);
 
 /* The value of an attribute that is a constant or an offset. */
 gboolean dh_die_get_number (Dwarf_Die die, Dwarf_Half name, guint64 *out_value);

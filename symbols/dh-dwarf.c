@@ -39,7 +39,7 @@ typedef struct
 
   /* NULL until it is first asked for. */
   DhDwarfLines *lines;
-  GPtrArray *files; /* by the unit's own numbering */
+  DhDwarfFiles *files; /* by the unit's own numbering */
   GArray *functions, *function_ranges;
   gboolean has_nested_functions_indexed;
 } Unit;
@@ -415,7 +415,7 @@ dh_dwarf_free (DhDwarf *self)
 static DhSourcePlace
 make_place (const Unit *unit, guint file, guint line)
 {
-  const char *path = file < unit->files->len ? g_ptr_array_index (unit->files, file) : NULL;
+  const char *path = dh_dwarf_files_get (unit->files, file);
 
   return (DhSourcePlace){ .file = path, .line = path != NULL ? line : 0 };
 }

@@ -76,6 +76,26 @@ def test_a_file_larger_than_the_window(host, load, format):
     assert all(row["self"] == expected[row["name"]] for row in rows)
 
 
+def long_cpuprofile(names, n_samples):
+    nodes = [{"id": i + 1, "callFrame": {"functionName": name}} for i, name in enumerate(names)]
+    return json.dumps({"nodes": nodes, "timeDeltas": [1 + i % 7 for i in range(n_samples)],
+                       "samples": [1 + i * len(names) // n_samples for i in range(n_samples)]}).encode()
+
+
+def test_long_names_and_many_segments(host, load):
+    names, n_each = ["plain" * 40_000, 'é"\\' * 20_000], 7 * 60_000
+    summary = load(long_cpuprofile(names, 2 * n_each))
+    assert self_weights(host, summary) == dict.fromkeys(names, n_each)
+    assert self_weights(host, summary, metric="wall") == dict.fromkeys(names, n_each * 4000)
+
+
+def test_damage_far_into_a_file_is_located(load):
+    data = long_cpuprofile(["work"], 300_000)
+    at = data.index(b",", 700_000)
+    with pytest.raises(RpcError, match=f"damaged near byte {at + 1} "):
+        load(data[:at] + b":" + data[at + 1:])
+
+
 @pytest.mark.parametrize("content", [b"Dear reader,\nthis is chapter 1\nof no profile.\n", b'{"nodes": [1]}',
                                      b"[1, 2]", b"\n\n\n", b"a,b\n1,2\n", bytes(range(256)) * 4])
 def test_other_files_are_refused_with_the_list(load, content):

@@ -231,11 +231,10 @@ count_rows (const Table *table)
   return n_rows;
 }
 
-/* NAN for whatever is absent, so one lookup can feed the next. */
 static inline double
-get_cell (const Table *table, ColumnId column, double row)
+get_cell_at (const Table *table, ColumnId column, gsize index)
 {
-  gsize index = row >= 0 && row < G_MAXUINT32 ? (gsize) row : G_MAXSIZE, cell;
+  gsize cell;
 
   if (index < table->columns[column].len)
     return DH_ITEM (table->columns[column], double, index);
@@ -243,6 +242,13 @@ get_cell (const Table *table, ColumnId column, double row)
     return NAN;
   cell = (index > 0 ? DH_ITEM (table->row_ends, gsize, index - 1) : 0) + table->positions[column] - 1;
   return cell < DH_ITEM (table->row_ends, gsize, index) ? DH_ITEM (table->cells, double, cell) : NAN;
+}
+
+/* NAN for whatever is absent, so one lookup can feed the next. */
+static inline double
+get_cell (const Table *table, ColumnId column, double row)
+{
+  return row >= 0 && row < G_MAXUINT32 ? get_cell_at (table, column, (guint32) row) : NAN;
 }
 
 static const char *
@@ -363,15 +369,22 @@ typedef struct
   double shift_ms;
 } Track;
 
-/* `time_ms` is the previous row's, for tables that hold differences. */
-static DhSample
+/* Some tables hold differences. */
+static inline double
+read_time (const Table *table, gsize row, double previous_ms)
+{
+  double delta_ms = get_cell_at (table, COLUMN_timeDeltas, row);
+
+  return isnan (delta_ms) ? get_cell_at (table, COLUMN_time, row) : previous_ms + delta_ms;
+}
+
+/* `time_ms` is the previous row's. */
+static inline DhSample
 read_sample (const Track *track, const Table *table, gsize row, double *time_ms)
 {
-  double stack = get_cell (table, COLUMN_stack, (double) row),
-         weight = get_cell (table, COLUMN_weight, (double) row);
-  double delta_ms = get_cell (table, COLUMN_timeDeltas, (double) row);
+  double stack = get_cell_at (table, COLUMN_stack, row), weight = get_cell_at (table, COLUMN_weight, row);
 
-  *time_ms = isnan (delta_ms) ? get_cell (table, COLUMN_time, (double) row) : *time_ms + delta_ms;
+  *time_ms = read_time (table, row, *time_ms);
   return (DhSample){
     .time_ns = dh_to_ns ((*time_ms + track->shift_ms) * 1e6),
     .thread = track->id,
@@ -404,7 +417,7 @@ add_samples (Firefox *self, const Track *track)
       sample.weight *= track->process->interval_ms * 1e6;
       if (is_count && sample.weight > 0)
         dh_metric_sink_add (&wall, &sample);
-      sample.weight = get_cell (table, COLUMN_threadCPUDelta, (double) i) * cpu_factor;
+      sample.weight = get_cell_at (table, COLUMN_threadCPUDelta, i) * cpu_factor;
       if (has_cpu && sample.weight > 0)
         dh_metric_sink_add (&cpu, &sample);
     }
@@ -466,7 +479,8 @@ get_process_shift (const Firefox *self, const Thread *thread)
 static void
 find_sampled_range (const Firefox *self, double *out_first_ms, double *out_last_ms)
 {
-  *out_first_ms = *out_last_ms = NAN;
+  double first_ms = INFINITY, last_ms = -INFINITY;
+
   for (gsize t = 0; t < self->threads.len; t++)
     {
       const Thread *thread = &DH_ITEM (self->threads, Thread, t);
@@ -475,11 +489,13 @@ find_sampled_range (const Firefox *self, double *out_first_ms, double *out_last_
 
       for (gsize i = 0, n_rows = count_rows (samples); i < n_rows; i++)
         {
-          read_sample (&(Track){ 0 }, samples, i, &time_ms);
-          *out_first_ms = fmin (*out_first_ms, time_ms + shift_ms);
-          *out_last_ms = fmax (*out_last_ms, time_ms + shift_ms);
+          time_ms = read_time (samples, i, time_ms);
+          first_ms = time_ms + shift_ms < first_ms ? time_ms + shift_ms : first_ms;
+          last_ms = time_ms + shift_ms > last_ms ? time_ms + shift_ms : last_ms;
         }
     }
+  *out_first_ms = first_ms <= last_ms ? first_ms : NAN;
+  *out_last_ms = first_ms <= last_ms ? last_ms : NAN;
 }
 
 static void

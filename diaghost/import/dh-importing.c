@@ -1,9 +1,9 @@
 #include "diaghost/import/dh-importing.h"
 
-#include <math.h>
-
 /* A timeline has about this many buckets. */
 #define PIECES_PER_TRACE 500
+
+#define N_UNSHRUNK_SEGMENTS 8
 
 gboolean
 dh_hand_over_file (const char *path, DhLoadFunc load, DhBuilder *builder, const DhHandover *handover,
@@ -24,6 +24,31 @@ dh_ensure_metric (DhBuilder *builder, const char *id, const char *unit)
   return is_live ? dh_builder_live_metric (builder, id, unit) : dh_builder_metric (builder, id, unit);
 }
 
+static void
+pack_segment (gpointer segment, gpointer unused)
+{
+  dh_segment_pack (segment);
+  dh_segment_unref (segment);
+}
+
+static gpointer
+start_packer (gpointer unused)
+{
+  return g_thread_pool_new (pack_segment, NULL, 1, FALSE, NULL);
+}
+
+/* Another thread packs the newest segment, and is mostly done when its columns are dropped. */
+static void
+shrink_behind (GPtrArray *segments)
+{
+  static GOnce packer = G_ONCE_INIT;
+
+  g_thread_pool_push (g_once (&packer, start_packer, NULL),
+                      dh_segment_ref (segments->pdata[segments->len - 1]), NULL);
+  if (segments->len > N_UNSHRUNK_SEGMENTS)
+    dh_segment_shrink (segments->pdata[segments->len - 1 - N_UNSHRUNK_SEGMENTS]);
+}
+
 void
 dh_metric_sink_add (DhMetricSink *self, const DhSample *sample)
 {
@@ -39,7 +64,7 @@ dh_metric_sink_add (DhMetricSink *self, const DhSample *sample)
   n_sealed = self->table->segments->len;
   dh_builder_add_sample (self->builder, self->table, sample);
   if (G_UNLIKELY (self->table->segments->len > n_sealed) && self->is_spare)
-    dh_segment_shrink (self->table->segments->pdata[n_sealed]);
+    shrink_behind (self->table->segments);
 }
 
 void
@@ -101,19 +126,6 @@ dh_name_bare_metric (const char *unit)
   if (g_str_equal (unit, "nanoseconds"))
     return "time";
   return g_str_equal (unit, "count") ? "samples" : unit;
-}
-
-gint64
-dh_to_ns (double ns)
-{
-  /* Three such times can be added without overflow. */
-  return isnan (ns) ? 0 : (gint64) (CLAMP (ns, -2.3e18, 2.3e18) + (ns < 0 ? -0.5 : 0.5));
-}
-
-guint32
-dh_to_u32 (double value)
-{
-  return value > 0 ? (guint32) MIN (value, G_MAXUINT32) : 0;
 }
 
 guint32

@@ -1,6 +1,8 @@
 /* What the importers of other tools' profiles share. */
 #pragma once
 
+#include <math.h>
+
 #include "diaghost/import/dh-format.h"
 
 /* How a file joins a recording that drove the profiler which wrote it. The file's stacks and rows go into the
@@ -53,8 +55,18 @@ const char *dh_convert_unit (const char *unit, double *out_factor);
 const char *dh_name_bare_metric (const char *unit);
 
 /* Any number from a file as a time or an id. What does not fit is cut, and NAN is 0. */
-gint64 dh_to_ns (double ns);
-guint32 dh_to_u32 (double value);
+static inline gint64
+dh_to_ns (double ns)
+{
+  /* Three such times can be added without overflow. */
+  return isnan (ns) ? 0 : (gint64) (CLAMP (ns, -2.3e18, 2.3e18) + (ns < 0 ? -0.5 : 0.5));
+}
+
+static inline guint32
+dh_to_u32 (double value)
+{
+  return value > 0 ? (guint32) MIN (value, G_MAXUINT32) : 0;
+}
 
 /* The file at a path or a URL; 0 for "". */
 guint32 dh_file_for_url (DhBuilder *builder, const char *url);

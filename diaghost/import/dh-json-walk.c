@@ -4,6 +4,7 @@
 #include <yajl/yajl_parse.h>
 
 #include "diaghost/import/dh-importing.h"
+#include "diaghost/import/dh-json-tokens.h"
 
 typedef struct
 {
@@ -24,7 +25,6 @@ typedef struct
 typedef struct
 {
   DhJsonWalk *walk;
-  yajl_handle parser;
   const DhJsonRule *roots;
   DhArray levels; /* the first is outside the document */
   Level *top;
@@ -32,7 +32,7 @@ typedef struct
   gsize skipped_depth;
   GString *scratch;
   Recent recent[N_RECENT];
-  DhReader piece;
+  const DhJsonPiece *piece;
   gssize kept_from; /* where in the piece the kept object's source goes on, or -1 */
 } Walker;
 
@@ -104,15 +104,13 @@ intern_field (Walker *self, const char *text, gsize len)
   return recent->text;
 }
 
-/* Every scalar comes here as text; null is "". */
-static int
-on_scalar (void *data, const char *text, size_t len)
+static inline void
+on_scalar (Walker *self, const char *text, gsize len)
 {
-  Walker *self = data;
   const Level *top = self->top;
 
   if (self->skipped_depth > 0)
-    return TRUE;
+    return;
   if (top->list != NULL && top->rule->kind == DH_JSON_NUMBERS)
     DH_PUSH (*top->list, double) = parse_number (self, text, len);
   else if (top->list != NULL)
@@ -121,53 +119,32 @@ on_scalar (void *data, const char *text, size_t len)
     G_STRUCT_MEMBER (double, top->fields, self->next->offset) = parse_number (self, text, len);
   else if (self->next != NULL && self->next->kind == DH_JSON_TEXT)
     G_STRUCT_MEMBER (guint32, top->fields, self->next->offset) = intern_field (self, text, len);
-  return TRUE;
-}
-
-static int
-on_null (void *data)
-{
-  return on_scalar (data, "", 0);
-}
-
-static int
-on_boolean (void *data, int value)
-{
-  return on_scalar (data, value ? "1" : "0", 1);
-}
-
-static int
-on_string (void *data, const unsigned char *text, size_t len)
-{
-  return on_scalar (data, (const char *) text, len);
 }
 
 static inline gboolean
-is_key (const char *wanted, const unsigned char *key, gsize len)
+is_key (const char *wanted, const char *key, gsize len)
 {
   gsize i = 0;
 
-  while (i < len && wanted[i] != '\0' && wanted[i] == (char) key[i])
+  while (i < len && wanted[i] != '\0' && wanted[i] == key[i])
     i++;
   return i == len && wanted[i] == '\0';
 }
 
-static int
-on_key (void *data, const unsigned char *key, size_t len)
+static void
+on_key (Walker *self, const char *key, gsize len)
 {
-  Walker *self = data;
   const DhJsonRule *rule;
 
   if (self->skipped_depth > 0)
-    return TRUE;
+    return;
   rule = self->top->rule->inner;
   if (self->top->rule->kind == DH_JSON_MAP)
-    self->walk->map_key = intern (self, (const char *) key, len);
+    self->walk->map_key = intern (self, key, len);
   else
     while (rule->key != NULL && !is_key (rule->key, key, len))
       rule++;
   self->next = rule->key != NULL ? rule : NULL;
-  return TRUE;
 }
 
 static gboolean
@@ -186,8 +163,8 @@ expect_item (Walker *self)
   self->next = rule != NULL && rule->kind == DH_JSON_ARRAY ? rule->inner : NULL;
 }
 
-static int
-open_container (Walker *self, gboolean is_object)
+static void
+open_container (Walker *self, gboolean is_object, gsize position)
 {
   const DhJsonRule *rule = self->next;
   guint8 *fields = self->top->fields;
@@ -198,9 +175,9 @@ open_container (Walker *self, gboolean is_object)
   if (self->skipped_depth > 0 || rule == NULL || !fits (rule, is_object))
     {
       if (self->top->list != NULL)
-        on_null (self);
+        on_scalar (self, "", 0);
       self->skipped_depth++;
-      return TRUE;
+      return;
     }
 
   self->top = dh_array_extend (&self->levels, 1);
@@ -211,23 +188,10 @@ open_container (Walker *self, gboolean is_object)
       self->top->list->item_size = rule->kind == DH_JSON_NUMBERS ? sizeof (double) : sizeof (guint32);
     }
   else if (rule->kind == DH_JSON_KEPT_OBJECT)
-    self->kept_from = yajl_get_bytes_consumed (self->parser) - 1;
+    self->kept_from = position;
   if (rule->begin != NULL)
     rule->begin (self->top->fields);
   expect_item (self);
-  return TRUE;
-}
-
-static int
-on_object (void *data)
-{
-  return open_container (data, TRUE);
-}
-
-static int
-on_array (void *data)
-{
-  return open_container (data, FALSE);
 }
 
 static void
@@ -235,23 +199,22 @@ keep_until (Walker *self, gsize end)
 {
   gsize len = end - self->kept_from;
 
-  memcpy (dh_array_extend (&self->walk->kept, len), self->piece.data + self->kept_from, len);
+  memcpy (dh_array_extend (&self->walk->kept, len), (char *) self->piece->source.data + self->kept_from, len);
 }
 
-static int
-on_close (void *data)
+static void
+close_container (Walker *self, gsize position)
 {
-  Walker *self = data;
   const Level *closed = self->top;
 
   if (self->skipped_depth > 0)
     {
       self->skipped_depth--;
-      return TRUE;
+      return;
     }
   if (closed->rule->kind == DH_JSON_KEPT_OBJECT)
     {
-      keep_until (self, yajl_get_bytes_consumed (self->parser));
+      keep_until (self, position + 1);
       self->kept_from = -1;
     }
   if (closed->rule->end != NULL)
@@ -259,49 +222,35 @@ on_close (void *data)
   self->top--;
   self->levels.len--;
   expect_item (self);
-  return TRUE;
 }
 
-static gboolean
-fail_syntax (Walker *self, DhInput *input, GError **error)
+static void
+walk_piece (const DhJsonPiece *piece, gpointer data)
 {
-  guint64 offset = dh_input_tell (input) - self->piece.len + yajl_get_bytes_consumed (self->parser);
-  unsigned char *reason = yajl_get_error (self->parser, FALSE, NULL, 0);
-  /* Writers that stream often leave a comma before the last bracket. */
-  gboolean at_end = offset + 4 >= dh_input_get_size (input);
+  Walker *self = data;
+  const DhJsonToken *token = piece->tokens.data;
 
-  dh_fail (error, at_end ? DH_ERROR_TRUNCATED : DH_ERROR_BAD_FILE,
-           "The JSON is damaged near byte %" G_GUINT64_FORMAT " (%s); save or copy the profile again.",
-           offset, g_strchomp ((char *) reason));
-  yajl_free_error (self->parser, reason);
-  return FALSE;
-}
+  self->piece = piece;
+  for (gsize n_left = piece->tokens.len; n_left > 0; n_left--, token++)
+    if (token->kind == DH_JSON_TOKEN_SCALAR)
+      on_scalar (self, dh_json_token_text (token, piece), token->len);
+    else if (token->kind == DH_JSON_TOKEN_KEY)
+      on_key (self, dh_json_token_text (token, piece), token->len);
+    else if (token->kind == DH_JSON_TOKEN_CLOSE)
+      close_container (self, token->start);
+    else
+      open_container (self, token->kind == DH_JSON_TOKEN_OBJECT, token->start);
 
-static gboolean
-parse_all (Walker *self, DhInput *input, GError **error)
-{
-  while (dh_input_read_some (input, &self->piece, error))
+  if (self->kept_from >= 0 && piece->error == NULL)
     {
-      if (self->piece.len == 0)
-        return yajl_complete_parse (self->parser) == yajl_status_ok ||
-               dh_fail (error, DH_ERROR_TRUNCATED,
-                        "The JSON ends before the profile does; save or copy the profile again.");
-      if (yajl_parse (self->parser, self->piece.data, self->piece.len) != yajl_status_ok)
-        return fail_syntax (self, input, error);
-      if (self->kept_from >= 0)
-        {
-          keep_until (self, self->piece.len);
-          self->kept_from = 0;
-        }
+      keep_until (self, piece->source.len);
+      self->kept_from = 0;
     }
-  return FALSE;
 }
 
 gboolean
 dh_json_walk_run (DhJsonWalk *self, DhInput *input, const DhJsonRule *roots, gpointer fields, GError **error)
 {
-  static const yajl_callbacks callbacks = { on_null,   on_boolean, NULL,     NULL,     on_scalar, on_string,
-                                            on_object, on_key,     on_close, on_array, on_close };
   g_autoptr (GString) scratch = g_string_new (NULL);
   Walker walker = { self, .roots = roots, .levels = DH_ARRAY_OF (Level), .scratch = scratch,
                     .kept_from = -1 };
@@ -309,12 +258,9 @@ dh_json_walk_run (DhJsonWalk *self, DhInput *input, const DhJsonRule *roots, gpo
 
   walker.top = dh_array_extend (&walker.levels, 1);
   *walker.top = (Level){ .fields = fields };
-  walker.parser = yajl_alloc (&callbacks, NULL, &walker);
-  yajl_config (walker.parser, yajl_dont_validate_strings, TRUE);
-  ok = parse_all (&walker, input, error);
+  ok = dh_json_tokenize (input, walk_piece, &walker, error);
   self->open_depth = MIN (walker.levels.len - 1 + walker.skipped_depth, G_MAXUINT);
   dh_array_clear (&walker.levels);
-  yajl_free (walker.parser);
   return ok;
 }
 

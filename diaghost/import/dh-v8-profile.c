@@ -20,6 +20,16 @@ typedef struct
   guint32 first;  /* that stack, or else the first of its slots */
 } Deck;
 
+/* Many nodes are calls of one function. */
+#define N_RECENT_FUNCTIONS 16384
+
+typedef struct
+{
+  guint32 name, url, line, column;
+  guint32 function, file, frame; /* the frame is at its declaration */
+  gboolean is_idle;
+} Function;
+
 typedef struct
 {
   const DhV8Profile *profile;
@@ -32,6 +42,7 @@ typedef struct
   Deck *decks;
   DhArray slots;     /* stacks */
   GHashTable *files; /* by their URL's text */
+  Function *recent;
 } Adder;
 
 static void
@@ -200,28 +211,50 @@ find_file (Adder *self, guint32 url)
   return file;
 }
 
+static const Function *
+find_function (Adder *self, const DhV8Node *node)
+{
+  Function *function = &self->recent[(node->name + node->line * 31) % N_RECENT_FUNCTIONS];
+  const char *name = dh_json_walk_text (self->walk, node->name);
+  DhFunctionInfo info = { .line = node->line, .column = node->column, .kind = DH_CODE_SCRIPT };
+
+  if (function->frame != 0 && function->name == node->name && function->url == node->url &&
+      function->line == node->line && function->column == node->column)
+    return function;
+
+  info.name = name[0] != '\0' ? name : "(anonymous)";
+  if (node->url != 0)
+    info.file = find_file (self, node->url);
+  else if (name[0] == '(')
+    info.kind = DH_CODE_MARKER;
+  *function = (Function){ node->name,
+                          node->url,
+                          node->line,
+                          node->column,
+                          dh_builder_function (self->builder, &info),
+                          info.file,
+                          .is_idle = g_str_equal (name, "(idle)") };
+  function->frame =
+      dh_builder_source_frame (self->builder, function->function, info.file, info.file != 0 ? info.line : 0);
+  return function;
+}
+
 /* The profile has no call sites, so a caller stands at its declaration. */
 static void
 resolve_node (Adder *self, gsize index)
 {
   const DhV8Node *node = &DH_ITEM (self->profile->nodes, DhV8Node, index - 1);
   Resolved *resolved = &self->nodes[index];
-  const char *name = dh_json_walk_text (self->walk, node->name);
-  DhFunctionInfo info = { .name = name[0] != '\0' ? name : "(anonymous)", .kind = DH_CODE_SCRIPT };
+  const Function *function;
 
-  if (resolved->parent == 0 && g_str_equal (name, "(root)"))
+  if (resolved->parent == 0 && g_str_equal (dh_json_walk_text (self->walk, node->name), "(root)"))
     return;
-  if (node->url != 0)
-    info.file = find_file (self, node->url);
-  else if (name[0] == '(')
-    info.kind = DH_CODE_MARKER;
-  info.line = node->line;
-  info.column = node->column;
-  resolved->is_idle = g_str_equal (name, "(idle)");
-  resolved->function = dh_builder_function (self->builder, &info);
-  resolved->file = info.file;
+  function = find_function (self, node);
+  resolved->is_idle = function->is_idle;
+  resolved->function = function->function;
+  resolved->file = function->file;
   resolved->caller_stack = self->nodes[resolved->parent].stack;
-  resolved->stack = stack_at_line (self, resolved, info.file != 0 ? info.line : 0);
+  resolved->stack = dh_builder_stack (self->builder, resolved->caller_stack, function->frame);
 }
 
 /* Nodes come in any order, and in a damaged file may form a loop. */
@@ -387,8 +420,9 @@ dh_v8_profile_add (const DhV8Profile *self, const DhJsonWalk *walk, DhBuilder *b
   g_autofree guint32 *dense_ids = g_new0 (guint32, n_dense);
   g_autofree Resolved *nodes = g_new0 (Resolved, self->nodes.len + 1);
   g_autofree Deck *decks = g_new0 (Deck, self->nodes.len + 1);
-  Adder adder = { self, walk, builder, sparse_ids, dense_ids, n_dense, nodes, decks, DH_ARRAY_OF (guint32),
-                  files };
+  g_autofree Function *recent = g_new0 (Function, N_RECENT_FUNCTIONS);
+  Adder adder = { self,  walk,  builder, sparse_ids, dense_ids, n_dense, nodes, decks, DH_ARRAY_OF (guint32),
+                  files, recent };
 
   link_nodes (&adder);
   resolve_nodes (&adder);

@@ -156,16 +156,6 @@ get_time (DhCall *call, const char *path, gint64 fallback)
   return time_us;
 }
 
-static gint64
-measure_folder (const char *folder)
-{
-  g_autoptr (GFile) file = g_file_new_for_path (folder);
-  guint64 size = 0;
-
-  g_file_measure_disk_usage (file, G_FILE_MEASURE_NO_XDEV, NULL, NULL, NULL, &size, NULL, NULL, NULL);
-  return size;
-}
-
 /* A recording that was killed, or goes on, has not written its duration. */
 static double
 find_duration_ms (const DhSessionEntry *entry)
@@ -187,7 +177,7 @@ write_entry (DhJson *json, const DhSessionEntry *entry, GPtrArray *open)
                   entry->recording                               ? "recording"
                   : dh_manifest_says_recording (entry->manifest) ? "interrupted"
                                                                  : "stopped");
-  dh_json_int (json, "sizeBytes", measure_folder (entry->path));
+  dh_json_int (json, "sizeBytes", dh_session_folder_measure (entry->path));
   for (guint i = open->len; i-- > 0;)
     if (g_str_equal (dh_session_get_path (open->pdata[i]), entry->path))
       {

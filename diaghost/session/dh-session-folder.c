@@ -111,6 +111,16 @@ dh_folder_require_unused (const char *folder, GError **error)
                   "%s exists and is not an empty folder: choose another path, or delete it first", folder);
 }
 
+gint64
+dh_session_folder_measure (const char *folder)
+{
+  g_autoptr (GFile) file = g_file_new_for_path (folder);
+  guint64 size = 0;
+
+  g_file_measure_disk_usage (file, G_FILE_MEASURE_NO_XDEV, NULL, NULL, NULL, &size, NULL, NULL, NULL);
+  return size;
+}
+
 static void
 entry_free (gpointer data)
 {

@@ -26,6 +26,9 @@ void dh_session_folder_unlock (int lock);
 /* Whether a writer holds the folder's lock. */
 gboolean dh_session_folder_is_recording (const char *folder);
 
+/* The bytes that it takes on disk. */
+gint64 dh_session_folder_measure (const char *folder);
+
 typedef struct
 {
   char *path;

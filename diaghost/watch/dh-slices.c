@@ -88,16 +88,6 @@ is_where_watch_wrote_it (const DhSessionEntry *entry)
          marked.st_dev == found.st_dev && marked.st_ino == found.st_ino;
 }
 
-static gint64
-measure_folder (const char *path)
-{
-  g_autoptr (GFile) folder = g_file_new_for_path (path);
-  guint64 n_bytes = 0;
-
-  g_file_measure_disk_usage (folder, G_FILE_MEASURE_NONE, NULL, NULL, NULL, &n_bytes, NULL, NULL, NULL);
-  return n_bytes;
-}
-
 guint
 dh_slices_prune (const char *dir, gint64 max_age_ms, gint64 max_bytes)
 {
@@ -111,7 +101,7 @@ dh_slices_prune (const char *dir, gint64 max_age_ms, gint64 max_bytes)
 
       if (!is_where_watch_wrote_it (entry))
         continue;
-      n_bytes += measure_folder (entry->path);
+      n_bytes += dh_session_folder_measure (entry->path);
       if (!entry->recording && (n_bytes > max_bytes || find_end_us (entry) < oldest_us))
         n_deleted += dh_session_folder_delete (entry->path, NULL);
     }

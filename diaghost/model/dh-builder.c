@@ -3,6 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/dh-memory.h"
+#include "base/dh-parallel.h"
+
 /* Frames that are known by their source have no code: this body, and their place as the offset. */
 #define SOURCE_BODY G_MAXUINT32
 
@@ -68,6 +71,25 @@ dh_builder_free (DhBuilder *self)
   g_free (self);
 }
 
+static gboolean
+shrink_segment (guint index, gpointer segments, GError **error)
+{
+  dh_segment_shrink (((GPtrArray *) segments)->pdata[index]);
+  return TRUE;
+}
+
+void
+dh_builder_shrink_samples (DhBuilder *self)
+{
+  /* The first metric is likely the first to be viewed. */
+  for (guint i = 1; i < self->tables[DH_ROLE_METRIC]->len; i++)
+    {
+      GPtrArray *segments = ((DhTable *) self->tables[DH_ROLE_METRIC]->pdata[i])->segments;
+
+      dh_parallel_for (segments->len, shrink_segment, segments, NULL);
+    }
+}
+
 void
 dh_builder_drop_indexes (DhBuilder *self)
 {
@@ -76,6 +98,7 @@ dh_builder_drop_indexes (DhBuilder *self)
   dh_trie_drop_index (&self->label_sets);
   for (DhPart part = 0; part < DH_N_PARTS; part++)
     dh_index_clear (&self->records[part].index);
+  dh_memory_release ();
 }
 
 DhArray *

@@ -20,6 +20,9 @@ void dh_builder_free (DhBuilder *self);
 /* An immutable view of everything so far. It copies no samples, and outlives the builder. */
 DhProfile *dh_builder_snapshot (DhBuilder *self);
 
+/* Keeps samples compressed until a view needs them. Only before the first snapshot. */
+void dh_builder_shrink_samples (DhBuilder *self);
+
 /* Frees the look-up tables once nothing more is expected. They come back if they are needed. */
 void dh_builder_drop_indexes (DhBuilder *self);
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/dh-memory.h"
+
 /* Open addressing. The hash sits beside the id, so a miss rarely touches the item and growing never does. */
 typedef struct _DhSlot
 {
@@ -16,7 +18,7 @@ mix (guint64 hash, guint64 word)
   return hash ^ (hash >> 32);
 }
 
-static inline guint32
+static inline __attribute__ ((always_inline)) guint32
 hash_bytes (const guint8 *bytes, gsize len)
 {
   guint64 hash = len, word;
@@ -35,7 +37,7 @@ static void
 index_grow (DhIndex *self)
 {
   guint32 mask = self->slots != NULL ? 2 * self->mask + 1 : 63;
-  Slot *slots = g_new0 (Slot, (gsize) mask + 1);
+  Slot *slots = dh_new0_for_random_access (Slot, (gsize) mask + 1);
 
   for (gsize i = 0; self->slots != NULL && i <= self->mask; i++)
     {
@@ -52,8 +54,9 @@ index_grow (DhIndex *self)
   self->mask = mask;
 }
 
-/* The id of the item that equals `key`. If there is none, `new_id` is entered and returned. */
-static inline guint32
+/* The id of the item that equals `key`. If there is none, `new_id` is entered and returned.
+ * Inlined, a node's size is a constant, and hashing and comparing it take an instruction each. */
+static inline __attribute__ ((always_inline)) guint32
 index_enter (DhIndex *self, const DhArray *items, gconstpointer key, gsize size, guint32 new_id)
 {
   guint32 hash = hash_bytes (key, size);
@@ -162,40 +165,50 @@ dh_records_intern (DhRecords *self, gconstpointer record)
   return id;
 }
 
+/* A step down a large trie costs its cache misses, and with these it has one. */
+typedef struct
+{
+  guint32 first_key, first, second;
+} Children;
+
 void
 dh_trie_init (DhTrie *self)
 {
   dh_records_init (&self->nodes, sizeof (DhNode));
-  self->first_child = DH_ARRAY_OF (guint32);
-  dh_array_fill_to (&self->first_child, 1);
+  self->children = DH_ARRAY_OF (Children);
+  dh_array_fill_to (&self->children, 1);
 }
 
 void
 dh_trie_drop_index (DhTrie *self)
 {
   dh_index_clear (&self->nodes.index);
-  dh_array_clear (&self->first_child);
-  dh_array_fill_to (&self->first_child, 1);
+  dh_array_clear (&self->children);
+  dh_array_fill_to (&self->children, 1);
 }
 
 void
 dh_trie_clear (DhTrie *self)
 {
   dh_records_clear (&self->nodes);
-  dh_array_clear (&self->first_child);
+  dh_array_clear (&self->children);
 }
 
 /* The node that equals `node`; if there is none, `new_id` is entered and returned. */
 static inline guint32
 trie_enter (DhTrie *self, DhNode node, guint32 new_id)
 {
-  guint32 *first = (guint32 *) self->first_child.data + node.parent;
+  Children *children = (Children *) self->children.data + node.parent;
   const DhNode *nodes = self->nodes.items.data;
 
-  if (*first == 0)
-    return *first = new_id;
-  if (nodes[*first].key == node.key)
-    return *first;
+  if (children->first == 0)
+    *children = (Children){ node.key, new_id };
+  if (children->first_key == node.key)
+    return children->first;
+  if (children->second == 0)
+    return children->second = new_id;
+  if (nodes[children->second].key == node.key)
+    return children->second;
   return index_enter (&self->nodes.index, &self->nodes.items, &node, sizeof node, new_id);
 }
 
@@ -207,10 +220,10 @@ dh_trie_child (DhTrie *self, guint32 parent, guint32 key)
   guint32 id;
 
   g_assert (parent < nodes->len);
-  while (G_UNLIKELY (self->first_child.len < nodes->len))
+  while (G_UNLIKELY (self->children.len < nodes->len))
     {
-      id = self->first_child.len;
-      *(guint32 *) dh_array_extend (&self->first_child, 1) = 0;
+      id = self->children.len;
+      *(Children *) dh_array_extend (&self->children, 1) = (Children){ 0 };
       trie_enter (self, ((DhNode *) nodes->data)[id], id);
     }
 
@@ -218,7 +231,7 @@ dh_trie_child (DhTrie *self, guint32 parent, guint32 key)
   if (id == nodes->len)
     {
       *(DhNode *) dh_array_extend (nodes, 1) = node;
-      *(guint32 *) dh_array_extend (&self->first_child, 1) = 0;
+      *(Children *) dh_array_extend (&self->children, 1) = (Children){ 0 };
     }
   return id;
 }

@@ -50,7 +50,7 @@ typedef struct
 typedef struct
 {
   DhRecords nodes;
-  DhArray first_child; /* most nodes are only children, and never enter the hash index */
+  DhArray children; /* the first two of each node, which is most, never enter the hash index */
 } DhTrie;
 
 void dh_trie_init (DhTrie *self);

@@ -80,12 +80,6 @@ keying_free (gpointer data)
   g_free (self);
 }
 
-static gpointer
-order_stacks (gpointer data, GError **error)
-{
-  return dh_preorder (((DhProfile *) data)->stacks, ((DhProfile *) data)->n_stacks);
-}
-
 /* An ancestor on the walk, with the key that takes the self weight of frames that show nothing. */
 typedef struct
 {
@@ -100,7 +94,7 @@ dh_tally_init (DhTally *self, const DhWeights *weights, DhTallyKind kind)
   g_autofree char *name = g_strdup_printf ("keying %d %d", kind, weights->just_my_code);
   const Keying *keying = dh_memo_get (profile->memo, name, make_keying,
                                       &(Keying){ profile, kind, weights->just_my_code }, keying_free, NULL);
-  const DhVisit *order = dh_memo_get (profile->memo, "stack order", order_stacks, profile, g_free, NULL);
+  const DhVisit *order = dh_stack_order (profile);
   const guint32 *keys = keying->keys.data;
   g_auto (DhArray) owners = DH_ARRAY_OF (Owner);
   DhAmount *amounts = g_new0 (DhAmount, keying->n_keys);

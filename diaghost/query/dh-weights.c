@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/dh-memory.h"
+#include "base/dh-parallel.h"
 #include "diaghost/query/dh-selector.h"
 
 static void
@@ -13,12 +15,45 @@ add_run (const DhSampleRun *run, gpointer data)
     by_stack[run->stacks[i]] += run->weights[i];
 }
 
+static gpointer
+order_stacks (gpointer data, GError **error)
+{
+  return dh_preorder (((DhProfile *) data)->stacks, ((DhProfile *) data)->n_stacks);
+}
+
+const DhVisit *
+dh_stack_order (DhProfile *profile)
+{
+  return dh_memo_get (profile->memo, "stack order", order_stacks, profile, g_free, NULL);
+}
+
+typedef struct
+{
+  DhWeights *weights;
+  const DhFilter *filter;
+  const DhProgress *progress;
+} Weighing;
+
+/* Every view goes on to need the order, so a first view has it made meanwhile. */
+static gboolean
+sum_or_order (guint job, gpointer data, GError **error)
+{
+  const Weighing *self = data;
+
+  if (job == 1)
+    return dh_stack_order (self->weights->profile) != NULL;
+  return dh_filter_foreach_run (self->filter, self->weights->profile, add_run, self->weights->self,
+                                self->progress, error);
+}
+
 gboolean
 dh_weights_init (DhWeights *self, DhProfile *profile, const DhFilter *filter, const DhProgress *progress,
                  GError **error)
 {
-  *self = (DhWeights){ profile, filter->just_my_code, g_new0 (double, profile->n_stacks), NULL };
-  if (!dh_filter_foreach_run (filter, profile, add_run, self->self, progress, error))
+  *self = (DhWeights){ profile, filter->just_my_code, dh_new0_for_random_access (double, profile->n_stacks),
+                       NULL };
+  if (!dh_parallel_for (profile->n_stacks > DH_MANY_STACKS ? 2 : 1, sum_or_order,
+                        &(Weighing){ self, filter, progress }, error))
     return FALSE;
   /* Fractional births and deaths cancel only up to rounding. */
   if (filter->metric != NULL && dh_metric_is_live (filter->metric))
@@ -39,10 +74,11 @@ dh_weights_clear (DhWeights *self)
 double *
 dh_roll_up (const DhNode *nodes, guint32 n_nodes, const double *self)
 {
-  double *total = g_memdup2 (self, n_nodes * sizeof *self);
+  double *total = dh_new0_for_random_access (double, n_nodes);
 
   for (guint32 node = n_nodes - 1; node > 0; node--)
-    total[nodes[node].parent] += total[node];
+    total[nodes[node].parent] += total[node] += self[node];
+  total[0] += self[0];
   return total;
 }
 
@@ -50,8 +86,8 @@ DhVisit *
 dh_preorder (const DhNode *nodes, guint32 n_nodes)
 {
   /* First a node's count of descendants, and once it is placed, the position of its next child. */
-  g_autofree guint32 *cursor = g_new0 (guint32, n_nodes);
-  DhVisit *order = g_new (DhVisit, n_nodes);
+  g_autofree guint32 *cursor = dh_new0_for_random_access (guint32, n_nodes);
+  DhVisit *order = dh_new0_for_random_access (DhVisit, n_nodes);
 
   for (guint32 node = n_nodes - 1; node > 0; node--)
     cursor[nodes[node].parent] += cursor[node] + 1;

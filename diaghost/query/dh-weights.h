@@ -26,6 +26,10 @@ typedef struct
 } DhVisit;
 
 DhVisit *dh_preorder (const DhNode *nodes, guint32 n_nodes);
+const DhVisit *dh_stack_order (DhProfile *profile);
+
+/* From here on, a second thread pays. */
+#define DH_MANY_STACKS 20000
 
 /* A weight for each of some keys, such as functions or lines. */
 typedef struct

@@ -59,11 +59,8 @@ static void
 write_change (DhJson *json, DhStackView *view, const DhChange *change)
 {
   DhProfile *profile = view->view.profile;
-  const DhPlace *place;
+  const DhPlace *place = dh_stack_view_get_hottest (view, change->function[side_of (change)]);
 
-  if (view->hottest == NULL)
-    view->hottest = dh_hottest_places (&view->weights);
-  place = &view->hottest[change->function[side_of (change)]];
   dh_json_begin_object (json, NULL);
   dh_json_string (json, "name", dh_profile_function_name (profile, place->function));
   dh_json_string (json, "module", dh_profile_module_name (profile, place->function));

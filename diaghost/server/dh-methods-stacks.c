@@ -85,6 +85,7 @@ functions (DhCall *call, GError **error)
   if (!dh_call_get_id (call, "module", DH_ID_MODULE, &module, error) ||
       !dh_stack_view_init (&stacks, call, error))
     return FALSE;
+  dh_stack_view_expect_rows (&stacks);
   rows = dh_rows_functions (&stacks.weights, search);
   if (dh_call_get_value (call, "module") != NULL)
     keep_module (rows, stacks.view.profile, module);
@@ -108,6 +109,7 @@ write_tree (DhCall *call, gboolean inverted, GError **error)
   if (!dh_stack_view_init (&stacks, call, error) ||
       !dh_call_get_id (call, "node", inverted ? DH_ID_INVERTED_NODE : DH_ID_NODE, &id, error))
     return FALSE;
+  dh_stack_view_expect_rows (&stacks);
   dh_call_tree_init (&tree, &stacks.weights);
   rows = (inverted ? dh_rows_bottom_up : dh_rows_top_down) (&tree, id, paging, &count, error);
   if (rows == NULL)
@@ -144,6 +146,7 @@ callers_callees (DhCall *call, GError **error)
   if (!dh_stack_view_init (&stacks, call, error) ||
       !dh_call_get_function (call, "function", stacks.view.profile, &own.function, error))
     return FALSE;
+  dh_stack_view_expect_rows (&stacks);
   dh_tally_init (&tally, &stacks.weights, DH_BY_FUNCTION);
   own.id = own.function;
   own.self = tally.amounts[own.function].self;
@@ -172,6 +175,7 @@ flame_graph (DhCall *call, GError **error)
 
   if (!dh_stack_view_init (&stacks, call, error) || !dh_call_get_flame_window (call, &window, error))
     return FALSE;
+  dh_stack_view_expect_rows (&stacks);
   dh_call_tree_init (&tree, &stacks.weights);
   bars = dh_rows_flame (&tree, &window, error);
   if (bars != NULL)

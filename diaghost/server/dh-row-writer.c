@@ -23,9 +23,34 @@ dh_stack_view_weigh (DhStackView *self, DhCall *call, GError **error)
   return TRUE;
 }
 
+static gpointer
+find_hottest (gpointer weights)
+{
+  return dh_hottest_places (weights);
+}
+
+void
+dh_stack_view_expect_rows (DhStackView *self)
+{
+  if (self->view.profile->n_stacks > DH_MANY_STACKS)
+    self->finding_hottest = g_thread_new ("hottest", find_hottest, &self->weights);
+}
+
+const DhPlace *
+dh_stack_view_get_hottest (DhStackView *self, guint32 function)
+{
+  if (self->finding_hottest != NULL)
+    self->hottest = g_thread_join (g_steal_pointer (&self->finding_hottest));
+  if (self->hottest == NULL)
+    self->hottest = dh_hottest_places (&self->weights);
+  return &self->hottest[function];
+}
+
 void
 dh_stack_view_clear (DhStackView *self)
 {
+  if (self->finding_hottest != NULL)
+    g_free (g_thread_join (self->finding_hottest));
   g_clear_pointer (&self->hottest, g_free);
   dh_weights_clear (&self->weights);
   dh_view_clear (&self->view);
@@ -62,10 +87,8 @@ dh_write_row (DhJson *json, DhStackView *view, const DhRow *row, DhRowShape shap
                 : shape == DH_ROWS_INVERTED_TREE ? DH_ID_INVERTED_NODE
                                                  : DH_ID_NODE;
 
-  if (view->hottest == NULL)
-    view->hottest = dh_hottest_places (&view->weights);
   write_id (json, "id", letter, row->id);
-  dh_write_place (json, view->view.profile, &view->hottest[row->function]);
+  dh_write_place (json, view->view.profile, dh_stack_view_get_hottest (view, row->function));
   dh_json_number (json, "self", row->self);
   dh_json_number (json, "total", row->total);
   if (shape == DH_ROWS_LIST)

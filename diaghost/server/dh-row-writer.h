@@ -9,13 +9,20 @@ typedef struct
 {
   DhView view;
   DhWeights weights;
+  /*< private >*/
   DhPlace *hottest;
+  GThread *finding_hottest;
 } DhStackView;
 
 /* Like dh_view_init (), and writes `total` and `unit` too. */
 gboolean dh_stack_view_init (DhStackView *self, DhCall *call, GError **error);
 /* Its second half, for a view that is set up already. */
 gboolean dh_stack_view_weigh (DhStackView *self, DhCall *call, GError **error);
+/* A function's hottest place. */
+const DhPlace *dh_stack_view_get_hottest (DhStackView *self, guint32 function);
+
+/* For a view that will write rows: has those found while it makes the rows. */
+void dh_stack_view_expect_rows (DhStackView *self);
 void dh_stack_view_clear (DhStackView *self);
 
 /* The members `function`, `name`, `module`, `file`, `line`, `kind` and `user`. */

@@ -152,6 +152,7 @@ open_trace (const char *path, DhSourceMap *sources, const DhProgress *progress, 
   builder = dh_builder_new ();
   if (!dh_import_file (path, builder, dependencies, progress, error))
     return NULL;
+  dh_builder_shrink_samples (builder);
   dh_builder_drop_indexes (builder);
 
   /* The first view does not wait for the index. */

@@ -33,6 +33,8 @@ dh_sql_open (const char *path, int flags, GError **error)
   sqlite3_db_config (db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
   sqlite3_drop_modules (db, NULL);
   sqlite3_busy_timeout (db, 5000);
+  /* Blocks are read and written once, so a cache would only hold memory. */
+  sqlite3_exec (db, "PRAGMA cache_size = 64", NULL, NULL, NULL);
   return g_steal_pointer (&db);
 }
 

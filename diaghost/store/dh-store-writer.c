@@ -6,6 +6,8 @@
 #include "diaghost/store/dh-schema.h"
 #include "diaghost/store/dh-sql.h"
 
+#define ITEMS_PER_BLOCK (DH_PART_BLOCK_ITEMS / 4)
+
 struct _DhStoreWriter
 {
   sqlite3 *db;
@@ -122,9 +124,9 @@ write_parts (DhStoreWriter *self, GError **error)
     {
       const DhArray *items = dh_builder_get_part (self->builder, part);
 
-      for (gsize first = self->saved.of_part[part]; first < items->len; first += DH_PART_BLOCK_ITEMS)
+      for (gsize first = self->saved.of_part[part]; first < items->len; first += ITEMS_PER_BLOCK)
         {
-          gint64 n_items = MIN (items->len - first, DH_PART_BLOCK_ITEMS);
+          gint64 n_items = MIN (items->len - first, ITEMS_PER_BLOCK);
           g_autoptr (GBytes) data = dh_part_pack (items, first, n_items);
 
           if (!dh_sql_change (self->db, error, "INSERT INTO parts VALUES (NULL, ?, ?, ?)", "iib",

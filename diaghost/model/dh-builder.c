@@ -376,19 +376,13 @@ dh_builder_set_default_metric (DhBuilder *self, const char *id)
 void
 dh_builder_add_sample (DhBuilder *self, DhTable *metric, const DhSample *sample)
 {
-  DhCell cells[] = {
-    [DH_SAMPLE_TIME].time_ns = sample->time_ns,
-    [DH_SAMPLE_THREAD].id = sample->thread,
-    [DH_SAMPLE_STACK].id = sample->stack,
-    [DH_SAMPLE_LABELS].id = sample->labels,
-    [DH_SAMPLE_WEIGHT].number = isfinite (sample->weight) ? sample->weight : 0,
-  };
-
   /* Under a root of its own, the weight shows and the roots add up to the total. */
-  if (G_UNLIKELY (sample->stack == 0))
-    cells[DH_SAMPLE_STACK].id =
-        dh_builder_stack (self, 0, dh_builder_marker_frame (self, "[no stack]", DH_CODE_MARKER));
-  dh_table_append (metric, cells);
+  guint32 stack =
+      sample->stack
+          ?: dh_builder_stack (self, 0, dh_builder_marker_frame (self, "[no stack]", DH_CODE_MARKER));
+
+  dh_table_append_sample (metric, sample->time_ns, sample->thread, stack, sample->labels,
+                          isfinite (sample->weight) ? sample->weight : 0);
 }
 
 guint32

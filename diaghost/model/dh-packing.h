@@ -4,22 +4,37 @@
 #include "base/dh-reader.h"
 #include "diaghost/model/dh-array.h"
 
-static inline void
-dh_pack_varint (DhArray *out, guint64 value)
-{
-  guint8 *next = dh_array_extend (out, 10);
+#define DH_MAX_VARINT_SIZE 10
 
+/* Returns where the next one goes. */
+static inline guint8 *
+dh_put_varint (guint8 *next, guint64 value)
+{
   for (; value >= 0x80; value >>= 7)
     *next++ = (guint8) (value | 0x80);
   *next++ = (guint8) value;
-  out->len = next - (guint8 *) out->data;
+  return next;
 }
 
 /* The counterpart of dh_reader_zigzag (). */
+static inline guint64
+dh_zigzag (gint64 value)
+{
+  return ((guint64) value << 1) ^ (guint64) (value >> 63);
+}
+
+static inline void
+dh_pack_varint (DhArray *out, guint64 value)
+{
+  guint8 *end = dh_put_varint (dh_array_extend (out, DH_MAX_VARINT_SIZE), value);
+
+  out->len = end - (guint8 *) out->data;
+}
+
 static inline void
 dh_pack_zigzag (DhArray *out, gint64 value)
 {
-  dh_pack_varint (out, ((guint64) value << 1) ^ (guint64) (value >> 63));
+  dh_pack_varint (out, dh_zigzag (value));
 }
 
 GBytes *dh_compress (gconstpointer data, gsize size);

@@ -63,19 +63,20 @@ pack_column (DhArray *out, const DhArray *column, DhColumnType type)
 {
   const guint64 *wide = column->data;
   const guint32 *narrow = column->data;
+  gsize n_rows = column->len, item_size = column->item_size;
+  guint8 *next = dh_array_extend (out, n_rows * DH_MAX_VARINT_SIZE);
   guint64 previous = 0;
 
-  for (gsize i = 0; i < column->len; i++)
+  for (gsize i = 0; i < n_rows; i++)
     {
-      guint64 value = column->item_size == 8 ? wide[i] : narrow[i];
+      guint64 value = item_size == 8 ? wide[i] : narrow[i];
 
       /* Like numbers differ in few leading bits, and round ones end in zeros. */
-      if (type == DH_COLUMN_NUMBER)
-        dh_pack_varint (out, GUINT64_SWAP_LE_BE (value ^ previous));
-      else
-        dh_pack_zigzag (out, (gint64) (value - previous));
+      next = dh_put_varint (next, type == DH_COLUMN_NUMBER ? GUINT64_SWAP_LE_BE (value ^ previous)
+                                                           : dh_zigzag ((gint64) (value - previous)));
       previous = value;
     }
+  out->len = next - (guint8 *) out->data;
 }
 
 /* Returns the largest value. */

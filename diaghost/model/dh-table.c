@@ -1,6 +1,7 @@
 #include "diaghost/model/dh-table.h"
 
 #include "diaghost/model/dh-packing.h"
+#include "diaghost/model/dh-profile.h"
 
 #define SEGMENT_TEXT_SIZE (4 << 20)
 #define MAX_CELL_TEXT (1 << 20)
@@ -101,6 +102,9 @@ table_clear (gpointer data)
 {
   DhTable *self = data;
 
+  for (guint c = 0; self->last_columns != NULL && c < self->spec.n_columns; c++)
+    dh_array_clear (&self->last_columns[c]);
+  g_free (self->last_columns);
   g_free ((gpointer) self->spec.columns);
   g_variant_unref (self->definition);
   g_ptr_array_unref (self->segments);
@@ -133,34 +137,94 @@ intern_cell_text (DhSegment *segment, const char *text)
   return dh_text_pool_intern (&segment->text, text);
 }
 
-void
-dh_table_append (DhTable *self, const DhCell *cells)
+static DhSegment *
+open_segment (DhTable *self)
+{
+  DhSegment *segment = self->open = dh_table_new_segment (self);
+  const DhSegment *last = self->segments->len > 0 ? self->segments->pdata[self->segments->len - 1] : NULL;
+
+  /* After a full segment, this one is likely to fill too. */
+  for (guint c = 0; last != NULL && last->n_rows == DH_SEGMENT_MAX_ROWS && c < segment->n_columns; c++)
+    dh_array_reserve (&segment->columns[c], DH_SEGMENT_MAX_ROWS);
+  return segment;
+}
+
+/* A thread, a weight or a set of labels is often the same in every row, and then one column serves many
+ * segments. */
+static void
+share_columns (DhTable *self, DhSegment *segment)
+{
+  if (self->last_columns == NULL)
+    self->last_columns = g_new0 (DhArray, segment->n_columns);
+  for (guint c = 0; c < segment->n_columns; c++)
+    {
+      DhArray *own = &segment->columns[c], *last = &self->last_columns[c];
+      gboolean is_same =
+          own->len == last->len && memcmp (own->data, last->data, own->len * own->item_size) == 0;
+      DhArray *replaced = is_same ? own : last;
+
+      dh_array_clear (replaced);
+      *replaced = dh_array_snapshot (is_same ? last : own);
+    }
+}
+
+static void
+close_segment (DhTable *self)
 {
   DhSegment *segment = self->open;
 
-  if (segment == NULL)
-    segment = self->open = dh_table_new_segment (self);
-  for (guint c = 0; c < segment->n_columns; c++)
-    {
-      gpointer cell = dh_array_extend (&segment->columns[c], 1);
+  dh_table_seal (self);
+  /* Long lists of text are rarely read, and pack to a small fraction. */
+  if (dh_table_find_type (self, DH_COLUMN_TEXT) >= 0)
+    dh_segment_shrink (segment);
+  else
+    share_columns (self, segment);
+}
 
-      if (segment->types[c] == DH_COLUMN_NUMBER)
-        *(double *) cell = cells[c].number;
-      else if (segment->types[c] == DH_COLUMN_TIME)
-        *(gint64 *) cell = CLAMP (cells[c].time_ns, 0, G_MAXINT64 / 2);
-      else if (segment->types[c] == DH_COLUMN_TEXT)
-        *(guint32 *) cell = intern_cell_text (segment, cells[c].text);
-      else
-        *(guint32 *) cell = cells[c].id;
-    }
+__attribute__ ((always_inline)) static inline void
+put_cell (DhSegment *segment, guint column, DhColumnType type, const DhCell *value)
+{
+  gpointer cell = dh_array_extend (&segment->columns[column], 1);
 
+  if (type == DH_COLUMN_NUMBER)
+    *(double *) cell = value->number;
+  else if (type == DH_COLUMN_TIME)
+    *(gint64 *) cell = CLAMP (value->time_ns, 0, G_MAXINT64 / 2);
+  else if (type == DH_COLUMN_TEXT)
+    *(guint32 *) cell = intern_cell_text (segment, value->text);
+  else
+    *(guint32 *) cell = value->id;
+}
+
+static inline void
+end_row (DhTable *self, DhSegment *segment)
+{
   if (++segment->n_rows == DH_SEGMENT_MAX_ROWS || segment->text.bytes.len > SEGMENT_TEXT_SIZE)
-    {
-      dh_table_seal (self);
-      /* Long lists of text are rarely read, and pack to a small fraction. */
-      if (dh_table_find_type (self, DH_COLUMN_TEXT) >= 0)
-        dh_segment_shrink (segment);
-    }
+    close_segment (self);
+}
+
+void
+dh_table_append (DhTable *self, const DhCell *cells)
+{
+  DhSegment *segment = self->open ?: open_segment (self);
+
+  for (guint c = 0; c < segment->n_columns; c++)
+    put_cell (segment, c, segment->types[c], &cells[c]);
+  end_row (self, segment);
+}
+
+void
+dh_table_append_sample (DhTable *self, gint64 time_ns, guint32 thread, guint32 stack, guint32 labels,
+                        double weight)
+{
+  DhSegment *segment = self->open ?: open_segment (self);
+
+  put_cell (segment, DH_SAMPLE_TIME, DH_COLUMN_TIME, &(DhCell){ .time_ns = time_ns });
+  put_cell (segment, DH_SAMPLE_THREAD, DH_COLUMN_THREAD, &(DhCell){ .id = thread });
+  put_cell (segment, DH_SAMPLE_STACK, DH_COLUMN_STACK, &(DhCell){ .id = stack });
+  put_cell (segment, DH_SAMPLE_LABELS, DH_COLUMN_LABELS, &(DhCell){ .id = labels });
+  put_cell (segment, DH_SAMPLE_WEIGHT, DH_COLUMN_NUMBER, &(DhCell){ .number = weight });
+  end_row (self, segment);
 }
 
 void
@@ -176,16 +240,25 @@ dh_table_seal (DhTable *self)
   if (time_column >= 0)
     {
       const gint64 *times = dh_segment_column (segment, time_column);
+      gint64 min_ns = G_MAXINT64, max_ns = 0;
 
-      segment->min_ns = G_MAXINT64;
       for (guint32 i = 0; i < segment->n_rows; i++)
         {
-          segment->min_ns = MIN (segment->min_ns, times[i]);
-          segment->max_ns = MAX (segment->max_ns, times[i]);
+          min_ns = MIN (min_ns, times[i]);
+          max_ns = MAX (max_ns, times[i]);
         }
+      segment->min_ns = min_ns;
+      segment->max_ns = max_ns;
     }
-  for (guint32 i = 0; segment->types[last] == DH_COLUMN_NUMBER && i < segment->n_rows; i++)
-    segment->sum += ((const double *) dh_segment_column (segment, last))[i];
+  if (segment->types[last] == DH_COLUMN_NUMBER)
+    {
+      const double *numbers = dh_segment_column (segment, last);
+      double sum = 0;
+
+      for (guint32 i = 0; i < segment->n_rows; i++)
+        sum += numbers[i];
+      segment->sum = sum;
+    }
   g_ptr_array_add (self->segments, segment);
 }
 

@@ -55,6 +55,7 @@ typedef struct _DhTable
   /*< private >*/
   GVariant *definition;
   DhSegment *open;
+  DhArray *last_columns; /* of the last full segment, or NULL */
 } DhTable;
 
 /* A table on its own, for rows computed on request. Seal it before it is queried. */
@@ -64,6 +65,10 @@ void dh_table_unref (DhTable *self);
 
 /* Adds one row: a cell for each column. */
 void dh_table_append (DhTable *self, const DhCell *cells);
+
+/* The same for a metric's table, whose columns are known. */
+void dh_table_append_sample (DhTable *self, gint64 time_ns, guint32 thread, guint32 stack, guint32 labels,
+                             double weight);
 
 /* Drops every row, for totals that are written anew at each commit. */
 void dh_table_reset (DhTable *self);

@@ -6,7 +6,6 @@ project('diaghost', 'c',
 )
 
 cc = meson.get_compiler('c')
-fs = import('fs')
 
 add_project_arguments(
   '-D_GNU_SOURCE',
@@ -50,14 +49,16 @@ dependencies = [
 
 root_include = include_directories('.', 'include')
 
-sources = files(run_command('find', 'base', 'symbols', 'protocol', 'diaghost', '-name', '*.c',
-  '-not', '-path', 'diaghost/agent/*', '-not', '-name', 'main.c', check: false).stdout().split())
-
-# These may add to `sources` and `dependencies`. Rules for diaghost/ live in meson/, because a build folder of that
+# The others add to `sources` and `dependencies`. Rules for diaghost/ live in meson/, because a build folder of that
 # name would collide with the executable.
-foreach folder : run_command('find', 'meson', 'editors/page', 'include', '-maxdepth', '2', '-name', 'meson.build', '-printf', '%h\n', check: false).stdout().split()
-  subdir(folder)
-endforeach
+subdir('meson/sources')
+subdir('meson/agent')
+subdir('meson/benchmarks')
+subdir('meson/export')
+subdir('meson/pprof')
+subdir('meson/runtimes')
+subdir('editors/page')
+subdir('include')
 
 core = static_library('diaghost-core', sources, dependencies: dependencies, include_directories: root_include)
 core_dep = declare_dependency(link_whole: core, dependencies: dependencies, include_directories: root_include)

@@ -1,3 +1,3 @@
-foreach source : run_command('find', '.', '-name', 'fuzz-*.c', check: true).stdout().split()
-  executable(fs.stem(source), source, dependencies: core_dep, link_args: '-fsanitize=fuzzer', build_by_default: false)
+foreach name : ['fuzz-import', 'fuzz-nettrace', 'fuzz-protocol', 'fuzz-session', 'fuzz-symbols']
+  executable(name, name + '.c', dependencies: core_dep, link_args: '-fsanitize=fuzzer', build_by_default: false)
 endforeach

@@ -1,6 +1,14 @@
-foreach source : run_command('find', '.', '-name', 'test-*.c', check: true).stdout().split()
-  name = fs.stem(source)
-  test(name, executable(name, source, dependencies: core_dep), protocol: 'tap', timeout: 300)
+unit_tests = [
+  'test-address-space',
+  'test-code-map',
+  'test-dotnet-symbols',
+  'test-heap-graph',
+  'test-live-objects',
+  'test-tables',
+  'test-unwind',
+]
+foreach name : unit_tests
+  test(name, executable(name, name + '.c', dependencies: core_dep), protocol: 'tap', timeout: 300)
 endforeach
 
 foreach name : ['make-session', 'write-session']

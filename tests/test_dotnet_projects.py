@@ -82,12 +82,13 @@ def test_build_errors_are_reported(host, tmp_path):
 def test_a_lone_source_file_builds_and_an_iterator_is_one_function(tmp_path):
     (tmp_path / "lone.cs").write_text("""
         long sum = 0;
-        for (int i = 0; i < 3_000_000; i++)
+        for (int i = 0; i < 10_000_000; i++)
             foreach (int one in One())
                 sum += one;
+        [System.Runtime.CompilerServices.MethodImpl(System.Runtime.CompilerServices.MethodImplOptions.NoInlining)]
         static IEnumerable<int> One() { yield return 1; }""")
     run_cli("record", "-o", tmp_path / "session", "-F", 4000, tmp_path / "lone.cs",
-            env={**os.environ, "XDG_DATA_HOME": str(tmp_path), "DOTNET_TC_CallCountThreshold": "ffff"})
+            env={**os.environ, "XDG_DATA_HOME": str(tmp_path), "DOTNET_TieredPGO": "0"})
     names = [row["name"] for row in report(tmp_path / "session", "--limit", 10000)["rows"]]
     assert names.count("Program.Main.One") == 1
 

@@ -36,9 +36,12 @@ def test_streams_status_and_arguments_pass_through(tmp_path):
     assert len(list((tmp_path / ".diaghost" / "sessions").iterdir())) == 1
 
 
-def test_the_program_inherits_what_it_would_have(command):
+def test_the_program_inherits_what_it_would_have(command, tmp_path):
     script = "grep -E 'Sig(Ign|Blk)' /proc/self/status; ulimit -n; ls /proc/self/fd"
     assert command("record", "sh", "-c", script).stdout == subprocess.check_output(["sh", "-c", script])
+    ignoring = ["env", "--ignore-signal=HUP,INT,TERM"]
+    assert (subprocess.check_output([*ignoring, DIAGHOST, "record", "-o", tmp_path / "ignoring", "sh", "-c", script])
+            == subprocess.check_output([*ignoring, "sh", "-c", script]))
 
 
 def test_a_program_killed_by_a_signal(command):

@@ -40,11 +40,14 @@ leave_terminal (gpointer user_data)
   setsid ();
 }
 
-/* Spawning resets this signal, which would undo nohup. */
+/* Spawning resets these signals, which would undo nohup and a shell's `&`. */
+static const int reset_signals[] = { SIGHUP, SIGINT, SIGTERM };
+
 static void
-restore_hangup (gpointer action)
+restore_signals (gpointer actions)
 {
-  sigaction (SIGHUP, action, NULL);
+  for (gsize i = 0; i < G_N_ELEMENTS (reset_signals); i++)
+    sigaction (reset_signals[i], (struct sigaction *) actions + i, NULL);
 }
 
 /* Takes the descriptor. */
@@ -57,11 +60,12 @@ spawn_process (const DhRecordRequest *request, int fd, GError **error)
       request->inherits_streams ? G_SUBPROCESS_FLAGS_STDIN_INHERIT | G_SUBPROCESS_FLAGS_INHERIT_FDS : silent);
   g_autofree char *own_path = g_file_read_link ("/proc/self/exe", NULL);
   g_autofree char *number = g_strdup_printf ("%d", fd);
-  struct sigaction hangup;
+  struct sigaction actions[G_N_ELEMENTS (reset_signals)];
 
-  sigaction (SIGHUP, NULL, &hangup);
+  for (gsize i = 0; i < G_N_ELEMENTS (reset_signals); i++)
+    sigaction (reset_signals[i], NULL, &actions[i]);
   g_subprocess_launcher_set_child_setup (
-      launcher, request->inherits_streams ? restore_hangup : leave_terminal, &hangup, NULL);
+      launcher, request->inherits_streams ? restore_signals : leave_terminal, actions, NULL);
   g_subprocess_launcher_take_fd (launcher, fd, fd);
 
   /* The path gives the process its name; the link still works after an upgrade has replaced the file. */

@@ -1,31 +1,19 @@
 #include "diaghost/heap/dh-heap-graph.h"
 
-#include <sys/mman.h>
-
-/* Touching a large array for the first time costs more in page faults than in the work done on it. */
-static gpointer
-prefer_huge_pages (gpointer array, gsize n_bytes)
-{
-#ifdef MADV_HUGEPAGE
-  gsize into_page = GPOINTER_TO_SIZE (array) % 4096;
-
-  if (n_bytes >= 8 << 20)
-    madvise ((char *) array - into_page, n_bytes + into_page, MADV_HUGEPAGE);
-#endif
-  return array;
-}
+#include "base/dh-memory.h"
 
 gpointer
 dh_heap_array_resize (gpointer array, gsize n_elements, gsize element_size)
 {
-  return prefer_huge_pages (g_realloc_n (array, MAX (n_elements, 1), element_size),
-                            n_elements * element_size);
+  return dh_memory_for_random_access (g_realloc_n (array, MAX (n_elements, 1), element_size),
+                                      n_elements * element_size);
 }
 
 gpointer
 dh_heap_array_new0 (gsize n_elements, gsize element_size)
 {
-  return prefer_huge_pages (g_malloc0_n (MAX (n_elements, 1), element_size), n_elements * element_size);
+  return dh_memory_for_random_access (g_malloc0_n (MAX (n_elements, 1), element_size),
+                                      n_elements * element_size);
 }
 
 static void

@@ -14,7 +14,7 @@ typedef struct _DhFrameWriter DhFrameWriter;
 DhFrameWriter *dh_frame_writer_new (int fd);
 
 /* Waits only when the client has left 64 MiB unread, so that memory stays bounded and nothing is lost. */
-void dh_frame_writer_send (GBytes *message, gpointer self);
+void dh_frame_writer_send (GBytes *message, gpointer data);
 
 /* From now on nobody waits: a client that still does not read loses messages. */
 void dh_frame_writer_stop_waiting (DhFrameWriter *self);

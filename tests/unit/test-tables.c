@@ -58,7 +58,7 @@ compare_rows (gconstpointer a, gconstpointer b, gpointer data)
 {
   const DhTableQuery *query = data;
   const DhCell *left = a, *right = b;
-  double gap = g_str_equal (query->sort_by, "name")   ? strcmp (left[NAME].text, right[NAME].text)
+  double gap = g_str_equal (query->sort_by, "name")   ? (double) strcmp (left[NAME].text, right[NAME].text)
                : g_str_equal (query->sort_by, "size") ? left[SIZE].number - right[SIZE].number
                                                       : (double) (left[TIME].time_ns - right[TIME].time_ns);
 

@@ -50,33 +50,33 @@ typedef struct
 } DhTraceEvent;
 
 /* Both are made on first use. */
-const DhEventValues *dh_trace_event_values (DhTraceEvent *self);
-guint32 dh_trace_event_stack (DhTraceEvent *self);
+const DhEventValues *dh_trace_event_values (DhTraceEvent *event);
+guint32 dh_trace_event_stack (DhTraceEvent *event);
 
 /* Whether the program had paused its recording: then its work is left out of the metrics. */
 static inline gboolean
-dh_trace_event_is_paused (const DhTraceEvent *self)
+dh_trace_event_is_paused (const DhTraceEvent *event)
 {
-  const DhTraceOptions *options = self->context->options;
+  const DhTraceOptions *options = event->context->options;
 
-  return options->is_paused != NULL && options->is_paused (self->time_ns, options->exact_data);
+  return options->is_paused != NULL && options->is_paused (event->time_ns, options->exact_data);
 }
 
 /* The method of the event's nth frame, from the innermost; NULL when it is not known. */
-const DhManagedMethod *dh_trace_event_method (const DhTraceEvent *self, guint nth);
+const DhManagedMethod *dh_trace_event_method (const DhTraceEvent *event, guint nth);
 
 /* The builder's thread for an id that the stream gave. */
-guint32 dh_trace_context_thread (const DhTraceContext *self, guint64 tid);
+guint32 dh_trace_context_thread (const DhTraceContext *context, guint64 tid);
 
 /* Adds a value to the series that `info` describes; its id is made here, as "provider/name[tags]". */
-void dh_trace_context_add_value (const DhTraceContext *self, const DhSeriesInfo *info, gint64 time_ns,
+void dh_trace_context_add_value (const DhTraceContext *context, const DhSeriesInfo *info, gint64 time_ns,
                                  double value);
 
 /* Whether a file has such events anywhere. FALSE for a live stream. */
-gboolean dh_trace_context_has (const DhTraceContext *self, const char *provider, const char *name);
+gboolean dh_trace_context_has (const DhTraceContext *context, const char *provider, const char *name);
 
 /* The mean time between two samples of a thread by the runtime's sampler: in a live stream, so far. */
-double dh_trace_context_get_sample_ns (const DhTraceContext *self);
+double dh_trace_context_get_sample_ns (const DhTraceContext *context);
 
 typedef void (*DhTraceHandler) (gpointer self, DhTraceEvent *event);
 

@@ -145,7 +145,8 @@ hold_mutex (void)
 {
   CHECK (pthread_mutex_lock (&mutex) == 0);
   in_thread (time_out, NULL);
-  CHECK (pthread_mutex_unlock (&mutex) == 0 && pthread_mutex_unlock (&mutex) == EPERM);
+  CHECK (pthread_mutex_unlock (&mutex) == 0);
+  CHECK (pthread_mutex_unlock (&mutex) == EPERM);
 }
 
 FRAME void

@@ -7,12 +7,14 @@
 #define N_AHEAD 4
 #define MAX_PIECE_SIZE ((gsize) 128 << 10)
 
+/* The two threads must write to no common cache line, or parsing takes twice as long. So this is aligned, has
+ * its own copy of the piece, and leaves it to the worker to allocate the parser. */
 typedef struct
 {
-  yajl_handle parser;
+  _Alignas(128) yajl_handle parser;
   guint64 size;
   GAsyncQueue *done;
-  DhJsonPiece piece; /* a copy, so that the two threads write to no common cache line */
+  DhJsonPiece piece;
   gboolean has_failed;
 } Tokenizer;
 
@@ -131,11 +133,23 @@ parse (Tokenizer *self, const DhArray *source, GError **error)
 }
 
 static void
+make_parser (Tokenizer *self)
+{
+  static const yajl_callbacks callbacks = { on_null,   on_boolean, NULL,     NULL,     on_number, on_string,
+                                            on_object, on_key,     on_close, on_array, on_close };
+
+  self->parser = yajl_alloc (&callbacks, NULL, self);
+  yajl_config (self->parser, yajl_dont_validate_strings, TRUE);
+}
+
+static void
 tokenize_piece (gpointer data, gpointer tokenizer)
 {
   Tokenizer *self = tokenizer;
   DhJsonPiece *piece = data;
 
+  if (self->parser == NULL)
+    make_parser (self);
   self->piece = *piece;
   self->has_failed = self->has_failed || !parse (self, &self->piece.source, &self->piece.error);
   *piece = self->piece;
@@ -193,15 +207,11 @@ pass_pieces (Tokenizer *self, GThreadPool *worker, DhJsonPiece *pieces, DhInput 
 gboolean
 dh_json_tokenize (DhInput *input, DhJsonPieceFunc func, gpointer data, GError **error)
 {
-  static const yajl_callbacks callbacks = { on_null,   on_boolean, NULL,     NULL,     on_number, on_string,
-                                            on_object, on_key,     on_close, on_array, on_close };
-  g_autofree Tokenizer *self = g_new0 (Tokenizer, 1);
+  Tokenizer *self = &(Tokenizer){ .size = dh_input_get_size (input), .done = g_async_queue_new () };
   GThreadPool *worker = NULL;
   DhJsonPiece pieces[N_AHEAD];
   gboolean ok;
 
-  *self = (Tokenizer){ yajl_alloc (&callbacks, NULL, self), dh_input_get_size (input), g_async_queue_new () };
-  yajl_config (self->parser, yajl_dont_validate_strings, TRUE);
   if (self->size > MAX_PIECE_SIZE)
     worker = g_thread_pool_new (tokenize_piece, self, 1, TRUE, NULL);
   for (guint i = 0; i < N_AHEAD; i++)
@@ -219,6 +229,6 @@ dh_json_tokenize (DhInput *input, DhJsonPieceFunc func, gpointer data, GError **
       g_clear_error (&pieces[i].error);
     }
   g_async_queue_unref (self->done);
-  yajl_free (self->parser);
+  g_clear_pointer (&self->parser, yajl_free);
   return ok;
 }

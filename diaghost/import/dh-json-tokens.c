@@ -7,7 +7,7 @@
 #define N_AHEAD 4
 #define MAX_PIECE_SIZE ((gsize) 128 << 10)
 
-/* The two threads must write to no common cache line, or parsing takes twice as long. So this is aligned, has
+/* A cache line that both threads write to would travel between their cores. So this is aligned, has
  * its own copy of the piece, and leaves it to the worker to allocate the parser. */
 typedef struct
 {

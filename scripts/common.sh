@@ -28,7 +28,20 @@ install_packages() {
   for entry in "${missing[@]}"; do
     if [[ $(apt-cache policy "$entry") == *Candidate:\ [0-9]* ]]; then available+=("$entry"); else say "This system has no $entry"; fi
   done
+
+  # The tests start their own servers on loopback. The system's must not begin to listen because of them.
+  local services=()
+  if [[ -d /run/systemd/system ]]; then
+    [[ " ${available[*]} " != *" openssh-server "* ]] || services+=(ssh.service ssh.socket)
+    [[ " ${available[*]} " != *" clickhouse-server "* ]] || services+=(clickhouse-server.service)
+  fi
+  ((${#services[@]} == 0)) || "${sudo[@]}" systemctl mask --quiet --runtime "${services[@]}"
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${available[@]}" </dev/null >/dev/null
+  if ((${#services[@]})); then
+    say "Leaving these disabled: ${services[*]}"
+    "${sudo[@]}" systemctl unmask --quiet --runtime "${services[@]}"
+    "${sudo[@]}" systemctl disable --quiet "${services[@]}"
+  fi
 }
 
 # The Debian package's Build-Depends are the one list of what a build needs.

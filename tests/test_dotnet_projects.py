@@ -10,6 +10,7 @@ from support.dotnet import QUIET, find_dotnet
 from support.tools import DIAGHOST, PROGRAMS, ROOT, report, run_cli
 
 pytestmark = pytest.mark.slow
+find_dotnet()
 
 SPIN = "Shapes.Program.Spin"
 PROJECT = (ROOT / "examples/dotnet/WordCount.csproj").read_text().replace("<Nullable>enable</Nullable>", "")

@@ -127,7 +127,7 @@ def test_viewers_load_the_exports(host, traces, tmp_path):
     with cache_entry("viewers") as packages:
         if not (packages / "node_modules/speedscope").exists():
             subprocess.run([require("npm"), "install", "--prefix", packages, "--no-audit", "--no-fund",
-                            "--ignore-scripts", "speedscope@1.25.0", "playwright-core@1"], check=True)
+                            "--ignore-scripts", "speedscope@1.25.0", "playwright-core@1.57.0"], check=True)
     paths = [export(host, traces / "spans", format, tmp_path / name)
              for format, name in (("speedscope", "a.speedscope.json"), ("chromium", "b.json"), ("html", "c.html"))]
     seen = json.loads(subprocess.check_output(

@@ -121,7 +121,8 @@ def test_an_outage_loses_and_doubles_nothing(database, shards, tmp_path):
     assert n_pushed() == len(manifests(folder))
     assert query(tmp_path / "whole").seconds() == approx(Recorded(folder).seconds("--since", "1h"))
     assert shards[0].sql(f"SELECT count() = uniqExact(slice) FROM {database}.diaghost_samples") == "1"
-    assert all(count_rows(shards, f"{database}.diaghost_places") + count_rows(shards, f"{database}.diaghost_stacks"))
+    rows_by_table = [count_rows(shards, f"{database}.diaghost_{name}") for name in ("places", "stacks", "samples")]
+    assert all(map(any, rows_by_table)) and all(map(any, zip(*rows_by_table))), "each table and shard holds some"
     assert not any(PASSWORD.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
 
 

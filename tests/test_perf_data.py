@@ -26,10 +26,13 @@ def spin(workspace):
 def record(path, *arguments, events="cpu-clock:u", pipe=False):
     command = [require("perf"), "record", "-q", "-N", "-F", "2000", "-e", events, "-o", "-" if pipe else path]
     with open(path if pipe else os.devnull, "wb") as stream:
-        if subprocess.run([*command, *map(str, arguments)], stdout=stream, cwd=path.parent).returncode != 0:
-            if subprocess.run([*command, "true"], capture_output=True, cwd=path.parent).returncode != 0:
-                pytest.skip("perf cannot record here")
-            pytest.fail(f"perf record {arguments} failed")
+        done = subprocess.run([*command, *map(str, arguments)], stdout=stream, stderr=subprocess.PIPE, cwd=path.parent)
+    if done.returncode != 0:
+        path.unlink(missing_ok=True)
+        is_refused = b"Access to performance monitoring" in done.stderr
+        if is_refused or subprocess.run([*command, "true"], capture_output=True, cwd=path.parent).returncode != 0:
+            pytest.skip("perf cannot record this here")
+        pytest.fail(f"perf record {arguments} failed: {done.stderr}")
     return path
 
 

@@ -1,5 +1,10 @@
 // Spends three quarters of its time in `heavy` and a quarter in `light`.
-use std::hint::black_box;
+
+#[inline(always)]
+fn black_box(mut value: u64) -> u64 {
+    unsafe { std::arch::asm!("/* {0} */", inout(reg) value) };
+    value
+}
 
 mod work {
     #[inline(always)]

@@ -1,5 +1,5 @@
 // One session: the filter and the timeline on top, and a tab for each view below.
-import { useEffect, useMemo, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useMemo, useState } from 'preact/hooks';
 import type { Summary } from '../../../generated/protocol';
 import { attempt, host, navigate, refineRoute, shell } from '../app';
 import type { Range } from '../components/brush';
@@ -53,7 +53,7 @@ function Views() {
   const tabs = tabsOf(report);
   // While a session fills, its first tab changes; the user's own choice stays.
   const tab = tabs.find(({ id }) => id === report.tab.value) ?? tabs.find((one) => one.first?.(report)) ?? tabs[0];
-  useEffect(
+  useLayoutEffect(
     () => refineRoute({ view: 'report', session: report.session, path, tab: report.tab.value }),
     [report.tab.value],
   );

@@ -2,19 +2,17 @@
 
 #include <malloc.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
-#define SMALL_PAGE_SIZE 4096
-#define HUGE_PAGE_SIZE (2 << 20)
+#define MIN_POPULATED_SIZE (1 << 20)
 
 gpointer
-dh_memory_for_random_access (gpointer data, gsize size)
+dh_memory_populate (gpointer data, gsize size)
 {
-  /* From the start of its page: a mapping that is advised in part is split, and realloc () must then copy it.
-   */
-  gsize before = GPOINTER_TO_SIZE (data) % SMALL_PAGE_SIZE;
+  gsize before = GPOINTER_TO_SIZE (data) % getpagesize ();
 
-  if (size >= 2 * HUGE_PAGE_SIZE)
-    madvise ((guint8 *) data - before, size + before, MADV_HUGEPAGE);
+  if (size >= MIN_POPULATED_SIZE)
+    madvise ((guint8 *) data - before, size + before, MADV_POPULATE_WRITE);
   return data;
 }
 

@@ -2,12 +2,13 @@
 
 #include <glib.h>
 
-/* Asks for huge pages under a large array that is read at random, and returns it. With small ones, page
- * faults and misses in the translation cache take longer than the work itself. */
-gpointer dh_memory_for_random_access (gpointer data, gsize size);
+/* Maps the pages of a large array that is about to be written all over, and returns it. One call costs far
+ * less than a fault for each page. Huge pages would not do: a virtual machine often has to fetch them from
+ * its host. */
+gpointer dh_memory_populate (gpointer data, gsize size);
 
-#define dh_new0_for_random_access(Type, count)                                                               \
-  ((Type *) dh_memory_for_random_access (g_new0 (Type, count), (count) * sizeof (Type)))
+#define dh_new0_populated(Type, count)                                                                       \
+  ((Type *) dh_memory_populate (g_new0 (Type, count), (count) * sizeof (Type)))
 
 /* Gives freed memory back to the system, after work that needed much of it. */
 void dh_memory_release (void);

@@ -5,15 +5,13 @@
 gpointer
 dh_heap_array_resize (gpointer array, gsize n_elements, gsize element_size)
 {
-  return dh_memory_for_random_access (g_realloc_n (array, MAX (n_elements, 1), element_size),
-                                      n_elements * element_size);
+  return g_realloc_n (array, MAX (n_elements, 1), element_size);
 }
 
 gpointer
 dh_heap_array_new0 (gsize n_elements, gsize element_size)
 {
-  return dh_memory_for_random_access (g_malloc0_n (MAX (n_elements, 1), element_size),
-                                      n_elements * element_size);
+  return dh_memory_populate (g_malloc0_n (MAX (n_elements, 1), element_size), n_elements * element_size);
 }
 
 static void

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/dh-memory.h"
-
 /* Not a GRcBox, which cannot be resized: realloc () moves large buffers without copying them. */
 typedef struct
 {
@@ -44,7 +42,6 @@ own_buffer (DhArray *self, gsize capacity)
     }
   else
     buffer = g_realloc (buffer_of (self), size);
-  dh_memory_for_random_access (buffer, size);
   g_atomic_ref_count_init (&buffer->refs);
   self->data = buffer->items;
   self->capacity = capacity;

@@ -37,7 +37,7 @@ static void
 index_grow (DhIndex *self)
 {
   guint32 mask = self->slots != NULL ? 2 * self->mask + 1 : 63;
-  Slot *slots = dh_new0_for_random_access (Slot, (gsize) mask + 1);
+  Slot *slots = dh_new0_populated (Slot, (gsize) mask + 1);
 
   for (gsize i = 0; self->slots != NULL && i <= self->mask; i++)
     {

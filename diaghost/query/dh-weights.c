@@ -50,8 +50,7 @@ gboolean
 dh_weights_init (DhWeights *self, DhProfile *profile, const DhFilter *filter, const DhProgress *progress,
                  GError **error)
 {
-  *self = (DhWeights){ profile, filter->just_my_code, dh_new0_for_random_access (double, profile->n_stacks),
-                       NULL };
+  *self = (DhWeights){ profile, filter->just_my_code, dh_new0_populated (double, profile->n_stacks), NULL };
   if (!dh_parallel_for (profile->n_stacks > DH_MANY_STACKS ? 2 : 1, sum_or_order,
                         &(Weighing){ self, filter, progress }, error))
     return FALSE;
@@ -74,7 +73,7 @@ dh_weights_clear (DhWeights *self)
 double *
 dh_roll_up (const DhNode *nodes, guint32 n_nodes, const double *self)
 {
-  double *total = dh_new0_for_random_access (double, n_nodes);
+  double *total = dh_new0_populated (double, n_nodes);
 
   for (guint32 node = n_nodes - 1; node > 0; node--)
     total[nodes[node].parent] += total[node] += self[node];
@@ -86,8 +85,8 @@ DhVisit *
 dh_preorder (const DhNode *nodes, guint32 n_nodes)
 {
   /* First a node's count of descendants, and once it is placed, the position of its next child. */
-  g_autofree guint32 *cursor = dh_new0_for_random_access (guint32, n_nodes);
-  DhVisit *order = dh_new0_for_random_access (DhVisit, n_nodes);
+  g_autofree guint32 *cursor = dh_new0_populated (guint32, n_nodes);
+  DhVisit *order = dh_new0_populated (DhVisit, n_nodes);
 
   for (guint32 node = n_nodes - 1; node > 0; node--)
     cursor[nodes[node].parent] += cursor[node] + 1;

@@ -17,6 +17,13 @@ dh_memory_populate (gpointer data, gsize size)
 }
 
 void
+dh_memory_set_up (void)
+{
+  mallopt (M_MMAP_THRESHOLD, 3 << 20);
+  mallopt (M_TRIM_THRESHOLD, 6 << 20);
+}
+
+void
 dh_memory_release (void)
 {
   malloc_trim (0);

@@ -10,5 +10,8 @@ gpointer dh_memory_populate (gpointer data, gsize size);
 #define dh_new0_populated(Type, count)                                                                       \
   ((Type *) dh_memory_populate (g_new0 (Type, count), (count) * sizeof (Type)))
 
+/* Once, at the start: large arrays then go back to the system as they are freed. */
+void dh_memory_set_up (void);
+
 /* Gives freed memory back to the system, after work that needed much of it. */
 void dh_memory_release (void);

@@ -103,11 +103,15 @@ dh_tally_init (DhTally *self, const DhWeights *weights, DhTallyKind kind)
 
   for (guint32 position = 1; position < profile->n_stacks; position++)
     {
-      guint32 stack = order[position].node, frame = profile->stacks[stack].key;
+      guint32 stack = order[position].node, frame;
       double total = weights->total[stack];
 
-      if (total == 0 && weights->self[stack] == 0)
-        continue;
+      if (total == 0 && !weights->has_negative)
+        {
+          position = order[position].end - 1;
+          continue;
+        }
+      frame = profile->stacks[stack].key;
       while (position >= owner.end)
         owner = ((Owner *) owners.data)[--owners.len];
       if (keying->first_key[frame] < keying->first_key[frame + 1])

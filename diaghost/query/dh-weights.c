@@ -50,7 +50,7 @@ gboolean
 dh_weights_init (DhWeights *self, DhProfile *profile, const DhFilter *filter, const DhProgress *progress,
                  GError **error)
 {
-  *self = (DhWeights){ profile, filter->just_my_code, dh_new0_populated (double, profile->n_stacks), NULL };
+  *self = (DhWeights){ profile, filter->just_my_code, .self = dh_new0_populated (double, profile->n_stacks) };
   if (!dh_parallel_for (profile->n_stacks > DH_MANY_STACKS ? 2 : 1, sum_or_order,
                         &(Weighing){ self, filter, progress }, error))
     return FALSE;
@@ -59,6 +59,8 @@ dh_weights_init (DhWeights *self, DhProfile *profile, const DhFilter *filter, co
     for (guint32 stack = 0; stack < profile->n_stacks; stack++)
       if (fabs (self->self[stack]) < 1e-3)
         self->self[stack] = 0;
+  for (guint32 stack = 0; stack < profile->n_stacks; stack++)
+    self->has_negative |= self->self[stack] < 0;
   self->total = dh_roll_up (profile->stacks, profile->n_stacks, self->self);
   return TRUE;
 }

@@ -7,8 +7,9 @@ typedef struct
 {
   DhProfile *profile; /* not owned */
   gboolean just_my_code;
-  double *self;  /* by stack */
-  double *total; /* by stack: with all that it calls; total[0] is everything */
+  gboolean has_negative; /* so a total of 0 may hide weights that cancel */
+  double *self;          /* by stack */
+  double *total;         /* by stack: with all that it calls; total[0] is everything */
 } DhWeights;
 
 gboolean dh_weights_init (DhWeights *self, DhProfile *profile, const DhFilter *filter,

@@ -74,7 +74,7 @@ def bench_table(path: Path) -> None:
 
 def main() -> None:
     bench_opening(make_trace("stacks-small", SAMPLER, "stacks", 0.3), runs=3, is_large=False)
-    bench_opening(make_trace("stacks-large", SAMPLER, "stacks", 11, 105_000_000), runs=1, is_large=True)
+    bench_opening(make_trace("stacks-large", SAMPLER, "stacks", 11, 105_000_000), runs=3, is_large=True)
     bench_table(make_trace("events", "Flood:0:5", "events", 5_000_000))
 
 

@@ -159,7 +159,9 @@ dh_records_intern (DhRecords *self, gconstpointer record)
     index_enter (&self->index, items, (guint8 *) items->data + self->index.indexed * items->item_size,
                  items->item_size, self->index.indexed);
 
-  id = index_enter (&self->index, items, record, items->item_size, items->len);
+  /* Threads and places are looked up for each sample, so their size gets code of its own. */
+  id = items->item_size == 12 ? index_enter (&self->index, items, record, 12, items->len)
+                              : index_enter (&self->index, items, record, items->item_size, items->len);
   if (id == items->len)
     self->index.indexed = dh_records_append (self, record) + 1;
   return id;
@@ -195,12 +197,16 @@ dh_trie_clear (DhTrie *self)
 }
 
 /* The node that equals `node`; if there is none, `new_id` is entered and returned. */
-static inline guint32
+static inline __attribute__ ((always_inline)) guint32
 trie_enter (DhTrie *self, DhNode node, guint32 new_id)
 {
   Children *children = (Children *) self->children.data + node.parent;
   const DhNode *nodes = self->nodes.items.data;
 
+  /* The step after this one needs one of the two, whichever way the comparison goes. */
+  __builtin_prefetch ((Children *) self->children.data + children->first);
+  __builtin_prefetch ((Children *) self->children.data + children->second);
+  __builtin_prefetch (&nodes[children->second]);
   if (children->first == 0)
     *children = (Children){ node.key, new_id };
   if (children->first_key == node.key)

@@ -6,7 +6,7 @@
 #include "diaghost/store/dh-schema.h"
 #include "diaghost/store/dh-sql.h"
 
-#define ITEMS_PER_BLOCK (DH_PART_BLOCK_ITEMS / 4)
+#define ITEMS_PER_BLOCK (DH_PART_BLOCK_ITEMS / 16)
 
 struct _DhStoreWriter
 {

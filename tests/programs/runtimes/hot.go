@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -51,10 +52,20 @@ func main() {
 	if err != nil {
 		panic(err)
 	}
-	go http.Serve(listener, nil)
+	// What is allocated during a collection counts as alive, so nothing is while one is asked for.
+	var collecting int32
+	go http.Serve(listener, http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {
+		if request.URL.Query().Get("gc") != "" {
+			atomic.AddInt32(&collecting, 1)
+			defer atomic.AddInt32(&collecting, -1)
+		}
+		http.DefaultServeMux.ServeHTTP(reply, request)
+	}))
 	fmt.Println("ready", listener.Addr())
 	for start, x := time.Now(), 1; time.Since(start).Seconds() < seconds; {
-		allocate()
+		if atomic.LoadInt32(&collecting) == 0 {
+			allocate()
+		}
 		contend()
 		x = spin(x)
 	}

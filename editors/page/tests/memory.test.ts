@@ -85,8 +85,11 @@ scenario('inspections, statics and live counts', live, async (page) => {
   await rowOf(list(page, 'Fields'), 'Name').click();
   await page.keyboard.press('End');
   await rowOf(list(page, 'Fields'), 'Grid').locator('.twisty').click();
-  await page.keyboard.press('End');
-  await rowOf(list(page, 'Fields'), '[1,2]').waitFor();
+  // The elements arrive a moment after the click, and move the end.
+  await eventually(async () => {
+    await page.keyboard.press('End');
+    await rowOf(list(page, 'Fields'), '[1,2]').waitFor({ timeout: 500 });
+  });
   await page.emulateMedia({ colorScheme: 'dark' });
   await shoot(page, 'statics');
 

@@ -124,8 +124,12 @@ scenario('the live panel follows a process', { view: 'live' }, async (page) => {
     await play('Waste');
     await list(page, 'allocations').getByText('Litter').waitFor();
     await button(page, 'Stop allocation recording').click();
-    await button(page, 'Reset allocations').click();
-    await list(page, 'allocations').getByText('Litter').waitFor({ state: 'detached' });
+    await button(page, 'Start allocation recording').waitFor();
+    // Events that were still on their way can arrive after a reset.
+    await eventually(async () => {
+      await button(page, 'Reset allocations').click();
+      await list(page, 'allocations').getByText('Litter').waitFor({ state: 'detached', timeout: 3000 });
+    });
 
     await showTab(page, 'Counters');
     await page.getByLabel('Search', { exact: true }).fill('exception-count');

@@ -140,6 +140,7 @@ def sample_with_llvm(path, count):
 
 
 LIBC = output("cc", "-print-file-name=libc.so.6").strip()
+BASE_FILES = ("error", "mapped-file", "reader")
 
 
 @pytest.mark.parametrize("path", [LIBC, sys.executable])
@@ -163,7 +164,7 @@ def test_both_versions_of_libdwarf(tmp_path, libdwarf, linker):
             shutil.copy(library, tmp_path)
         flags = [f"-I{tmp_path}/include", f"-L{tmp_path}", f"-Wl,-rpath,{tmp_path}", *flags]
 
-    sources = [*(ROOT / "symbols").rglob("*.c"), ROOT / "base/dh-error.c", ROOT / "base/dh-reader.c"]
+    sources = [*(ROOT / "symbols").rglob("*.c"), *(ROOT / f"base/dh-{name}.c" for name in BASE_FILES)]
     output("cc", "-c", *sources, *flags, cwd=tmp_path)
     for name, source in (("lookup", PROGRAMS / "symbols/lookup.c"), ("unwind", ROOT / "tests/unit/test-unwind.c")):
         output("cc", "-O2", "-g", f"-fuse-ld={linker}", source, *tmp_path.glob("*.o"), *flags, "-o", tmp_path / name)

@@ -2,6 +2,7 @@
 folders = {
   'base': [
     'dh-error.c',
+    'dh-mapped-file.c',
     'dh-memo.c',
     'dh-memory.c',
     'dh-parallel.c',

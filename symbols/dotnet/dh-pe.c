@@ -91,22 +91,6 @@ dh_pe_new (GBytes *bytes, GError **error)
   return NULL;
 }
 
-GBytes *
-dh_map_regular_file (const char *path, GError **error)
-{
-  g_autoptr (GMappedFile) file = NULL;
-
-  /* A trace may name any path, and opening a pipe would wait for ever. */
-  if (!g_file_test (path, G_FILE_TEST_IS_REGULAR))
-    {
-      dh_fail (error, DH_ERROR_NOT_FOUND, "There is no file at %s; check the path", path);
-      return NULL;
-    }
-
-  file = g_mapped_file_new (path, FALSE, error);
-  return file != NULL ? g_mapped_file_get_bytes (file) : NULL;
-}
-
 DhPe *
 dh_pe_open (const char *path, GError **error)
 {

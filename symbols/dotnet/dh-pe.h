@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "base/dh-mapped-file.h"
 #include "base/dh-slice.h"
 
 G_BEGIN_DECLS
@@ -26,8 +27,6 @@ typedef struct
   gboolean is_portable;
   const char *path; /* where it was built; belongs to the DhPe */
 } DhPdbReference;
-
-GBytes *dh_map_regular_file (const char *path, GError **error);
 
 DhPe *dh_pe_new (GBytes *bytes, GError **error);
 DhPe *dh_pe_open (const char *path, GError **error);

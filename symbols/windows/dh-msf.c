@@ -1,5 +1,7 @@
 #include "symbols/windows/dh-msf.h"
 
+#include "base/dh-mapped-file.h"
+
 #define MAGIC "Microsoft C/C++ MSF 7.00\r\n\032DS\0\0"
 #define MIN_BLOCK_SIZE 512
 #define ABSENT G_MAXUINT32
@@ -51,6 +53,9 @@ gather (DhMsf *self, DhReader blocks, guint32 size)
       memcpy (data + at, block.data, block.len);
     }
 
+  /* These would be the blocks of another build. */
+  if (dh_mapped_file_has_changed (file.data))
+    return NULL;
   self->bytes_left -= data != NULL ? size : 0;
   return g_steal_pointer (&data);
 }

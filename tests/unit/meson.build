@@ -4,6 +4,7 @@ unit_tests = [
   'test-dotnet-symbols',
   'test-heap-graph',
   'test-live-objects',
+  'test-mapped-file',
   'test-tables',
   'test-unwind',
 ]

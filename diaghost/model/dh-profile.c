@@ -29,10 +29,12 @@ expose (DhProfile *self, DhPart part, guint32 *out_count)
 DhProfile *
 dh_profile_new (DhBuilder *builder)
 {
+  static guint n_profiles;
   DhProfile *self = g_atomic_rc_box_new0 (DhProfile);
   g_autoptr (GVariant) overview = g_variant_ref_sink (dh_overview_to_variant (builder->overview));
 
   self->revision = builder->revision;
+  self->serial = g_atomic_int_add (&n_profiles, 1);
   self->overview = dh_overview_new_for_variant (overview);
   self->memo = dh_memo_new ();
   self->lineage = dh_memo_ref (builder->lineage);
@@ -144,7 +146,7 @@ dh_profile_find_table (const DhProfile *self, DhRole role, const char *name)
 const char *
 dh_metric_unit (const DhTable *metric)
 {
-  const char *unit = metric->spec.columns[DH_SAMPLE_WEIGHT].unit;
+  const char *unit = metric != NULL ? metric->spec.columns[DH_SAMPLE_WEIGHT].unit : NULL;
 
   return unit != NULL ? unit : "count";
 }

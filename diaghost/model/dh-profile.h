@@ -51,6 +51,7 @@ typedef struct
 typedef struct
 {
   guint64 revision;
+  guint serial; /* tells it from every other snapshot in the process */
   DhOverview *overview;
   GPtrArray *tables[DH_N_ROLES]; /* DhTable; the default metric first */
 
@@ -130,6 +131,7 @@ DhTable *dh_profile_find_table (const DhProfile *self, DhRole role, const char *
  * profile. */
 void dh_profile_locate_files (DhProfile *self, const char *const *paths, const gboolean *is_user);
 
+/* "count" if it has none, or for no metric. */
 const char *dh_metric_unit (const DhTable *metric);
 double dh_metric_total (const DhTable *metric);
 gboolean dh_metric_is_live (const DhTable *metric);

@@ -1,6 +1,7 @@
 #include "diaghost/query/dh-call-tree.h"
 
 #include "base/dh-error.h"
+#include "base/dh-memory.h"
 #include "diaghost/query/dh-stacks.h"
 
 /* The first node made: where stacks go of which nothing is shown. */
@@ -122,29 +123,57 @@ make_user_shape (gpointer data, GError **error)
   return self;
 }
 
-void
-dh_call_tree_init (DhCallTree *self, const DhWeights *weights)
+/* Nodes without weight in or below them stay unlinked. */
+static void
+link_children (DhCallTree *self)
 {
+  self->first_child = dh_new0_populated (guint32, self->n_nodes);
+  self->next_sibling = dh_new0_populated (guint32, self->n_nodes);
+  for (guint32 child = self->n_nodes - 1; child > 0; child--)
+    if (self->total[child] != 0 || self->self[child] != 0 || self->first_child[child] != 0)
+      {
+        self->next_sibling[child] = self->first_child[self->nodes[child].parent];
+        self->first_child[self->nodes[child].parent] = child;
+      }
+}
+
+static gpointer
+make_call_tree (gpointer data, GError **error)
+{
+  const DhWeights *weights = data;
   DhProfile *profile = weights->profile;
   const Shape *shape = weights->just_my_code ? dh_memo_get (profile->memo, "user tree", make_user_shape,
                                                             profile, shape_free, NULL)
                                              : get_whole_shape (profile);
+  DhCallTree *self = g_new (DhCallTree, 1);
 
-  *self = (DhCallTree){ profile, shape->nodes.data, shape->nodes.len, g_new0 (double, shape->nodes.len), NULL,
-                        shape };
+  *self = (DhCallTree){
+    profile, shape->nodes.data, shape->nodes.len, dh_new0_populated (double, shape->nodes.len), NULL, shape
+  };
   for (guint32 stack = 0; stack < profile->n_stacks; stack++)
     if (weights->self[stack] != 0)
       self->self[MAX (shape->node_of_stack[stack], EXTERNAL_NODE)] += weights->self[stack];
   self->total = dh_roll_up (self->nodes, self->n_nodes, self->self);
+  link_children (self);
+  return self;
 }
 
-void
-dh_call_tree_clear (DhCallTree *self)
+static void
+call_tree_free (gpointer data)
 {
-  g_clear_pointer (&self->self, g_free);
-  g_clear_pointer (&self->total, g_free);
-  g_clear_pointer (&self->first_child, g_free);
-  g_clear_pointer (&self->next_sibling, g_free);
+  DhCallTree *self = data;
+
+  g_free (self->self);
+  g_free (self->total);
+  g_free (self->first_child);
+  g_free (self->next_sibling);
+  g_free (self);
+}
+
+const DhCallTree *
+dh_call_tree (const DhWeights *weights)
+{
+  return dh_memo_get (weights->memo, "call tree", make_call_tree, (gpointer) weights, call_tree_free, NULL);
 }
 
 guint32
@@ -162,23 +191,6 @@ dh_call_tree_find (const DhCallTree *self, guint32 id, guint32 *out_node, GError
          dh_fail (error, DH_ERROR_UNKNOWN_ID, "The call tree has no such node: take an id from its rows");
 }
 
-static guint32
-first_child (DhCallTree *self, guint32 node)
-{
-  if (self->first_child == NULL)
-    {
-      self->first_child = g_new0 (guint32, self->n_nodes);
-      self->next_sibling = g_new (guint32, self->n_nodes);
-      for (guint32 child = self->n_nodes - 1; child > 0; child--)
-        if (self->total[child] != 0 || self->self[child] != 0 || self->first_child[child] != 0)
-          {
-            self->next_sibling[child] = self->first_child[self->nodes[child].parent];
-            self->first_child[self->nodes[child].parent] = child;
-          }
-    }
-  return self->first_child[node];
-}
-
 static int
 heaviest_first (gconstpointer a, gconstpointer b, gpointer totals)
 {
@@ -188,30 +200,30 @@ heaviest_first (gconstpointer a, gconstpointer b, gpointer totals)
 }
 
 GArray *
-dh_call_tree_list_children (DhCallTree *self, guint32 node)
+dh_call_tree_list_children (const DhCallTree *self, guint32 node)
 {
   GArray *children = g_array_new (FALSE, FALSE, sizeof (guint32));
 
-  for (guint32 child = first_child (self, node); child != 0; child = self->next_sibling[child])
+  for (guint32 child = self->first_child[node]; child != 0; child = self->next_sibling[child])
     g_array_append_val (children, child);
   g_array_sort_with_data (children, heaviest_first, self->total);
   return children;
 }
 
 guint
-dh_call_tree_count_children (DhCallTree *self, guint32 node)
+dh_call_tree_count_children (const DhCallTree *self, guint32 node)
 {
   guint count = 0;
 
-  for (guint32 child = first_child (self, node); child != 0; child = self->next_sibling[child])
+  for (guint32 child = self->first_child[node]; child != 0; child = self->next_sibling[child])
     count++;
   return count;
 }
 
 guint32
-dh_call_tree_get_hot_child (DhCallTree *self, guint32 node)
+dh_call_tree_get_hot_child (const DhCallTree *self, guint32 node)
 {
-  guint32 heaviest = first_child (self, node);
+  guint32 heaviest = self->first_child[node];
 
   for (guint32 child = heaviest; child != 0; child = self->next_sibling[child])
     if (self->total[child] > self->total[heaviest])

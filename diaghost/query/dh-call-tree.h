@@ -16,20 +16,18 @@ typedef struct
   guint32 *first_child, *next_sibling;
 } DhCallTree;
 
-void dh_call_tree_init (DhCallTree *self, const DhWeights *weights);
-void dh_call_tree_clear (DhCallTree *self);
+/* It lives as long as the weights. */
+const DhCallTree *dh_call_tree (const DhWeights *weights);
 
 /* The id by which clients know a node, and back. */
 guint32 dh_call_tree_get_id (const DhCallTree *self, guint32 node);
 gboolean dh_call_tree_find (const DhCallTree *self, guint32 id, guint32 *out_node, GError **error);
 
 /* The children that have weight, the heaviest first, as guint32. */
-GArray *dh_call_tree_list_children (DhCallTree *self, guint32 node);
-guint dh_call_tree_count_children (DhCallTree *self, guint32 node);
+GArray *dh_call_tree_list_children (const DhCallTree *self, guint32 node);
+guint dh_call_tree_count_children (const DhCallTree *self, guint32 node);
 
 /* The next node on the hot path, or 0 where a node's own work outweighs each of its calls. */
-guint32 dh_call_tree_get_hot_child (DhCallTree *self, guint32 node);
+guint32 dh_call_tree_get_hot_child (const DhCallTree *self, guint32 node);
 
 const DhVisit *dh_call_tree_get_order (const DhCallTree *self);
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (DhCallTree, dh_call_tree_clear)

@@ -141,20 +141,19 @@ largest_change_first (gconstpointer a, gconstpointer b, gpointer by_weight)
 static void
 add_side (DhChange *changes, const DhWeights *weights, DhSide side, const guint32 *match_of_function)
 {
-  g_auto (DhTally) tally = { 0 };
+  const DhTally *tally = dh_tally (weights, DH_BY_FUNCTION);
 
-  dh_tally_init (&tally, weights, DH_BY_FUNCTION);
-  for (guint32 f = 0; f < tally.n_keys; f++)
+  for (guint32 f = 0; f < tally->n_keys; f++)
     {
       DhChange *change = &changes[match_of_function[f]];
 
       /* Namesakes may call each other, so their totals cannot be added. */
-      if (tally.amounts[f].total > change->total[side])
+      if (tally->amounts[f].total > change->total[side])
         {
-          change->total[side] = tally.amounts[f].total;
+          change->total[side] = tally->amounts[f].total;
           change->function[side] = f;
         }
-      change->self[side] += tally.amounts[f].self;
+      change->self[side] += tally->amounts[f].self;
       change->total[side] = MAX (change->total[side], change->self[side]);
       change->share[side] = weights->total[0] != 0 ? change->self[side] / weights->total[0] : 0;
     }

@@ -22,6 +22,30 @@ dh_filter_clear (DhFilter *self)
   g_clear_pointer (&self->span, g_free);
 }
 
+static void
+append_ids (GString *key, const GArray *ids)
+{
+  g_string_append_c (key, ids != NULL ? '[' : '-');
+  for (guint i = 0; ids != NULL && i < ids->len; i++)
+    g_string_append_printf (key, "%u,", g_array_index (ids, guint32, i));
+}
+
+char *
+dh_filter_dup_key (const DhFilter *self)
+{
+  GString *key = g_string_new (NULL);
+
+  g_string_printf (key, "%p %" G_GINT64_FORMAT " %" G_GINT64_FORMAT " %d", (gconstpointer) self->metric,
+                   self->start_ns, self->end_ns, self->just_my_code);
+  append_ids (key, self->threads);
+  append_ids (key, self->focus);
+  for (guint i = 0; self->labels != NULL && i < self->labels->len; i++)
+    g_string_append_printf (key, " %zu:%s", strlen (self->labels->pdata[i]), (char *) self->labels->pdata[i]);
+  if (self->span != NULL)
+    g_string_append_printf (key, ";%s", self->span);
+  return g_string_free (key, FALSE);
+}
+
 static gboolean
 unpack_segment (guint index, gpointer segments, GError **error)
 {

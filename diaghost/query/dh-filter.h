@@ -34,6 +34,9 @@ dh_ns_from_ms (double milliseconds)
 void dh_filter_init (DhFilter *self, const DhProfile *profile);
 void dh_filter_clear (DhFilter *self);
 
+/* Text that two filters share only if they mean the same. */
+char *dh_filter_dup_key (const DhFilter *self);
+
 /* Calls `visit` for every sample of the filter's metric that passes, in the order stored. For a live metric
  * the range begins at 0. */
 typedef void (*DhSampleFunc) (const DhSample *sample, gpointer data);

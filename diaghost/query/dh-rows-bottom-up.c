@@ -135,7 +135,7 @@ add_page (Climb *self, GArray *rows, guint position, GArray *siblings, guint32 p
 }
 
 GArray *
-dh_rows_bottom_up (DhCallTree *tree, guint32 id, DhPaging paging, guint *out_count, GError **error)
+dh_rows_bottom_up (const DhCallTree *tree, guint32 id, DhPaging paging, guint *out_count, GError **error)
 {
   g_autoptr (GArray) climbers = g_array_new (FALSE, FALSE, sizeof (Climber));
   g_autofree guint32 *row_of_function = g_new0 (guint32, tree->profile->n_functions);

@@ -14,19 +14,18 @@ row_of (guint32 function, const DhAmount *amount)
 GArray *
 dh_rows_functions (const DhWeights *weights, const char *search)
 {
-  g_auto (DhTally) tally = { 0 };
+  const DhTally *tally = dh_tally (weights, DH_BY_FUNCTION);
   g_auto (DhSearch) wanted = dh_search_new (search != NULL ? search : "");
   g_autoptr (GArray) ranked = NULL;
   g_autoptr (GArray) loose = g_array_new (FALSE, FALSE, sizeof (DhRow));
   GArray *rows = g_array_new (FALSE, FALSE, sizeof (DhRow));
 
-  dh_tally_init (&tally, weights, DH_BY_FUNCTION);
-  ranked = dh_tally_rank (&tally);
+  ranked = dh_tally_rank (tally);
   for (guint i = 0; i < ranked->len; i++)
     {
       guint32 function = g_array_index (ranked, guint32, i);
       const char *name = dh_profile_function_name (weights->profile, function);
-      DhRow row = row_of (function, &tally.amounts[function]);
+      DhRow row = row_of (function, &tally->amounts[function]);
 
       if (dh_search_is_in (&wanted, name) ||
           dh_search_is_in (&wanted, dh_profile_module_name (weights->profile, function)))

@@ -11,7 +11,7 @@ dh_row_compare_totals (gconstpointer a, gconstpointer b)
 }
 
 static DhRow
-row_of (DhCallTree *tree, guint32 node, guint32 depth)
+row_of (const DhCallTree *tree, guint32 node, guint32 depth)
 {
   return (DhRow){ .id = dh_call_tree_get_id (tree, node),
                   .parent = dh_call_tree_get_id (tree, tree->nodes[node].parent),
@@ -24,7 +24,7 @@ row_of (DhCallTree *tree, guint32 node, guint32 depth)
 }
 
 static gboolean
-is_on_hot_path (DhCallTree *tree, guint32 node, guint32 *out_depth)
+is_on_hot_path (const DhCallTree *tree, guint32 node, guint32 *out_depth)
 {
   gboolean hot = TRUE;
 
@@ -34,7 +34,7 @@ is_on_hot_path (DhCallTree *tree, guint32 node, guint32 *out_depth)
 }
 
 GArray *
-dh_rows_top_down (DhCallTree *tree, guint32 id, DhPaging paging, guint *out_count, GError **error)
+dh_rows_top_down (const DhCallTree *tree, guint32 id, DhPaging paging, guint *out_count, GError **error)
 {
   GArray *rows;
   guint32 node, depth;
@@ -68,7 +68,8 @@ dh_rows_top_down (DhCallTree *tree, guint32 id, DhPaging paging, guint *out_coun
 }
 
 static void
-add_visible_children (DhCallTree *tree, GArray *bars, DhRow parent, double from, double to, double narrowest)
+add_visible_children (const DhCallTree *tree, GArray *bars, DhRow parent, double from, double to,
+                      double narrowest)
 {
   g_autoptr (GArray) children = dh_call_tree_list_children (tree, parent.node);
   double start = parent.start;
@@ -89,7 +90,7 @@ add_visible_children (DhCallTree *tree, GArray *bars, DhRow parent, double from,
 }
 
 GArray *
-dh_rows_flame (DhCallTree *tree, const DhFlameWindow *window, GError **error)
+dh_rows_flame (const DhCallTree *tree, const DhFlameWindow *window, GError **error)
 {
   GArray *bars;
   guint32 node;

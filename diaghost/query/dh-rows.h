@@ -18,11 +18,13 @@ typedef struct
 
 /* One page of the children of the node `id`, and how many there are. With id 0, the roots, and below them the
  * first page of each node on the hot path. */
-GArray *dh_rows_top_down (DhCallTree *tree, guint32 id, DhPaging paging, guint *out_count, GError **error);
+GArray *dh_rows_top_down (const DhCallTree *tree, guint32 id, DhPaging paging, guint *out_count,
+                          GError **error);
 
 /* The same inverted: a root is where samples ended, with their weight as both self and total, and a child is
  * a caller, with the part of that weight that came through it. */
-GArray *dh_rows_bottom_up (DhCallTree *tree, guint32 id, DhPaging paging, guint *out_count, GError **error);
+GArray *dh_rows_bottom_up (const DhCallTree *tree, guint32 id, DhPaging paging, guint *out_count,
+                           GError **error);
 
 /* The hot path opens only so far, so that a reply stays small. */
 #define DH_MAX_HOT_PATH_ROWS 10000
@@ -51,7 +53,7 @@ typedef struct
 } DhFlameWindow;
 
 /* The bars that are on screen and a pixel wide at least. */
-GArray *dh_rows_flame (DhCallTree *tree, const DhFlameWindow *window, GError **error);
+GArray *dh_rows_flame (const DhCallTree *tree, const DhFlameWindow *window, GError **error);
 
 /* A GCompareFunc for rows. */
 int dh_row_compare_totals (gconstpointer a, gconstpointer b);

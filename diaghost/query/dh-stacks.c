@@ -111,9 +111,3 @@ dh_stack_sites (DhProfile *profile)
 {
   return dh_memo_get (profile->memo, "sites", find_sites, profile, g_free, NULL);
 }
-
-DhPlace
-dh_stack_site (DhProfile *profile, guint32 stack)
-{
-  return ((const DhPlace *) profile->parts[DH_PART_PLACES].data)[dh_stack_sites (profile)[stack]];
-}

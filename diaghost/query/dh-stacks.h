@@ -14,9 +14,6 @@ const guint8 *dh_shown_functions (DhProfile *profile);
 /* Replaces the DhPlace items of `places` by the stack's, the innermost first. There may be none. */
 void dh_stack_expand (DhProfile *profile, guint32 stack, gboolean just_my_code, GArray *places);
 
-/* Where a stack's event happened: the innermost place in the user's code, else the innermost with a line,
- * else the innermost. */
-DhPlace dh_stack_site (DhProfile *profile, guint32 stack);
-
-/* The same for every stack, as indexes into the profile's places. */
+/* For each stack, where its event happened, as an index into the profile's places: the innermost place in the
+ * user's code, else the innermost with a line, else the innermost. */
 const guint32 *dh_stack_sites (DhProfile *profile);

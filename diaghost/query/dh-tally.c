@@ -87,9 +87,17 @@ typedef struct
   guint32 key;
 } Owner;
 
-void
-dh_tally_init (DhTally *self, const DhWeights *weights, DhTallyKind kind)
+typedef struct
 {
+  const DhWeights *weights;
+  DhTallyKind kind;
+} Tallying;
+
+static gpointer
+make_tally (gpointer data, GError **error)
+{
+  const DhWeights *weights = ((Tallying *) data)->weights;
+  DhTallyKind kind = ((Tallying *) data)->kind;
   DhProfile *profile = weights->profile;
   g_autofree char *name = g_strdup_printf ("keying %d %d", kind, weights->just_my_code);
   const Keying *keying = dh_memo_get (profile->memo, name, make_keying,
@@ -126,13 +134,22 @@ dh_tally_init (DhTally *self, const DhWeights *weights, DhTallyKind kind)
 
   amounts[kind == DH_BY_FUNCTION ? DH_FUNCTION_EXTERNAL : 0].self += unowned;
   amounts[kind == DH_BY_FUNCTION ? DH_FUNCTION_EXTERNAL : 0].total += unowned;
-  *self = (DhTally){ keying->n_keys, amounts, keying->places.items.data };
+  return g_memdup2 (&(DhTally){ keying->n_keys, amounts, keying->places.items.data }, sizeof (DhTally));
 }
 
-void
-dh_tally_clear (DhTally *self)
+static void
+tally_free (gpointer tally)
 {
-  g_clear_pointer (&self->amounts, g_free);
+  g_free (((DhTally *) tally)->amounts);
+  g_free (tally);
+}
+
+const DhTally *
+dh_tally (const DhWeights *weights, DhTallyKind kind)
+{
+  g_autofree char *name = g_strdup_printf ("tally %d", kind);
+
+  return dh_memo_get (weights->memo, name, make_tally, &(Tallying){ weights, kind }, tally_free, NULL);
 }
 
 static int
@@ -158,28 +175,34 @@ dh_tally_rank (const DhTally *self)
   return keys;
 }
 
-DhPlace *
-dh_hottest_places (const DhWeights *weights)
+static gpointer
+find_hottest_places (gpointer data, GError **error)
 {
+  const DhWeights *weights = data;
   const DhProfile *profile = weights->profile;
   g_autofree double *best = g_new0 (double, profile->n_functions);
   DhPlace *hottest = g_new (DhPlace, profile->n_functions);
-  g_auto (DhTally) tally = { 0 };
+  const DhTally *tally = dh_tally (weights, DH_BY_PLACE);
 
   for (guint32 f = 0; f < profile->n_functions; f++)
     hottest[f] = (DhPlace){ f, profile->functions[f].file, profile->functions[f].line };
-  dh_tally_init (&tally, weights, DH_BY_PLACE);
-  for (guint32 key = 1; key < tally.n_keys; key++)
+  for (guint32 key = 1; key < tally->n_keys; key++)
     {
       /* A function's own work comes first, unless one of its calls weighs ten times more. */
-      double heat = 9 * tally.amounts[key].self + tally.amounts[key].total;
-      guint32 function = tally.places[key].function;
+      double heat = 9 * tally->amounts[key].self + tally->amounts[key].total;
+      guint32 function = tally->places[key].function;
 
       if (heat > best[function])
         {
           best[function] = heat;
-          hottest[function] = tally.places[key];
+          hottest[function] = tally->places[key];
         }
     }
   return hottest;
+}
+
+const DhPlace *
+dh_hottest_places (const DhWeights *weights)
+{
+  return dh_memo_get (weights->memo, "hottest places", find_hottest_places, (gpointer) weights, g_free, NULL);
 }

@@ -20,13 +20,11 @@ typedef struct
   const DhPlace *places; /* what each key stands for, if by line or place; else a key is the id itself */
 } DhTally;
 
-void dh_tally_init (DhTally *self, const DhWeights *weights, DhTallyKind kind);
-void dh_tally_clear (DhTally *self);
+/* It lives as long as the weights. */
+const DhTally *dh_tally (const DhWeights *weights, DhTallyKind kind);
 
 /* The keys that have any weight, the most self weight first, as guint32. */
 GArray *dh_tally_rank (const DhTally *self);
 
-/* For each function its hottest place, or else where it is declared. */
-DhPlace *dh_hottest_places (const DhWeights *weights);
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (DhTally, dh_tally_clear)
+/* For each function its hottest place, or else where it is declared. It lives as long as the weights. */
+const DhPlace *dh_hottest_places (const DhWeights *weights);

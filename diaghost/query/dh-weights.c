@@ -6,6 +6,15 @@
 #include "base/dh-parallel.h"
 #include "diaghost/query/dh-selector.h"
 
+/* One for the page and one for the editor's hints, or the two sides of a comparison. */
+#define N_KEPT_FILTERS 2
+
+typedef struct
+{
+  GMutex lock;
+  GQueue weights; /* the last used first */
+} Recent;
+
 static void
 add_run (const DhSampleRun *run, gpointer data)
 {
@@ -46,30 +55,97 @@ sum_or_order (guint job, gpointer data, GError **error)
                                 self->progress, error);
 }
 
-gboolean
-dh_weights_init (DhWeights *self, DhProfile *profile, const DhFilter *filter, const DhProgress *progress,
-                 GError **error)
+static gpointer
+fill_weights (gpointer data, GError **error)
 {
-  *self = (DhWeights){ profile, filter->just_my_code, .self = dh_new0_populated (double, profile->n_stacks) };
-  if (!dh_parallel_for (profile->n_stacks > DH_MANY_STACKS ? 2 : 1, sum_or_order,
-                        &(Weighing){ self, filter, progress }, error))
-    return FALSE;
+  DhWeights *self = ((Weighing *) data)->weights;
+  const DhTable *metric = ((Weighing *) data)->filter->metric;
+  guint32 n_stacks = self->profile->n_stacks;
+
+  self->self = dh_new0_populated (double, n_stacks);
+  if (!dh_parallel_for (n_stacks > DH_MANY_STACKS ? 2 : 1, sum_or_order, data, error))
+    {
+      g_clear_pointer (&self->self, g_free);
+      return NULL;
+    }
   /* Fractional births and deaths cancel only up to rounding. */
-  if (filter->metric != NULL && dh_metric_is_live (filter->metric))
-    for (guint32 stack = 0; stack < profile->n_stacks; stack++)
+  if (metric != NULL && dh_metric_is_live (metric))
+    for (guint32 stack = 0; stack < n_stacks; stack++)
       if (fabs (self->self[stack]) < 1e-3)
         self->self[stack] = 0;
-  for (guint32 stack = 0; stack < profile->n_stacks; stack++)
+  for (guint32 stack = 0; stack < n_stacks; stack++)
     self->has_negative |= self->self[stack] < 0;
-  self->total = dh_roll_up (profile->stacks, profile->n_stacks, self->self);
-  return TRUE;
+  return self->total = dh_roll_up (self->profile->stacks, n_stacks, self->self);
+}
+
+static void
+weights_clear (gpointer data)
+{
+  DhWeights *self = data;
+
+  dh_memo_unref (self->memo);
+  g_free (self->self);
+  g_free (self->key);
 }
 
 void
-dh_weights_clear (DhWeights *self)
+dh_weights_unref (DhWeights *self)
 {
-  g_clear_pointer (&self->self, g_free);
-  g_clear_pointer (&self->total, g_free);
+  g_atomic_rc_box_release_full (self, weights_clear);
+}
+
+static gpointer
+recent_new (gpointer unused, GError **error)
+{
+  return g_new0 (Recent, 1);
+}
+
+static void
+recent_free (gpointer data)
+{
+  Recent *self = data;
+
+  g_queue_clear_full (&self->weights, (GDestroyNotify) dh_weights_unref);
+  g_mutex_clear (&self->lock);
+  g_free (self);
+}
+
+/* They may not be filled yet. */
+static DhWeights *
+ref_kept_weights (DhProfile *profile, const DhFilter *filter)
+{
+  Recent *recent = dh_memo_get (profile->lineage, "recent weights", recent_new, NULL, recent_free, NULL);
+  g_autofree char *filter_key = dh_filter_dup_key (filter);
+  g_autofree char *key = g_strdup_printf ("%u %s", profile->serial, filter_key);
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&recent->lock);
+  DhWeights *self = NULL;
+
+  for (GList *link = recent->weights.head; link != NULL; link = link->next)
+    if (g_str_equal (((DhWeights *) link->data)->key, key))
+      self = link->data;
+  if (!g_queue_remove (&recent->weights, self))
+    {
+      self = g_atomic_rc_box_new (DhWeights);
+      *self =
+          (DhWeights){ profile, filter->just_my_code, .memo = dh_memo_new (), .key = g_steal_pointer (&key) };
+    }
+  g_queue_push_head (&recent->weights, self);
+  if (recent->weights.length > N_KEPT_FILTERS)
+    dh_weights_unref (g_queue_pop_tail (&recent->weights));
+  return g_atomic_rc_box_acquire (self);
+}
+
+DhWeights *
+dh_weigh (DhProfile *profile, const DhFilter *filter, const DhProgress *progress, GError **error)
+{
+  g_autoptr (DhWeights) self = ref_kept_weights (profile, filter);
+
+  /* Through the memo, overlapping requests share the work, and one that is cancelled leaves it to the next.
+   */
+  if (dh_memo_get (self->memo, "totals", fill_weights, &(Weighing){ self, filter, progress }, g_free,
+                   error) == NULL)
+    return NULL;
+  return g_steal_pointer (&self);
 }
 
 double *

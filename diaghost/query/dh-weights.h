@@ -1,4 +1,7 @@
-/* The first step of every stack view: the samples that pass the filter, summed by stack. */
+/* The first step of every stack view: the samples that pass the filter, summed by stack.
+ *
+ * A client asks several views of one filter, and then opens row after row. So a session keeps the weights of
+ * its last filters, and they keep whatever was derived from them. */
 #pragma once
 
 #include "diaghost/query/dh-filter.h"
@@ -10,11 +13,15 @@ typedef struct
   gboolean has_negative; /* so a total of 0 may hide weights that cancel */
   double *self;          /* by stack */
   double *total;         /* by stack: with all that it calls; total[0] is everything */
+  DhMemo *memo;          /* for what is derived from them */
+
+  /*< private >*/
+  char *key;
 } DhWeights;
 
-gboolean dh_weights_init (DhWeights *self, DhProfile *profile, const DhFilter *filter,
-                          const DhProgress *progress, GError **error);
-void dh_weights_clear (DhWeights *self);
+/* A reference to immutable weights, which are of use only while the profile lives. */
+DhWeights *dh_weigh (DhProfile *profile, const DhFilter *filter, const DhProgress *progress, GError **error);
+void dh_weights_unref (DhWeights *self);
 
 /* Turns self weights into totals in one backward sweep, since parents precede their children. */
 double *dh_roll_up (const DhNode *nodes, guint32 n_nodes, const double *self);
@@ -53,4 +60,4 @@ dh_amount_add_once (DhAmount *self, const DhVisit *order, guint32 position, doub
   self->counted_until = order[position].end;
 }
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (DhWeights, dh_weights_clear)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhWeights, dh_weights_unref)

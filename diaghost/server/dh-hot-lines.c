@@ -99,11 +99,10 @@ GArray *
 dh_hot_lines (const DhSourceFile *source, const DhWeights *weights)
 {
   GArray *lines = g_array_new (FALSE, FALSE, sizeof (DhHotLine));
-  g_auto (DhTally) tally = { 0 };
+  const DhTally *tally = dh_tally (weights, DH_BY_LINE);
 
-  dh_tally_init (&tally, weights, DH_BY_LINE);
-  for (guint32 key = 1; key < tally.n_keys; key++)
-    add_line (lines, source, tally.places[key], &tally.amounts[key]);
+  for (guint32 key = 1; key < tally->n_keys; key++)
+    add_line (lines, source, tally->places[key], &tally->amounts[key]);
   g_array_sort (lines, compare_lines);
   return lines;
 }
@@ -112,19 +111,18 @@ GArray *
 dh_hot_functions (const DhSourceFile *source, const DhWeights *weights)
 {
   const DhProfile *profile = weights->profile;
-  g_autofree DhPlace *hottest = dh_hottest_places (weights);
-  GArray *lines = g_array_new (FALSE, FALSE, sizeof (DhHotLine));
-  g_auto (DhTally) tally = { 0 };
 
-  dh_tally_init (&tally, weights, DH_BY_FUNCTION);
-  for (guint32 f = 0; f < tally.n_keys; f++)
+  GArray *lines = g_array_new (FALSE, FALSE, sizeof (DhHotLine));
+  const DhTally *tally = dh_tally (weights, DH_BY_FUNCTION);
+
+  for (guint32 f = 0; f < tally->n_keys; f++)
     {
       DhPlace place = { f, profile->functions[f].file, profile->functions[f].line };
 
       if (place.file == 0 || dh_source_file_place (source, place.line) == 0)
-        place = hottest[f];
+        place = dh_hottest_places (weights)[f];
       place.file = profile->locations[place.file].file;
-      add_line (lines, source, place, &tally.amounts[f]);
+      add_line (lines, source, place, &tally->amounts[f]);
     }
   g_array_sort (lines, compare_lines);
   return lines;

@@ -38,14 +38,12 @@ weigh_both (DhCall *call, DhStackView *baseline, DhStackView *candidate, GError 
       !dh_view_init_named (&candidate->view, call, "candidate", "candidateFilter", error) ||
       !agree_on_metric (call, &baseline->view, &candidate->view, error) ||
       !dh_stack_view_weigh (candidate, call, error) ||
-      !dh_weights_init (&baseline->weights, baseline->view.profile, &baseline->view.filter, &call->progress,
-                        error))
+      (baseline->weights =
+           dh_weigh (baseline->view.profile, &baseline->view.filter, &call->progress, error)) == NULL)
     return FALSE;
-  dh_json_string (call->result, "baselineUnit",
-                  baseline->view.filter.metric != NULL ? dh_metric_unit (baseline->view.filter.metric)
-                                                       : "count");
-  dh_json_number (call->result, "baselineTotal", baseline->weights.total[0]);
-  dh_json_number (call->result, "candidateTotal", candidate->weights.total[0]);
+  dh_json_string (call->result, "baselineUnit", dh_metric_unit (baseline->view.filter.metric));
+  dh_json_number (call->result, "baselineTotal", baseline->weights->total[0]);
+  dh_json_number (call->result, "candidateTotal", candidate->weights->total[0]);
   return TRUE;
 }
 
@@ -59,7 +57,7 @@ static void
 write_change (DhJson *json, DhStackView *view, const DhChange *change)
 {
   DhProfile *profile = view->view.profile;
-  const DhPlace *place = dh_stack_view_get_hottest (view, change->function[side_of (change)]);
+  const DhPlace *place = &dh_hottest_places (view->weights)[change->function[side_of (change)]];
 
   dh_json_begin_object (json, NULL);
   dh_json_string (json, "name", dh_profile_function_name (profile, place->function));
@@ -99,7 +97,7 @@ compare (DhCall *call, GError **error)
     if (!dh_count_observations (views[side]->view.profile, &views[side]->view.filter, &n_observations[side],
                                 &call->progress, error))
       return FALSE;
-  changes = dh_compare_functions ((const DhWeights *[]){ &baseline.weights, &candidate.weights },
+  changes = dh_compare_functions ((const DhWeights *[]){ baseline.weights, candidate.weights },
                                   n_observations, by_weight);
 
   dh_json_begin_array (call->result, "functions");
@@ -128,20 +126,17 @@ compare_flame_graph (DhCall *call, GError **error)
 {
   g_auto (DhStackView) baseline = { 0 };
   g_auto (DhStackView) candidate = { 0 };
-  g_auto (DhCallTree) before = { 0 };
-  g_auto (DhCallTree) after = { 0 };
   g_autofree double *totals_before = NULL;
   g_autoptr (GArray) bars = NULL;
   DhFlameWindow window;
 
   if (!weigh_both (call, &baseline, &candidate, error) || !dh_call_get_flame_window (call, &window, error))
     return FALSE;
-  dh_call_tree_init (&before, &baseline.weights);
-  dh_call_tree_init (&after, &candidate.weights);
-  bars = dh_rows_flame (&after, &window, error);
+  dh_stack_view_expect_rows (&candidate);
+  bars = dh_rows_flame (dh_call_tree (candidate.weights), &window, error);
   if (bars == NULL)
     return FALSE;
-  totals_before = dh_compare_trees (&before, &after);
+  totals_before = dh_compare_trees (dh_call_tree (baseline.weights), dh_call_tree (candidate.weights));
   dh_json_begin_array (call->result, "bars");
   for (guint i = 0; i < bars->len; i++)
     {

@@ -12,7 +12,7 @@ typedef struct
 {
   char *path;
   DhView view;
-  DhWeights weights;
+  DhWeights *weights;
   DhSourceFile source;
   GArray *lines;
 } Annotated;
@@ -23,7 +23,7 @@ annotated_clear (Annotated *self)
   g_free (self->path);
   g_clear_pointer (&self->lines, g_array_unref);
   dh_source_file_clear (&self->source);
-  dh_weights_clear (&self->weights);
+  g_clear_pointer (&self->weights, dh_weights_unref);
   dh_view_clear (&self->view);
 }
 
@@ -73,10 +73,10 @@ annotate (Annotated *self, DhCall *call, GArray *(*list) (const DhSourceFile *, 
     dh_source_file_init (&self->source, call->context, view, self->path);
   if (self->source.file != 0 &&
       (!read_shown_filter (view, call, shown_params, error) ||
-       !dh_weights_init (&self->weights, view->profile, &view->filter, &call->progress, error)))
+       (self->weights = dh_weigh (view->profile, &view->filter, &call->progress, error)) == NULL))
     return FALSE;
-  self->lines = self->source.file != 0 && self->weights.total[0] != 0
-                    ? list (&self->source, &self->weights)
+  self->lines = self->source.file != 0 && self->weights->total[0] != 0
+                    ? list (&self->source, self->weights)
                     : g_array_new (FALSE, FALSE, sizeof (DhHotLine));
   return TRUE;
 }
@@ -84,7 +84,7 @@ annotate (Annotated *self, DhCall *call, GArray *(*list) (const DhSourceFile *, 
 static double
 percent_of (const Annotated *self, double weight)
 {
-  return 100 * weight / self->weights.total[0];
+  return 100 * weight / self->weights->total[0];
 }
 
 static char *

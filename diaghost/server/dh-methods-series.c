@@ -37,8 +37,7 @@ timeline_get (DhCall *call, GError **error)
       (values = dh_timeline (view.profile, &view.filter, buckets, &total, &call->progress, error)) == NULL)
     return FALSE;
   dh_json_number (call->result, "total", total);
-  dh_json_string (call->result, "unit",
-                  view.filter.metric != NULL ? dh_metric_unit (view.filter.metric) : "count");
+  dh_json_string (call->result, "unit", dh_metric_unit (view.filter.metric));
   write_values (call->result, values, buckets.n_buckets);
   return TRUE;
 }

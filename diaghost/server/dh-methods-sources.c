@@ -7,16 +7,15 @@ static DhHotLine *
 find_hottest_lines (const DhWeights *weights)
 {
   DhHotLine *hottest = g_new0 (DhHotLine, weights->profile->n_files);
-  g_auto (DhTally) tally = { 0 };
+  const DhTally *tally = dh_tally (weights, DH_BY_LINE);
 
-  dh_tally_init (&tally, weights, DH_BY_LINE);
-  for (guint32 key = 1; key < tally.n_keys; key++)
+  for (guint32 key = 1; key < tally->n_keys; key++)
     {
-      const DhAmount *amount = &tally.amounts[key];
-      DhHotLine *best = &hottest[tally.places[key].file];
+      const DhAmount *amount = &tally->amounts[key];
+      DhHotLine *best = &hottest[tally->places[key].file];
 
       if (amount->self > best->self || (amount->self == best->self && amount->total > best->total))
-        *best = (DhHotLine){ tally.places[key].line, 0, amount->self, amount->total };
+        *best = (DhHotLine){ tally->places[key].line, 0, amount->self, amount->total };
     }
   return hottest;
 }
@@ -26,16 +25,18 @@ hot_files (DhCall *call, GError **error)
 {
   DhPaging paging = dh_call_get_paging (call);
   g_auto (DhStackView) stacks = { 0 };
-  g_auto (DhTally) tally = { 0 };
+  const DhTally *tally;
   g_autoptr (GArray) ranked = NULL;
   g_autofree DhHotLine *hottest = NULL;
 
   if (!dh_stack_view_init (&stacks, call, error))
     return FALSE;
-  dh_tally_init (&tally, &stacks.weights, DH_BY_FILE);
-  tally.amounts[0] = (DhAmount){ 0 };
-  ranked = dh_tally_rank (&tally);
-  hottest = find_hottest_lines (&stacks.weights);
+  tally = dh_tally (stacks.weights, DH_BY_FILE);
+  ranked = dh_tally_rank (tally);
+  for (guint i = 0; i < ranked->len; i++)
+    if (g_array_index (ranked, guint32, i) == 0)
+      g_array_remove_index (ranked, i);
+  hottest = find_hottest_lines (stacks.weights);
   dh_json_int (call->result, "count", ranked->len);
   dh_json_begin_array (call->result, "files");
   for (guint64 i = paging.offset; i < dh_paging_end (paging, ranked->len); i++)
@@ -44,8 +45,8 @@ hot_files (DhCall *call, GError **error)
 
       dh_json_begin_object (call->result, NULL);
       dh_json_string (call->result, "file", stacks.view.profile->locations[file].path);
-      dh_json_number (call->result, "self", tally.amounts[file].self);
-      dh_json_number (call->result, "total", tally.amounts[file].total);
+      dh_json_number (call->result, "self", tally->amounts[file].self);
+      dh_json_number (call->result, "total", tally->amounts[file].total);
       dh_json_bool (call->result, "user", stacks.view.profile->locations[file].is_user);
       if (hottest[file].line != 0)
         dh_json_int (call->result, "line", hottest[file].line);
@@ -66,7 +67,7 @@ hot_lines (DhCall *call, GError **error)
   if (!dh_stack_view_init (&stacks, call, error))
     return FALSE;
   dh_source_file_init (&source, call->context, &stacks.view, path);
-  lines = dh_hot_lines (&source, &stacks.weights);
+  lines = dh_hot_lines (&source, stacks.weights);
   dh_json_string (call->result, "file", path);
   dh_json_bool (call->result, "edited", source.line_map != NULL);
   dh_json_bool (call->result, "stale", source.is_stale);

@@ -21,38 +21,55 @@ write_group (DhJson *json, const char *id, const char *name, const DhAmount *amo
   dh_json_end_object (json);
 }
 
-static gboolean
-write_groups (DhCall *call, DhStackView *stacks, int group_by, GError **error)
+static void
+write_modules (DhJson *json, const DhWeights *weights)
 {
-  DhProfile *profile = stacks->view.profile;
-  g_auto (DhTally) tally = { 0 };
-  g_autoptr (GArray) ranked = NULL;
-  g_autofree double *by_thread = NULL;
+  const DhProfile *profile = weights->profile;
+  const DhTally *tally = dh_tally (weights, DH_BY_MODULE);
+  g_autoptr (GArray) ranked = dh_tally_rank (tally);
 
-  if (group_by == GROUP_BY_MODULE)
-    dh_tally_init (&tally, &stacks->weights, DH_BY_MODULE);
-  else if ((by_thread = dh_weigh_threads (profile, &stacks->view.filter, &call->progress, error)) == NULL)
-    return FALSE;
-  else
-    tally = (DhTally){ profile->n_threads, g_new0 (DhAmount, profile->n_threads) };
-  for (guint32 thread = 1; by_thread != NULL && thread < profile->n_threads; thread++)
-    tally.amounts[thread] = (DhAmount){ by_thread[thread], by_thread[thread] };
-
-  ranked = dh_tally_rank (&tally);
-  dh_json_begin_array (call->result, "groups");
   for (guint i = 0; i < ranked->len; i++)
     {
-      guint32 key = g_array_index (ranked, guint32, i);
-      g_autofree char *module_id = g_strdup_printf ("%c%u", DH_ID_MODULE, key);
+      guint32 module = g_array_index (ranked, guint32, i);
+      g_autofree char *id = g_strdup_printf ("%c%u", DH_ID_MODULE, module);
 
-      if (group_by == GROUP_BY_MODULE)
-        write_group (call->result, module_id,
-                     key != 0 ? dh_profile_text (profile, profile->modules[key].name) : "[no module]",
-                     &tally.amounts[key]);
-      else
-        write_group (call->result, dh_profile_text (profile, dh_profile_thread_name (profile, key)->id),
-                     dh_thread_title (profile, key), &tally.amounts[key]);
+      write_group (json, id,
+                   module != 0 ? dh_profile_text (profile, profile->modules[module].name) : "[no module]",
+                   &tally->amounts[module]);
     }
+}
+
+static gboolean
+write_threads (DhCall *call, const DhView *view, GError **error)
+{
+  DhProfile *profile = view->profile;
+  g_autofree double *weights = dh_weigh_threads (profile, &view->filter, &call->progress, error);
+  g_autofree DhAmount *amounts = g_new0 (DhAmount, profile->n_threads);
+  g_autoptr (GArray) ranked = NULL;
+
+  if (weights == NULL)
+    return FALSE;
+  for (guint32 thread = 1; thread < profile->n_threads; thread++)
+    amounts[thread] = (DhAmount){ weights[thread], weights[thread] };
+  ranked = dh_tally_rank (&(DhTally){ profile->n_threads, amounts });
+  for (guint i = 0; i < ranked->len; i++)
+    {
+      guint32 thread = g_array_index (ranked, guint32, i);
+
+      write_group (call->result, dh_profile_text (profile, dh_profile_thread_name (profile, thread)->id),
+                   dh_thread_title (profile, thread), &amounts[thread]);
+    }
+  return TRUE;
+}
+
+static gboolean
+write_groups (DhCall *call, const DhStackView *stacks, int group_by, GError **error)
+{
+  dh_json_begin_array (call->result, "groups");
+  if (group_by == GROUP_BY_MODULE)
+    write_modules (call->result, stacks->weights);
+  else if (!write_threads (call, &stacks->view, error))
+    return FALSE;
   dh_json_end_array (call->result);
   return TRUE;
 }
@@ -86,7 +103,7 @@ functions (DhCall *call, GError **error)
       !dh_stack_view_init (&stacks, call, error))
     return FALSE;
   dh_stack_view_expect_rows (&stacks);
-  rows = dh_rows_functions (&stacks.weights, search);
+  rows = dh_rows_functions (stacks.weights, search);
   if (dh_call_get_value (call, "module") != NULL)
     keep_module (rows, stacks.view.profile, module);
   if (dh_call_get_value (call, "sort") != NULL)
@@ -101,7 +118,6 @@ write_tree (DhCall *call, gboolean inverted, GError **error)
 {
   DhPaging paging = dh_call_get_paging (call);
   g_auto (DhStackView) stacks = { 0 };
-  g_auto (DhCallTree) tree = { 0 };
   g_autoptr (GArray) rows = NULL;
   guint32 id;
   guint count;
@@ -110,8 +126,8 @@ write_tree (DhCall *call, gboolean inverted, GError **error)
       !dh_call_get_id (call, "node", inverted ? DH_ID_INVERTED_NODE : DH_ID_NODE, &id, error))
     return FALSE;
   dh_stack_view_expect_rows (&stacks);
-  dh_call_tree_init (&tree, &stacks.weights);
-  rows = (inverted ? dh_rows_bottom_up : dh_rows_top_down) (&tree, id, paging, &count, error);
+  rows = (inverted ? dh_rows_bottom_up : dh_rows_top_down) (dh_call_tree (stacks.weights), id, paging, &count,
+                                                            error);
   if (rows == NULL)
     return FALSE;
   dh_json_int (call->result, "count", count);
@@ -137,8 +153,7 @@ callers_callees (DhCall *call, GError **error)
 {
   DhPaging paging = dh_call_get_paging (call);
   g_auto (DhStackView) stacks = { 0 };
-  g_auto (DhCallTree) tree = { 0 };
-  g_auto (DhTally) tally = { 0 };
+  const DhTally *tally;
   g_autoptr (GArray) callers = NULL;
   g_autoptr (GArray) callees = NULL;
   DhRow own = { 0 };
@@ -147,17 +162,16 @@ callers_callees (DhCall *call, GError **error)
       !dh_call_get_function (call, "function", stacks.view.profile, &own.function, error))
     return FALSE;
   dh_stack_view_expect_rows (&stacks);
-  dh_tally_init (&tally, &stacks.weights, DH_BY_FUNCTION);
+  tally = dh_tally (stacks.weights, DH_BY_FUNCTION);
   own.id = own.function;
-  own.self = tally.amounts[own.function].self;
-  own.total = tally.amounts[own.function].total;
+  own.self = tally->amounts[own.function].self;
+  own.total = tally->amounts[own.function].total;
   dh_json_begin_object (call->result, "row");
   dh_write_row (call->result, &stacks, &own, DH_ROWS_LIST);
   dh_json_end_object (call->result);
 
-  dh_call_tree_init (&tree, &stacks.weights);
-  callers = dh_rows_neighbours (&tree, own.function, TRUE);
-  callees = dh_rows_neighbours (&tree, own.function, FALSE);
+  callers = dh_rows_neighbours (dh_call_tree (stacks.weights), own.function, TRUE);
+  callees = dh_rows_neighbours (dh_call_tree (stacks.weights), own.function, FALSE);
   dh_json_int (call->result, "callerCount", callers->len);
   dh_json_int (call->result, "calleeCount", callees->len);
   dh_write_rows (call->result, "callers", &stacks, callers, paging, DH_ROWS_LIST);
@@ -169,15 +183,13 @@ static gboolean
 flame_graph (DhCall *call, GError **error)
 {
   g_auto (DhStackView) stacks = { 0 };
-  g_auto (DhCallTree) tree = { 0 };
   g_autoptr (GArray) bars = NULL;
   DhFlameWindow window;
 
   if (!dh_stack_view_init (&stacks, call, error) || !dh_call_get_flame_window (call, &window, error))
     return FALSE;
   dh_stack_view_expect_rows (&stacks);
-  dh_call_tree_init (&tree, &stacks.weights);
-  bars = dh_rows_flame (&tree, &window, error);
+  bars = dh_rows_flame (dh_call_tree (stacks.weights), &window, error);
   if (bars != NULL)
     dh_write_rows (call->result, "bars", &stacks, bars, DH_ALL_ROWS, DH_ROWS_FLAME);
   return bars != NULL;

@@ -16,43 +16,32 @@ dh_stack_view_weigh (DhStackView *self, DhCall *call, GError **error)
 {
   const DhFilter *filter = &self->view.filter;
 
-  if (!dh_weights_init (&self->weights, self->view.profile, filter, &call->progress, error))
+  self->weights = dh_weigh (self->view.profile, filter, &call->progress, error);
+  if (self->weights == NULL)
     return FALSE;
-  dh_json_number (call->result, "total", self->weights.total[0]);
-  dh_json_string (call->result, "unit", filter->metric != NULL ? dh_metric_unit (filter->metric) : "count");
+  dh_json_number (call->result, "total", self->weights->total[0]);
+  dh_json_string (call->result, "unit", dh_metric_unit (filter->metric));
   return TRUE;
 }
 
 static gpointer
 find_hottest (gpointer weights)
 {
-  return dh_hottest_places (weights);
+  return (gpointer) dh_hottest_places (weights);
 }
 
 void
 dh_stack_view_expect_rows (DhStackView *self)
 {
   if (self->view.profile->n_stacks > DH_MANY_STACKS)
-    self->finding_hottest = g_thread_new ("hottest", find_hottest, &self->weights);
-}
-
-const DhPlace *
-dh_stack_view_get_hottest (DhStackView *self, guint32 function)
-{
-  if (self->finding_hottest != NULL)
-    self->hottest = g_thread_join (g_steal_pointer (&self->finding_hottest));
-  if (self->hottest == NULL)
-    self->hottest = dh_hottest_places (&self->weights);
-  return &self->hottest[function];
+    self->finding_hottest = g_thread_new ("hottest", find_hottest, self->weights);
 }
 
 void
 dh_stack_view_clear (DhStackView *self)
 {
-  if (self->finding_hottest != NULL)
-    g_free (g_thread_join (self->finding_hottest));
-  g_clear_pointer (&self->hottest, g_free);
-  dh_weights_clear (&self->weights);
+  g_clear_pointer (&self->finding_hottest, g_thread_join);
+  g_clear_pointer (&self->weights, dh_weights_unref);
   dh_view_clear (&self->view);
 }
 
@@ -88,7 +77,7 @@ dh_write_row (DhJson *json, DhStackView *view, const DhRow *row, DhRowShape shap
                                                  : DH_ID_NODE;
 
   write_id (json, "id", letter, row->id);
-  dh_write_place (json, view->view.profile, dh_stack_view_get_hottest (view, row->function));
+  dh_write_place (json, view->view.profile, &dh_hottest_places (view->weights)[row->function]);
   dh_json_number (json, "self", row->self);
   dh_json_number (json, "total", row->total);
   if (shape == DH_ROWS_LIST)

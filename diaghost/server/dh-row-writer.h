@@ -4,13 +4,13 @@
 #include "diaghost/query/dh-rows.h"
 #include "diaghost/server/dh-view.h"
 
-/* A view with its samples summed, and each function's hottest line. */
+/* A view with its samples summed. */
 typedef struct
 {
   DhView view;
-  DhWeights weights;
+  DhWeights *weights;
+
   /*< private >*/
-  DhPlace *hottest;
   GThread *finding_hottest;
 } DhStackView;
 
@@ -18,10 +18,7 @@ typedef struct
 gboolean dh_stack_view_init (DhStackView *self, DhCall *call, GError **error);
 /* Its second half, for a view that is set up already. */
 gboolean dh_stack_view_weigh (DhStackView *self, DhCall *call, GError **error);
-/* A function's hottest place. */
-const DhPlace *dh_stack_view_get_hottest (DhStackView *self, guint32 function);
-
-/* For a view that will write rows: has those found while it makes the rows. */
+/* For a view that will write rows: has their hottest lines found while it makes them. */
 void dh_stack_view_expect_rows (DhStackView *self);
 void dh_stack_view_clear (DhStackView *self);
 

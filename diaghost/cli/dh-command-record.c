@@ -5,9 +5,9 @@
 #include "diaghost/cli/dh-terminal.h"
 #include "diaghost/collect/dh-recorder-link.h"
 #include "diaghost/collect/dh-recorder.h"
+#include "diaghost/export/dh-export-counters.h"
 
 #include <glib-unix.h>
-#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -39,33 +39,21 @@ parse_target (DhRecordRequest *request, int pid, int argc, char **argv, const ch
                                                NULL, error);
 }
 
-static gboolean
-set_duration (DhRecordRequest *request, double seconds, GError **error)
-{
-  if (isinf (seconds))
-    return TRUE;
-  if (!(seconds > 0 && seconds * 1000 <= DH_MAX_DURATION_MS))
-    return dh_fail (error, DH_ERROR_INVALID_PARAMS,
-                    "Cannot record for %g seconds: give a --duration above 0 and up to 40 days", seconds);
-  request->duration_ms = ceil (seconds * 1000);
-  return TRUE;
-}
-
 /* Returns NULL when it has printed an error. */
 static DhRecorderLink *
 spawn_as_told (const DhCommand *command, DhHost *host, int argc, char **argv, gboolean *out_json)
 {
   g_autoptr (DhRecordRequest) request = dh_record_request_new ();
   g_auto (DhRecordOptions) options = { .frequency_hz = DH_DEFAULT_FREQUENCY_HZ };
-  g_autofree char *output = NULL, *launch_profile = NULL;
+  g_autofree char *output = NULL, *launch_profile = NULL, *duration = NULL;
   g_autoptr (GError) error = NULL;
   DhRecorderLink *link = NULL;
-  double seconds = INFINITY;
   int pid = 0;
   const GOptionEntry entries[] = {
     { "output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Make DIR the session folder", "DIR" },
     { "pid", 'p', 0, G_OPTION_ARG_INT, &pid, "Attach to a running process, which runs on afterwards", "PID" },
-    { "duration", 'd', 0, G_OPTION_ARG_DOUBLE, &seconds, "Stop after this long", "SECONDS" },
+    { "duration", 'd', 0, G_OPTION_ARG_FILENAME, &duration, "Stop after this long, such as 30 or 5m",
+      "DURATION" },
     DH_RECORD_OPTION_ENTRIES (&options, "Samples a second (1000)"),
     { "launch-profile", 0, 0, G_OPTION_ARG_FILENAME, &launch_profile, "Start a .NET project with it",
       "NAME" },
@@ -80,7 +68,8 @@ spawn_as_told (const DhCommand *command, DhHost *host, int argc, char **argv, gb
   request->detached = command == &dh_command_start;
   request->inherits_streams = !request->detached;
   if (!dh_record_options_apply (&options, host, request, &error) ||
-      !set_duration (request, seconds, &error) ||
+      (duration != NULL &&
+       !dh_parse_recording_length ("--duration", duration, 1, &request->duration_ms, &error)) ||
       !parse_target (request, pid, argc, argv, launch_profile, &error) ||
       (link = dh_recorder_spawn (request, NULL, &error)) == NULL)
     dh_cli_fail (error);
@@ -185,7 +174,7 @@ run_recorder (int argc, char **argv)
 
   if (argc != 2 || !g_ascii_string_to_signed (argv[1], 10, 0, G_MAXINT, &fd, NULL))
     return dh_cli_fail_usage (&dh_command_recorder, "Only diaghost itself runs this command");
-  return dh_recorder_run (fd);
+  return dh_recorder_run (fd, dh_counters_save);
 }
 
 const DhCommand dh_command_record = {

@@ -104,18 +104,9 @@ choose_processes (const Options *options, char **names, DhProcessPicker *picker,
 }
 
 static gboolean
-parse_length (const char *text, const char *fallback, gint64 *out_ms, GError **error)
-{
-  return dh_parse_duration (text != NULL ? text : fallback, out_ms, error) &&
-         ((*out_ms >= MIN_SLICE_MS && *out_ms <= DH_MAX_DURATION_MS) ||
-          dh_fail (error, DH_ERROR_INVALID_PARAMS, "Cannot record for %s: give from 200ms to 40d", text));
-}
-
-static gboolean
 choose_limits (const Options *options, DhWatchSetup *setup, GError **error)
 {
-  g_auto (GStrv) tools =
-      g_strsplit (options->profile_tools != NULL ? options->profile_tools : "cpu,wall,counters", ",", -1);
+  g_auto (GStrv) tools = g_strsplit (options->profile_tools ?: "cpu,wall,counters", ",", -1);
 
   for (char **text = options->triggers; text != NULL && *text != NULL; text++)
     {
@@ -126,12 +117,13 @@ choose_limits (const Options *options, DhWatchSetup *setup, GError **error)
       g_ptr_array_add (setup->triggers, trigger);
     }
   return dh_tools_parse ((const char *const *) tools, &setup->profile_tools, error) &&
-         parse_length (options->slice, "5m", &setup->slice_ms, error) &&
-         parse_length (options->profile_duration, "30s", &setup->profile_ms, error) &&
-         dh_parse_duration (options->max_age != NULL ? options->max_age : "7d", &setup->max_age_ms, error) &&
-         dh_parse_size (options->max_size != NULL ? options->max_size : "2GB", &setup->max_bytes, error) &&
-         dh_parse_duration (options->cool_down != NULL ? options->cool_down : "10m", &setup->cool_down_ms,
-                            error);
+         dh_parse_recording_length ("--slice", options->slice ?: "5m", MIN_SLICE_MS, &setup->slice_ms,
+                                    error) &&
+         dh_parse_recording_length ("--trigger-duration", options->profile_duration ?: "30s", MIN_SLICE_MS,
+                                    &setup->profile_ms, error) &&
+         dh_parse_duration (options->max_age ?: "7d", &setup->max_age_ms, error) &&
+         dh_parse_size (options->max_size ?: "2GB", &setup->max_bytes, error) &&
+         dh_parse_duration (options->cool_down ?: "10m", &setup->cool_down_ms, error);
 }
 
 static void
@@ -186,7 +178,8 @@ run (int argc, char **argv)
     return DH_EXIT_ERROR;
   if (!dh_record_options_apply (&options.record, host, pattern, &error) ||
       !choose_processes (&options, argv + 1, picker, &error) || !choose_limits (&options, &setup, &error) ||
-      (options.duration != NULL && !parse_length (options.duration, NULL, &duration_ms, &error)))
+      (options.duration != NULL &&
+       !dh_parse_recording_length ("--duration", options.duration, MIN_SLICE_MS, &duration_ms, &error)))
     return dh_cli_fail (error);
 
   if (options.output != NULL)

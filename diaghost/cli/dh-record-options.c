@@ -1,5 +1,6 @@
 #include "diaghost/cli/dh-record-options.h"
 
+#include "base/dh-quantity.h"
 #include "diaghost/cli/dh-terminal.h"
 
 #include <string.h>
@@ -65,6 +66,15 @@ dh_parse_assignments (char *const *words)
       g_variant_dict_insert_value (&dict, word, parse_value (value != NULL ? value : "true"));
     }
   return g_variant_dict_end (&dict);
+}
+
+gboolean
+dh_parse_recording_length (const char *option, const char *text, int least_ms, gint64 *out_ms, GError **error)
+{
+  return dh_parse_duration (text, out_ms, error) &&
+         ((*out_ms >= least_ms && *out_ms <= DH_MAX_DURATION_MS) ||
+          dh_fail (error, DH_ERROR_INVALID_PARAMS, "Cannot record for %s: give a %s from %dms to 40d", text,
+                   option, least_ms));
 }
 
 static gboolean

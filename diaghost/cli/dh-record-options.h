@@ -35,6 +35,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (DhRecordOptions, dh_record_options_clear)
 gboolean dh_record_options_apply (const DhRecordOptions *self, DhHost *host, DhRecordRequest *request,
                                   GError **error);
 
+/* The value of an option such as --duration. */
+gboolean dh_parse_recording_length (const char *option, const char *text, int least_ms, gint64 *out_ms,
+                                    GError **error);
+
 void dh_print_json_object (FILE *stream, JsonObject *object);
 
 /* The Summary of a session that was just made, and how to look at it. */

@@ -81,30 +81,51 @@ read_exactly (GSocketConnection *channel, void *buffer, gsize size, GCancellable
   return n_read == size;
 }
 
+/* Takes the bytes. */
+static DhMessage *
+decode (void *bytes, gsize size)
+{
+  g_autoptr (GVariant) variant = g_variant_ref_sink (
+      g_variant_new_from_data (G_VARIANT_TYPE (MESSAGE_TYPE), bytes, size, FALSE, g_free, bytes));
+  DhMessage *message = g_new (DhMessage, 1);
+
+  g_variant_get (variant, "(s@a{sv})", &message->kind, &message->body);
+  return message;
+}
+
+DhMessage *
+dh_message_take (GByteArray *received, gboolean *out_is_garbled)
+{
+  DhMessage *message;
+  guint64 size;
+
+  if (received->len < sizeof size)
+    return NULL;
+  memcpy (&size, received->data, sizeof size);
+  *out_is_garbled = size > MAX_MESSAGE_BYTES;
+  if (size > received->len - sizeof size)
+    return NULL;
+
+  message = decode (g_memdup2 (received->data + sizeof size, size), size);
+  g_byte_array_remove_range (received, 0, sizeof size + size);
+  return message;
+}
+
 DhMessage *
 dh_channel_receive (GSocketConnection *channel, GCancellable *cancellable, GError **error)
 {
-  g_autoptr (GVariant) variant = NULL;
   g_autofree void *bytes = NULL;
-  DhMessage *message;
   guint64 size = 0;
 
   if (read_exactly (channel, &size, sizeof size, cancellable) && size <= MAX_MESSAGE_BYTES)
     bytes = g_malloc (size);
-  if (bytes == NULL || !read_exactly (channel, bytes, size, cancellable))
-    {
-      if (!g_cancellable_set_error_if_cancelled (cancellable, error))
-        g_set_error (error, DH_ERROR, DH_ERROR_NOT_RECORDING,
-                     "The recorder ended before it answered: open its session to see what was recorded");
-      return NULL;
-    }
+  if (bytes != NULL && read_exactly (channel, bytes, size, cancellable))
+    return decode (g_steal_pointer (&bytes), size);
 
-  variant = g_variant_ref_sink (
-      g_variant_new_from_data (G_VARIANT_TYPE (MESSAGE_TYPE), bytes, size, FALSE, g_free, bytes));
-  bytes = NULL;
-  message = g_new (DhMessage, 1);
-  g_variant_get (variant, "(s@a{sv})", &message->kind, &message->body);
-  return message;
+  if (!g_cancellable_set_error_if_cancelled (cancellable, error))
+    dh_fail (error, DH_ERROR_NOT_RECORDING,
+             "The recorder ended before it answered: open its session to see what was recorded");
+  return NULL;
 }
 
 GSocketConnection *
@@ -123,11 +144,9 @@ find_address (const char *folder, uid_t *out_owner, GError **error)
 
   if (g_stat (folder, &status) != 0)
     {
-      int saved_errno = errno;
-
-      g_set_error (error, DH_ERROR, DH_ERROR_NOT_FOUND,
-                   "Cannot find the session %s (%s): `diaghost list` shows the sessions", folder,
-                   g_strerror (saved_errno));
+      dh_fail (error, DH_ERROR_NOT_FOUND,
+               "Cannot find the session %s (%s): `diaghost list` shows the sessions", folder,
+               g_strerror (errno));
       return NULL;
     }
 
@@ -172,8 +191,8 @@ dh_channel_connect (const char *folder, GError **error)
   if (!g_socket_connect (socket, address, NULL, NULL) ||
       !(dh_channel_is_peer (socket, owner) || dh_channel_is_peer (socket, geteuid ())))
     {
-      g_set_error (error, DH_ERROR, DH_ERROR_NOT_RECORDING,
-                   "Nothing is recording into %s: this needs a session that is still running", folder);
+      dh_fail (error, DH_ERROR_NOT_RECORDING,
+               "Nothing is recording into %s: this needs a session that is still running", folder);
       return NULL;
     }
   return g_socket_connection_factory_create_connection (socket);

@@ -8,7 +8,7 @@
  *                       output {stream, text} *
  *                       changed {} *           after a commit
  *                       stopping {} *          sampling has ended
- *                       stopped {reason, exitCode?, wasSignalled, message?} *    the folder is final
+ *                       stopped {reason, exitCode, wasSignalled, message?} *    the folder is final
  */
 #pragma once
 
@@ -29,6 +29,9 @@ GBytes *dh_message_encode_error (const GError *error);
 
 /* Sets error and returns TRUE if the message is one. */
 gboolean dh_message_propagate_error (const DhMessage *self, GError **error);
+
+/* Removes the first message from the bytes received so far; NULL until it is whole. */
+DhMessage *dh_message_take (GByteArray *received, gboolean *out_is_garbled);
 
 /* These block. */
 gboolean dh_channel_write (GSocketConnection *channel, GBytes *message, GError **error);

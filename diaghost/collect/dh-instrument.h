@@ -4,7 +4,7 @@
  *   create            every instrument, in the registry's order; no folder or builder exists yet
  *   prepare           the folder and the builder exist; a launch can still be changed
  *   start             the program exists; a launched one is held before its first instruction
- *   process_started, process_exited, tick, commands ...
+ *   process_started, process_exited, pause, tick, commands ...
  *   stop              the program still lives (unless it ended by itself) and has not been signalled
  *   finish            a launched program is gone, all samples are in; the last commit follows
  *   free              always, also after a failure at any step
@@ -70,6 +70,9 @@ typedef struct
    * These are heard after the fact, and a process that lived only a moment may be gone or missed. */
   void (*process_started) (gpointer self, int pid, int parent_pid);
   void (*process_exited) (gpointer self, int pid);
+
+  /* The recording was paused or resumed, at a time of the builder's that may lie a little in the past. */
+  void (*pause) (gpointer self, gboolean paused, gint64 time_ns);
 
   /* Just before each commit, a few times a second. */
   void (*tick) (gpointer self);

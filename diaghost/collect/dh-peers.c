@@ -3,13 +3,14 @@
 #include <stdatomic.h>
 
 #define MAX_BACKLOG_BYTES ((gsize) 256 << 20)
-#define PATIENCE_US (10 * G_USEC_PER_SEC) /* at the end, for a peer that takes nothing */
+#define PATIENCE_US (10 * G_USEC_PER_SEC) /* at the end, for a listener that takes nothing */
 
 typedef struct
 {
   DhPeers *peers;
   GSocketConnection *channel;
   GSource *source;
+  GByteArray *received;
   GThreadPool *writer; /* of one thread, so that messages keep their order */
   atomic_size_t backlog_bytes;
   gboolean is_spawner, listens;
@@ -50,6 +51,7 @@ peer_free (Peer *peer)
   g_socket_shutdown (g_socket_connection_get_socket (peer->channel), TRUE, TRUE, NULL);
   g_thread_pool_free (peer->writer, FALSE, TRUE);
   g_object_unref (peer->channel);
+  g_byte_array_unref (peer->received);
   g_free (peer);
 }
 
@@ -60,10 +62,11 @@ answer_call (Peer *peer, GVariant *call)
   g_autoptr (GVariant) result = NULL;
   g_autoptr (GBytes) answer = NULL;
   g_autoptr (GError) error = NULL;
-  const char *name;
+  const char *name = "";
 
-  if (params == NULL || !g_variant_lookup (call, "name", "&s", &name))
-    return;
+  g_variant_lookup (call, "name", "&s", &name);
+  if (params == NULL)
+    params = g_variant_ref_sink (g_variant_new ("a{sv}", NULL));
   result = peer->peers->funcs.call (peer->peers->user_data, name, params, &error);
   answer = result != NULL ? dh_message_encode ("result", g_variant_take_ref (result))
                           : dh_message_encode_error (error);
@@ -75,9 +78,9 @@ add_listener (Peer *peer)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&peer->peers->lock);
 
-  peer->listens = TRUE;
-  if (peer->peers->started != NULL)
+  if (!peer->listens && peer->peers->started != NULL)
     peer_send (peer, peer->peers->started);
+  peer->listens = TRUE;
 }
 
 static void
@@ -93,21 +96,38 @@ remove_peer (Peer *peer)
   peer_free (peer);
 }
 
-static gboolean
-on_readable (GSocket *socket, GIOCondition condition, gpointer user_data)
+static void
+act_on (Peer *peer, DhMessage *taken)
 {
-  Peer *peer = user_data;
-  g_autoptr (DhMessage) message = dh_channel_receive (peer->channel, NULL, NULL);
+  g_autoptr (DhMessage) message = taken;
 
-  if (message == NULL)
-    remove_peer (peer);
-  else if (g_str_equal (message->kind, "call"))
+  if (g_str_equal (message->kind, "call"))
     answer_call (peer, message->body);
   else if (g_str_equal (message->kind, "listen"))
     add_listener (peer);
   else if (g_str_equal (message->kind, "stop"))
     peer->peers->funcs.stop (peer->peers->user_data);
-  return message != NULL;
+}
+
+/* It reads only what has come, since a peer may be stopped in the middle of a message. */
+static gboolean
+on_readable (GSocket *socket, GIOCondition condition, gpointer user_data)
+{
+  Peer *peer = user_data;
+  char chunk[4096];
+  gssize n_read = g_socket_receive (socket, chunk, sizeof chunk, NULL, NULL);
+  gboolean is_garbled = FALSE;
+  DhMessage *message;
+
+  if (n_read > 0)
+    g_byte_array_append (peer->received, (const guint8 *) chunk, n_read);
+  while ((message = dh_message_take (peer->received, &is_garbled)) != NULL)
+    act_on (peer, message);
+  if (n_read > 0 && !is_garbled)
+    return G_SOURCE_CONTINUE;
+
+  remove_peer (peer);
+  return G_SOURCE_REMOVE;
 }
 
 static GSource *
@@ -128,6 +148,7 @@ add_peer (DhPeers *self, GSocketConnection *channel, gboolean is_spawner)
 
   peer->peers = self;
   peer->channel = g_object_ref (channel);
+  peer->received = g_byte_array_new ();
   peer->is_spawner = peer->listens = is_spawner;
   peer->writer = g_thread_pool_new (write_message, peer, 1, FALSE, NULL);
   peer->source = watch_socket (g_socket_connection_get_socket (channel), on_readable, peer);
@@ -210,15 +231,16 @@ dh_peers_announce_error (DhPeers *self, const GError *error)
   send_to_listeners (self, message, FALSE);
 }
 
+/* The spawner would take a missing end for a crash, and nothing but the spawner waits for this process. */
 static void
 wait_while_taking (Peer *peer)
 {
   gint64 progress_us = g_get_monotonic_time ();
   gsize before = peer->backlog_bytes;
 
-  while (peer->backlog_bytes > 0 && g_get_monotonic_time () - progress_us < PATIENCE_US)
+  while (peer->backlog_bytes > 0 && (peer->is_spawner || g_get_monotonic_time () - progress_us < PATIENCE_US))
     {
-      g_usleep (500);
+      g_usleep (CLAMP (g_get_monotonic_time () - progress_us, 200, 50000));
       if (peer->backlog_bytes != before)
         progress_us = g_get_monotonic_time ();
       before = peer->backlog_bytes;

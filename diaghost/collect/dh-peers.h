@@ -17,7 +17,7 @@ typedef struct
 
 DhPeers *dh_peers_new (GSocketConnection *spawner, const DhPeersFuncs *funcs, gpointer user_data);
 
-/* Gives the peers a few seconds to take what is still to be sent. */
+/* Waits for the spawner to take what is still to be sent, and gives the others a few seconds. */
 void dh_peers_free (DhPeers *self);
 
 gboolean dh_peers_accept (DhPeers *self, const char *folder, GError **error);

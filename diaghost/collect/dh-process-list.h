@@ -14,6 +14,7 @@ typedef struct
 
 /* NULL for a kernel thread, or a process that has ended. */
 DhProcessInfo *dh_process_info_new (int pid);
+DhProcessInfo *dh_process_info_require (int pid, GError **error);
 void dh_process_info_free (DhProcessInfo *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhProcessInfo, dh_process_info_free)
 

@@ -140,16 +140,31 @@ read_ending (GVariant *body)
   return ending;
 }
 
+/* The channel has ended without a last word. A recorder gives up on a listener that does not read, so only
+ * the folder can say whether it was killed. */
 static DhEnding *
-mourn (DhRecorderLink *self)
+deduce_ending (DhRecorderLink *self)
 {
-  g_autoptr (GVariant) body = g_variant_ref_sink (g_variant_new_parsed (
-      "{'message': <'The recorder was killed: the session has what it had saved by then'>}"));
+  g_autoptr (JsonObject) manifest = NULL;
+  DhEnding *ending = g_new0 (DhEnding, 1);
 
   /* A dying process may close its socket before its lock. */
   for (guint i = 0; i < LOCK_PATIENCE_MS && dh_session_folder_is_recording (self->folder); i++)
     g_usleep (1000);
-  return read_ending (body);
+
+  manifest = dh_manifest_read (self->folder, NULL);
+  if (manifest != NULL && !dh_manifest_says_recording (manifest))
+    {
+      double exit_code = dh_manifest_get_number (manifest, "exitCode", -1);
+
+      ending->exit_code = (int) CLAMP (exit_code, -1, 255);
+      ending->reason = exit_code >= 0 ? "exited" : "requested";
+    }
+  else
+    *ending = (DhEnding){
+      "failed", -1, .message = g_strdup ("The recorder was killed: the session has what it had saved by then")
+    };
+  return ending;
 }
 
 DhEnding *
@@ -161,7 +176,7 @@ dh_recorder_link_follow (DhRecorderLink *self, DhMessageFunc func, gpointer user
       g_autoptr (DhMessage) message = dh_channel_receive (self->channel, cancellable, NULL);
 
       if (message == NULL)
-        return g_cancellable_is_cancelled (cancellable) ? NULL : mourn (self);
+        return g_cancellable_is_cancelled (cancellable) ? NULL : deduce_ending (self);
       if (g_str_equal (message->kind, "stopped"))
         return read_ending (message->body);
       if (func != NULL)

@@ -3,20 +3,17 @@
 #include "base/dh-error.h"
 #include "diaghost/collect/dh-recording-private.h"
 #include "diaghost/collect/linux/dh-proc.h"
-#include "diaghost/export/dh-export-counters.h"
+#include "diaghost/model/dh-builder-private.h"
 
 #include <fcntl.h>
 #include <glib-unix.h>
 #include <signal.h>
 
-#define MS G_GINT64_CONSTANT (1000000)
-
-#define DEFAULT_COMMIT_INTERVAL_MS 200
 #define SAMPLES_PER_BATCH 25
-#define MAX_HOLD_NS (2000 * MS)
-#define COMMIT_PATIENCE_NS (5000 * MS)
-#define INTERRUPT_GRACE_NS (2000 * MS)
-#define TERMINATE_GRACE_NS (5000 * MS)
+#define MAX_HOLD_NS (2000 * DH_MS)
+#define COMMIT_PATIENCE_NS (5000 * DH_MS)
+#define INTERRUPT_GRACE_SECONDS 2
+#define TERMINATE_GRACE_SECONDS 5
 
 /* Saving */
 
@@ -40,43 +37,69 @@ take_samples (gpointer user_data)
   return G_SOURCE_CONTINUE;
 }
 
+/* cpu if it was asked for; else the first metric that has ever had samples, which `keepSeconds` may drop. */
+static void
+choose_default_metric (DhRecording *self)
+{
+  GPtrArray *metrics = self->builder->tables[DH_ROLE_METRIC];
+  gboolean wants_cpu = (self->request->tools & DH_TOOL_CPU) != 0;
+
+  for (guint i = 0; i < metrics->len && metrics->pdata[i] != self->default_metric; i++)
+    {
+      const DhTable *metric = metrics->pdata[i];
+
+      if (g_str_equal (metric->spec.name, "cpu") ? wants_cpu : !wants_cpu && dh_table_count (metric) > 0)
+        {
+          self->default_metric = metric;
+          dh_builder_set_default_metric (self->builder, metric->spec.name);
+          break;
+        }
+    }
+}
+
 static void
 bring_builder_up_to_date (DhRecording *self)
 {
-  DhBuilder *builder = dh_recording_get_builder (self);
   gsize dropped_bytes = atomic_exchange (&self->dropped_output_bytes, 0);
-  gint64 keep_ns = CLAMP (dh_recording_get_option_number (self, "keepSeconds", 0), 0, 1e9) * 1e9;
 
-  if (self->is_running && keep_ns > 0)
-    dh_builder_drop_before (builder, dh_recording_get_elapsed_ns (self) - keep_ns);
+  choose_default_metric (self);
+  if (self->is_running && self->keep_ns > 0)
+    dh_builder_drop_before (self->builder, dh_recording_get_elapsed_ns (self) - self->keep_ns);
   if (self->is_running)
-    dh_builder_extend_duration (builder, dh_recording_get_elapsed_ns (self));
+    dh_builder_extend_duration (self->builder, dh_recording_get_elapsed_ns (self));
   if (dropped_bytes > 0)
     dh_builder_count_loss (
-        builder, "droppedOutput", dropped_bytes,
+        self->builder, "droppedOutput", dropped_bytes,
         "bytes of the program's output were not forwarded, because the client did not read them");
   dh_native_frames_name (self->frames);
 }
 
 static gboolean
-commit (gpointer user_data)
+commit (DhRecording *self, GError **error)
 {
-  DhRecording *self = user_data;
-  g_autoptr (GError) error = NULL;
-
   take_samples (self);
   DH_FOREACH_INSTRUMENT (each, self)
   if (each->instrument->tick != NULL)
     each->instrument->tick (each->state);
   bring_builder_up_to_date (self);
+  if (!dh_session_writer_commit (self->writer, error))
+    return FALSE;
 
-  /* What cannot be saved stays in memory, which is bearable for a moment only. */
-  if (dh_session_writer_commit (self->writer, &error))
-    {
-      self->failing_since_ns = 0;
-      dh_peers_announce (self->peers, "changed", NULL);
-    }
-  else if (self->failing_since_ns == 0)
+  self->failing_since_ns = 0;
+  dh_peers_announce (self->peers, "changed", NULL);
+  return TRUE;
+}
+
+/* What cannot be saved stays in memory, which is bearable for a moment only. */
+static gboolean
+on_commit_due (gpointer user_data)
+{
+  DhRecording *self = user_data;
+  g_autoptr (GError) error = NULL;
+
+  if (commit (self, &error))
+    return G_SOURCE_CONTINUE;
+  if (self->failing_since_ns == 0)
     self->failing_since_ns = dh_monotonic_ns ();
   else if (dh_monotonic_ns () - self->failing_since_ns > COMMIT_PATIENCE_NS)
     dh_recording_request_stop (self, error);
@@ -125,11 +148,11 @@ run_command (gpointer user_data, const char *name, GVariant *params, GError **er
       result = g_variant_new_parsed ("{'paused': <%b>}", is_pause);
     }
   else if (g_str_equal (name, "commit"))
-    result = g_variant_new ("a{sv}", NULL);
+    return commit (self, error) ? g_variant_new ("a{sv}", NULL) : NULL;
   else
     result = run_instrument_command (self, name, params, error);
 
-  commit (self);
+  commit (self, NULL);
   return result;
 }
 
@@ -202,20 +225,9 @@ handle_signal (int signal_number, GSourceFunc func, DhRecording *self)
 /* Ending */
 
 static gboolean
-keep_waking (gpointer user_data)
+is_all_over (gpointer target)
 {
-  return G_SOURCE_CONTINUE;
-}
-
-static void
-wait_for_survivors (DhRecording *self, gint64 timeout_ns)
-{
-  gint64 deadline_ns = dh_monotonic_ns () + timeout_ns;
-  guint waker = g_timeout_add (2, keep_waking, NULL);
-
-  while (dh_target_has_survivors (self->target) && dh_monotonic_ns () < deadline_ns)
-    g_main_context_iteration (NULL, TRUE);
-  g_source_remove (waker);
+  return !dh_target_has_survivors (target);
 }
 
 /* Returns whether the program died of our signal. */
@@ -226,25 +238,25 @@ end_program (DhRecording *self)
 
   /* Ctrl+C has reached the program too, which may be putting its affairs in order. */
   if (self->was_interrupted)
-    wait_for_survivors (self, INTERRUPT_GRACE_NS);
+    dh_run_until (is_all_over, self->target, INTERRUPT_GRACE_SECONDS);
   if (!dh_target_is_alive (self->target))
     return FALSE;
 
-  dh_target_signal (self->target, self->stop_signal);
+  dh_target_signal (self->target, SIGTERM);
   dh_target_signal (self->target, SIGCONT);
-  wait_for_survivors (self, TERMINATE_GRACE_NS);
+  dh_run_until (is_all_over, self->target, TERMINATE_GRACE_SECONDS);
   dh_target_signal (self->target, SIGKILL);
-  wait_for_survivors (self, TERMINATE_GRACE_NS);
+  dh_run_until (is_all_over, self->target, TERMINATE_GRACE_SECONDS);
 
   exit_code = dh_target_get_exit_code (self->target);
-  return exit_code == 128 + self->stop_signal || exit_code == 128 + SIGKILL;
+  return exit_code == 128 + SIGTERM || exit_code == 128 + SIGKILL;
 }
 
 static void
 stop_collecting (DhRecording *self)
 {
   dh_sampler_stop (self->sampler);
-  dh_builder_extend_duration (dh_recording_get_builder (self), dh_recording_get_elapsed_ns (self));
+  dh_builder_extend_duration (self->builder, dh_recording_get_elapsed_ns (self));
   self->is_running = FALSE;
   dh_peers_announce (self->peers, "stopping", NULL);
 
@@ -255,7 +267,7 @@ stop_collecting (DhRecording *self)
 }
 
 static void
-finish_folder (DhRecording *self, int exit_code)
+finish_folder (DhRecording *self, int exit_code, DhSaveCountersFunc save_counters)
 {
   JsonObject *manifest = dh_session_writer_get_manifest (self->writer);
   g_autoptr (GError) error = NULL;
@@ -267,13 +279,13 @@ finish_folder (DhRecording *self, int exit_code)
 
   bring_builder_up_to_date (self);
   dh_native_frames_finish (self->frames);
+  dh_recording_diagnose_options (self);
   if (self->failure != NULL)
-    dh_builder_diagnose (dh_recording_get_builder (self), "recordingFailed", NULL, "%s",
-                         self->failure->message);
+    dh_builder_diagnose (self->builder, "recordingFailed", NULL, "%s", self->failure->message);
   if (exit_code >= 0)
     json_object_set_int_member (manifest, "exitCode", exit_code);
   if (!dh_session_writer_finish (self->writer, &error) ||
-      ((self->request->tools & DH_TOOL_COUNTERS) && !dh_counters_save (self->request->folder, &error)))
+      ((self->request->tools & DH_TOOL_COUNTERS) && !save_counters (self->request->folder, &error)))
     dh_recording_request_stop (self, error);
 }
 
@@ -295,10 +307,9 @@ announce_end (DhRecording *self, int exit_code, gboolean was_signalled)
 /* The whole life */
 
 static void
-record (DhRecording *self)
+record (DhRecording *self, DhSaveCountersFunc save_counters)
 {
-  double commit_ms = dh_recording_get_option_number (self, "commitIntervalMs", DEFAULT_COMMIT_INTERVAL_MS);
-  guint committer = g_timeout_add (CLAMP (commit_ms, 50, 60000), commit, self);
+  guint committer = g_timeout_add (self->commit_interval_ms, on_commit_due, self);
   guint taker = g_timeout_add (CLAMP (SAMPLES_PER_BATCH * 1000 / self->request->frequency_hz, 25, 500),
                                take_samples, self);
   gboolean was_signalled;
@@ -317,13 +328,13 @@ record (DhRecording *self)
   exit_code = dh_target_get_exit_code (self->target);
   g_source_remove (taker);
   g_source_remove (committer);
-  finish_folder (self, exit_code);
+  finish_folder (self, exit_code, save_counters);
   dh_recording_release (self);
   announce_end (self, exit_code, was_signalled);
 }
 
 int
-dh_recorder_run (int channel_fd)
+dh_recorder_run (int channel_fd, DhSaveCountersFunc save_counters)
 {
   static const DhPeersFuncs funcs = { run_command, on_stop, on_spawner_gone };
   g_autoptr (GError) error = NULL;
@@ -347,13 +358,14 @@ dh_recorder_run (int channel_fd)
   if (dh_recording_begin (self, &error))
     {
       /* A host opens the folder at once, and should find the facts of the run there. */
+      choose_default_metric (self);
       dh_session_writer_commit (self->writer, NULL);
       dh_peers_announce (self->peers, "started",
                          g_variant_new_parsed ("{'folder': <%^ay>, 'pid': <%i>}", self->request->folder,
                                                dh_recording_get_pid (self)));
       if (self->output != NULL)
         dh_output_drain_start (self->output);
-      record (self);
+      record (self, save_counters);
     }
   else
     dh_peers_announce_error (self->peers, error);

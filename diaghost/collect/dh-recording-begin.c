@@ -11,6 +11,7 @@
 
 #include <stdlib.h>
 
+#define DEFAULT_COMMIT_INTERVAL_MS 200
 #define SAMPLED_TOOLS (DH_TOOL_CPU | DH_TOOL_WALL)
 
 static const char *const sampler_names[] = {
@@ -19,30 +20,31 @@ static const char *const sampler_names[] = {
   [DH_SAMPLER_PTRACE] = "ptrace",
 };
 
+static DhProcessInfo *
+describe_launch (const DhRecordRequest *request)
+{
+  const DhLaunch *launch = request->launch;
+  DhProcessInfo *info = g_new0 (DhProcessInfo, 1);
+
+  info->name = g_filename_display_basename (request->project != NULL ? request->project : launch->program);
+  info->executable = realpath (launch->program, NULL) ?: g_strdup (launch->program);
+  info->argv = g_strdupv (launch->argv);
+  return info;
+}
+
 static gboolean
 identify_program (DhRecording *self, GError **error)
 {
-  const DhLaunch *launch = self->request->launch;
-  g_autoptr (DhProcessInfo) info = NULL;
+  const DhRecordRequest *request = self->request;
+  g_autoptr (DhProcessInfo) info = request->launch != NULL
+                                       ? describe_launch (request)
+                                       : dh_process_info_require (dh_proc_find_process (request->pid), error);
 
-  if (launch != NULL)
-    {
-      g_autofree char *resolved = realpath (launch->program, NULL);
-
-      self->program.executable = g_strdup (resolved != NULL ? resolved : launch->program);
-      self->program.argv = (const char *const *) g_strdupv (launch->argv);
-      self->program_name = g_filename_display_basename (
-          self->request->project != NULL ? self->request->project : launch->program);
-      return TRUE;
-    }
-
-  if ((self->target = dh_target_attach (self->request->pid, error)) == NULL)
+  if (info == NULL ||
+      (request->launch == NULL && (self->target = dh_target_attach (info->pid, error)) == NULL))
     return FALSE;
-  if ((info = dh_process_info_new (dh_target_get_pid (self->target))) == NULL)
-    return dh_fail (error, DH_ERROR_NO_SUCH_PROCESS,
-                    "Process %d is the kernel's or has ended: `diaghost ps` lists those that can be recorded",
-                    self->request->pid);
-  self->program_name = dh_process_info_dup_title (info);
+
+  self->program_name = request->project != NULL ? g_strdup (info->name) : dh_process_info_dup_title (info);
   self->program.pid = info->pid;
   self->program.executable = g_steal_pointer (&info->executable);
   self->program.argv = (const char *const *) g_steal_pointer (&info->argv);
@@ -155,12 +157,8 @@ open_folder (DhRecording *self, GError **error)
   if ((self->writer = dh_session_writer_create (request->folder, manifest, sources, error)) == NULL)
     return FALSE;
 
-  self->frames = dh_native_frames_new (dh_recording_get_builder (self), TRUE);
-  if (request->tools & DH_TOOL_CPU)
-    dh_builder_set_default_metric (dh_recording_get_builder (self), "cpu");
-  else if (self->sampled & DH_TOOL_CPU)
-    dh_builder_set_default_metric (dh_recording_get_builder (self),
-                                   request->tools & DH_TOOL_WALL ? "wall" : "lockWait");
+  self->builder = dh_session_writer_get_builder (self->writer);
+  self->frames = dh_native_frames_new (self->builder, TRUE);
   return dh_peers_accept (self->peers, request->folder, error);
 }
 
@@ -212,7 +210,6 @@ on_process_exited (int pid, gpointer user_data)
 static gboolean
 open_sampler (DhRecording *self, GError **error)
 {
-  DhBuilder *builder = dh_recording_get_builder (self);
   g_autofree char *frequency = g_strdup_printf ("%u", self->request->frequency_hz);
   DhSamplerOptions options = {
     .kind = self->sampler_kind,
@@ -227,8 +224,9 @@ open_sampler (DhRecording *self, GError **error)
   self->sampler_kind = dh_sampler_get_kind (self->sampler);
   self->sink = dh_sample_sink_new (&(DhSampleSinkSetup){
       .sampler = self->sampler,
-      .builder = builder,
+      .builder = self->builder,
       .frames = self->frames,
+      .pauses = self->pauses,
       .tools = self->sampled,
       .pid = dh_recording_get_pid (self),
       .origin_ns = self->origin_ns,
@@ -239,12 +237,22 @@ open_sampler (DhRecording *self, GError **error)
   });
   if (self->sampled != 0)
     {
-      dh_builder_set_info (builder, "sampler", sampler_names[self->sampler_kind]);
-      dh_builder_set_info (builder, "frequencyHz", frequency);
+      dh_builder_set_info (self->builder, "sampler", sampler_names[self->sampler_kind]);
+      dh_builder_set_info (self->builder, "frequencyHz", frequency);
     }
-  if (dh_recording_get_option_boolean (self, "paused", FALSE))
-    dh_recording_set_paused (self, TRUE, self->origin_ns);
   return TRUE;
+}
+
+static gboolean
+apply_options (DhRecording *self, GError **error)
+{
+  double keep_seconds = dh_recording_get_option_number (self, "keepSeconds", 0);
+  double commit_ms = dh_recording_get_option_number (self, "commitIntervalMs", DEFAULT_COMMIT_INTERVAL_MS);
+
+  self->keep_ns = CLAMP (keep_seconds, 0, 1e9) * 1e9;
+  self->commit_interval_ms = CLAMP (commit_ms, 50, 60000);
+  dh_recording_set_paused (self, dh_recording_get_option_boolean (self, "paused", FALSE), self->origin_ns);
+  return dh_recording_check_options (self, error);
 }
 
 static gboolean
@@ -275,7 +283,8 @@ dh_recording_begin (DhRecording *self, GError **error)
   gboolean filled_folder;
 
   if (identify_program (self, error) && assign_tools (self, error) && open_folder (self, error) &&
-      prepare_program (self, error) && open_sampler (self, error) && start_program (self, error))
+      prepare_program (self, error) && apply_options (self, error) && open_sampler (self, error) &&
+      start_program (self, error))
     {
       dh_run_facts_add (self, given_envp);
       return TRUE;

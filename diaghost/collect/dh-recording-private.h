@@ -20,7 +20,10 @@ typedef struct
 struct _DhRecording
 {
   DhRecordRequest *request;
-  GHashTable *options; /* the request's, as text */
+  GHashTable *options; /* those of the request that were asked for, as text */
+  GError *bad_option;
+  gint64 keep_ns; /* 0 keeps all */
+  guint commit_interval_ms;
   DhPeers *peers;
 
   DhProgram program;
@@ -29,7 +32,7 @@ struct _DhRecording
   DhTarget *target;
   DhOutputDrain *output;
   atomic_size_t dropped_output_bytes;
-  int stop_signal;
+  DhPauses *pauses;
 
   GArray *instruments; /* DhActiveInstrument */
   DhTools served;      /* by them */
@@ -39,6 +42,8 @@ struct _DhRecording
   DhSampleSink *sink;
 
   DhSessionWriter *writer;
+  DhBuilder *builder; /* the writer's */
+  const DhTable *default_metric;
   DhNativeFrames *frames;
   char *scratch_dir;
   gint64 origin_ns, origin_unix_us;
@@ -57,6 +62,12 @@ void dh_recording_free (DhRecording *self);
 void dh_recording_release (DhRecording *self);
 
 void dh_recording_remove_tree (const char *path, gboolean keep_root);
+
+/* Fails if an option that was asked for had a bad value. */
+gboolean dh_recording_check_options (DhRecording *self, GError **error);
+
+/* Tells of a bad value found since, and of the options that nothing asked for. */
+void dh_recording_diagnose_options (DhRecording *self);
 
 /* The first reason counts, but for a failure, which always does. */
 void dh_recording_stop_for (DhRecording *self, const char *reason);

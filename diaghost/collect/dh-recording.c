@@ -3,93 +3,9 @@
 #include "diaghost/collect/linux/dh-proc.h"
 
 #include <ftw.h>
-#include <signal.h>
 #include <stdio.h>
 
-/* Options */
-
-static char *
-format_option (GVariant *value)
-{
-  g_autoptr (GString) text = NULL;
-
-  if (g_variant_is_of_type (value, G_VARIANT_TYPE_STRING))
-    return g_variant_dup_string (value, NULL);
-  if (!g_variant_is_container (value))
-    return g_variant_print (value, FALSE);
-
-  text = g_string_new (NULL);
-  for (gsize i = 0; i < g_variant_n_children (value); i++)
-    {
-      g_autoptr (GVariant) child = g_variant_get_child_value (value, i);
-      g_autofree char *part = format_option (child);
-
-      g_string_append_printf (text, "%s%s", i > 0 ? "," : "", part);
-    }
-  return g_strdup (text->str);
-}
-
-static GVariant *
-find_option (DhRecording *self, const char *name)
-{
-  g_autoptr (GVariant) value =
-      self->request->options != NULL ? g_variant_lookup_value (self->request->options, name, NULL) : NULL;
-
-  /* JSON's null arrives as a maybe. */
-  return value != NULL && !g_variant_is_of_type (value, G_VARIANT_TYPE_MAYBE) ? g_steal_pointer (&value)
-                                                                              : NULL;
-}
-
-const char *
-dh_recording_get_option (DhRecording *self, const char *name)
-{
-  g_autoptr (GVariant) value = g_hash_table_contains (self->options, name) ? NULL : find_option (self, name);
-
-  if (value != NULL)
-    g_hash_table_insert (self->options, g_strdup (name), format_option (value));
-  return g_hash_table_lookup (self->options, name);
-}
-
-double
-dh_recording_get_option_number (DhRecording *self, const char *name, double fallback)
-{
-  const char *text = dh_recording_get_option (self, name);
-  char *end = NULL;
-  double number = text != NULL ? g_ascii_strtod (text, &end) : 0;
-
-  return text != NULL && end != text ? number : fallback;
-}
-
-gboolean
-dh_recording_get_option_boolean (DhRecording *self, const char *name, gboolean fallback)
-{
-  static const char *const denials[] = { "false", "no", "off", "0", NULL };
-  const char *text = dh_recording_get_option (self, name);
-
-  return text != NULL ? !g_strv_contains (denials, text) : fallback;
-}
-
-GStrv
-dh_recording_dup_option_list (DhRecording *self, const char *name)
-{
-  g_autoptr (GVariant) value = find_option (self, name);
-  g_autoptr (GStrvBuilder) list = NULL;
-
-  if (value == NULL)
-    return NULL;
-  if (!g_variant_is_of_type (value, G_VARIANT_TYPE_ARRAY))
-    return g_strsplit (dh_recording_get_option (self, name), ",", -1);
-
-  list = g_strv_builder_new ();
-  for (gsize i = 0; i < g_variant_n_children (value); i++)
-    {
-      g_autoptr (GVariant) child = g_variant_get_child_value (value, i);
-      g_autofree char *item = format_option (child);
-
-      g_strv_builder_add (list, item);
-    }
-  return g_strv_builder_end (list);
-}
+#define POLL_MS 4
 
 /* What was asked for */
 
@@ -103,12 +19,6 @@ guint
 dh_recording_get_frequency_hz (DhRecording *self)
 {
   return self->request->frequency_hz;
-}
-
-gint64
-dh_recording_get_duration_ms (DhRecording *self)
-{
-  return self->request->duration_ms;
 }
 
 gboolean
@@ -158,7 +68,7 @@ dh_recording_get_sampler (DhRecording *self)
 DhBuilder *
 dh_recording_get_builder (DhRecording *self)
 {
-  return dh_session_writer_get_builder (self->writer);
+  return self->builder;
 }
 
 const char *
@@ -229,7 +139,38 @@ dh_recording_dup_pids (DhRecording *self)
 void
 dh_recording_set_paused (DhRecording *self, gboolean paused, gint64 monotonic_ns)
 {
-  dh_sample_sink_set_paused (self->sink, paused, monotonic_ns);
+  gint64 time_ns = monotonic_ns - self->origin_ns;
+
+  if (!dh_pauses_set (self->pauses, paused, time_ns))
+    return;
+  DH_FOREACH_INSTRUMENT (each, self)
+  if (each->instrument->pause != NULL)
+    each->instrument->pause (each->state, paused, time_ns);
+}
+
+gboolean
+dh_recording_was_paused_at (DhRecording *self, gint64 time_ns)
+{
+  return dh_pauses_contain (self->pauses, time_ns);
+}
+
+static gboolean
+keep_waking (gpointer unused)
+{
+  return G_SOURCE_CONTINUE;
+}
+
+gboolean
+dh_run_until (gboolean (*is_done) (gpointer data), gpointer data, guint seconds)
+{
+  gint64 deadline_us = g_get_monotonic_time () + seconds * G_TIME_SPAN_SECOND;
+  guint waker = g_timeout_add (POLL_MS, keep_waking, NULL);
+  gboolean done;
+
+  while (!(done = is_done (data)) && g_get_monotonic_time () < deadline_us)
+    g_main_context_iteration (NULL, TRUE);
+  g_source_remove (waker);
+  return done;
 }
 
 void
@@ -248,12 +189,6 @@ dh_recording_request_stop (DhRecording *self, const GError *error)
   dh_recording_stop_for (self, "requested");
 }
 
-void
-dh_recording_set_stop_signal (DhRecording *self, int signal_number)
-{
-  self->stop_signal = signal_number;
-}
-
 /* Life */
 
 DhRecording *
@@ -264,7 +199,7 @@ dh_recording_new (DhRecordRequest *request)
   self->request = request;
   self->options = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
   self->instruments = g_array_sized_new (TRUE, TRUE, sizeof (DhActiveInstrument), 1);
-  self->stop_signal = SIGTERM;
+  self->pauses = dh_pauses_new ();
   return self;
 }
 
@@ -300,6 +235,7 @@ dh_recording_release (DhRecording *self)
   g_clear_pointer (&self->output, dh_output_drain_free);
   g_clear_pointer (&self->frames, dh_native_frames_free);
   g_clear_pointer (&self->writer, dh_session_writer_free);
+  self->builder = NULL;
   if (self->scratch_dir != NULL)
     dh_recording_remove_tree (self->scratch_dir, FALSE);
   g_clear_pointer (&self->scratch_dir, g_free);
@@ -315,6 +251,8 @@ dh_recording_free (DhRecording *self)
   g_strfreev ((GStrv) self->program.argv);
   g_free (self->program_name);
   g_hash_table_unref (self->options);
+  g_array_unref (self->pauses);
+  g_clear_error (&self->bad_option);
   g_clear_error (&self->failure);
   dh_record_request_free (self->request);
   g_free (self);

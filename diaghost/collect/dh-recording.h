@@ -20,14 +20,14 @@ typedef enum
 
 DhTools dh_recording_get_tools (DhRecording *self);
 guint dh_recording_get_frequency_hz (DhRecording *self);
-gint64 dh_recording_get_duration_ms (DhRecording *self); /* 0 if open-ended */
 gboolean dh_recording_is_launch (DhRecording *self);
 const DhProgram *dh_recording_get_program (DhRecording *self); /* as asked for, before any prepare */
 const char *dh_recording_get_runtime (DhRecording *self);      /* "native", "dotnet", "java", ... */
 const char *dh_recording_get_workspace (DhRecording *self);    /* may be NULL */
 
 /* The free-form `options` of session/start, and `--option NAME=VALUE` of `record`. Each getter converts,
- * since the command line has only text: a list is an array of strings, or one string cut at commas. */
+ * since the command line has only text: a list is an array of strings, or one string cut at commas.
+ * A value that does not convert refuses the recording, if it is asked for before the program runs. */
 const char *dh_recording_get_option (DhRecording *self, const char *name); /* NULL if absent */
 double dh_recording_get_option_number (DhRecording *self, const char *name, double fallback);
 gboolean dh_recording_get_option_boolean (DhRecording *self, const char *name, gboolean fallback);
@@ -72,12 +72,12 @@ GArray *dh_recording_dup_pids (DhRecording *self);
 
 /* Control. */
 
-/* Drops the native samples from monotonic_ns on, or keeps them again. The time may lie a little in the past.
- */
+/* Leaves out what happens from monotonic_ns on, or keeps it again. The time may lie a little in the past. */
 void dh_recording_set_paused (DhRecording *self, gboolean paused, gint64 monotonic_ns);
+gboolean dh_recording_was_paused_at (DhRecording *self, gint64 time_ns); /* a time of the builder's */
 
 /* Ends the recording soon, from the main loop: as requested if error is NULL, else as failed. */
 void dh_recording_request_stop (DhRecording *self, const GError *error);
 
-/* The signal that asks a launched program to end, if SIGTERM would cost its profile. SIGKILL follows. */
-void dh_recording_set_stop_signal (DhRecording *self, int signal_number);
+/* Runs the main context, so that commits go on, until `is_done` or the time is up. Returns `is_done`. */
+gboolean dh_run_until (gboolean (*is_done) (gpointer data), gpointer data, guint seconds);

@@ -146,14 +146,11 @@ static gboolean
 examine_host (DhCall *call, GError **error)
 {
   int pid = dh_call_get_int (call, "pid", 1, G_MAXINT, 0);
-  g_autoptr (DhProcessInfo) process = pid != 0 ? dh_process_info_new (pid) : NULL;
+  g_autoptr (DhProcessInfo) process = NULL;
   g_autoptr (GArray) checks = NULL;
 
-  if (!dh_call_check (call, error))
+  if (!dh_call_check (call, error) || (pid != 0 && (process = dh_process_info_require (pid, error)) == NULL))
     return FALSE;
-  if (pid != 0 && process == NULL)
-    return dh_fail (error, DH_ERROR_NO_SUCH_PROCESS,
-                    "Process %d is not running: `diaghost ps` lists those that are", pid);
 
   checks = dh_doctor_examine (pid);
   dh_json_begin_array (call->result, "checks");

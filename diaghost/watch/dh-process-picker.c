@@ -1,6 +1,5 @@
 #include "diaghost/watch/dh-process-picker.h"
 
-#include "base/dh-error.h"
 #include "diaghost/collect/linux/dh-proc.h"
 
 #include <string.h>
@@ -59,11 +58,10 @@ dh_process_picker_add_text (DhProcessPicker *self, const char *text)
 gboolean
 dh_process_picker_add_pid (DhProcessPicker *self, int pid, GError **error)
 {
-  DhProcessInfo *info = dh_process_info_new (pid);
+  DhProcessInfo *info = dh_process_info_require (pid, error);
 
   if (info == NULL)
-    return dh_fail (error, DH_ERROR_NO_SUCH_PROCESS,
-                    "No process with the id %d is running: `diaghost ps` lists those that are", pid);
+    return FALSE;
   g_ptr_array_add (self->originals, info);
   return TRUE;
 }

@@ -3,8 +3,7 @@
 #include "base/dh-error.h"
 #include "base/dh-quantity.h"
 #include "diaghost/query/dh-table-query.h"
-
-#include <string.h>
+#include "diaghost/query/dh-timeline.h"
 
 struct _DhMeasure
 {
@@ -14,53 +13,46 @@ struct _DhMeasure
   double (*read) (DhProfile *profile, gint64 since_ns);
 };
 
-/* Returns the mean. */
-static double
-read_series (DhProfile *profile, const char *id, gint64 since_ns, double *out_max)
+typedef struct
 {
-  GPtrArray *tables = profile->tables[DH_ROLE_VALUES];
-  GPtrArray *segments = tables->len > 0 ? ((DhTable *) tables->pdata[0])->segments : NULL;
-  double sum = 0, count = 0;
+  const DhProfile *profile;
+  const char *id;
+  double sum, count, max;
+} Reading;
 
-  *out_max = 0;
-  for (guint i = 0; segments != NULL && i < segments->len; i++)
-    {
-      DhSegment *segment = segments->pdata[i];
+static void
+add_value (guint32 series, gint64 time_ns, double value, gpointer data)
+{
+  Reading *reading = data;
 
-      if (segment->max_ns < since_ns || !dh_segment_unpack (segment, NULL))
-        continue;
+  if (!g_str_equal (dh_profile_text (reading->profile, reading->profile->series[series].id), reading->id))
+    return;
+  reading->max = MAX (reading->max, value);
+  reading->sum += value;
+  reading->count++;
+}
 
-      const gint64 *times = dh_segment_column (segment, DH_VALUE_TIME);
-      const guint32 *series = dh_segment_column (segment, DH_VALUE_SERIES);
-      const double *values = dh_segment_column (segment, DH_VALUE_NUMBER);
+static Reading
+read_series (DhProfile *profile, const char *id, gint64 since_ns)
+{
+  Reading reading = { profile, id };
 
-      for (guint row = 0; row < segment->n_rows; row++)
-        if (times[row] >= since_ns &&
-            g_str_equal (dh_profile_text (profile, profile->series[series[row]].id), id))
-          {
-            *out_max = MAX (*out_max, values[row]);
-            sum += values[row];
-            count++;
-          }
-    }
-  return count > 0 ? sum / count : 0;
+  dh_series_foreach_value (profile, since_ns, G_MAXINT64, add_value, &reading, NULL);
+  return reading;
 }
 
 static double
 read_cpu (DhProfile *profile, gint64 since_ns)
 {
-  double max;
+  Reading reading = read_series (profile, "os/cpu", since_ns);
 
-  return read_series (profile, "os/cpu", since_ns, &max);
+  return reading.sum / MAX (reading.count, 1);
 }
 
 static double
 read_memory (DhProfile *profile, gint64 since_ns)
 {
-  double max;
-
-  read_series (profile, "os/memory", since_ns, &max);
-  return max;
+  return read_series (profile, "os/memory", since_ns).max;
 }
 
 static void

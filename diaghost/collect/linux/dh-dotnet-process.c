@@ -97,9 +97,7 @@ dh_dotnet_program_detect (const char *executable)
 gboolean
 dh_dotnet_process_is_alive (int pid)
 {
-  DhProcStat stat;
-
-  return dh_proc_read_stat (pid, &stat) && !dh_proc_stat_is_dead (&stat);
+  return dh_proc_is_running (pid);
 }
 
 gboolean

@@ -29,11 +29,13 @@ process_free (DhProcess *process)
 }
 
 static void
-report_start (DhFamily *self, DhOsEventKind kind, gint64 time_ns, int pid, int tid, int parent_id)
+report_start (DhFamily *self, DhOsEventKind kind, gint64 time_ns, int pid, int tid, int parent_pid,
+              int parent_tid)
 {
   DhOsEvent *event = dh_os_event_new (kind, time_ns, pid, tid, NULL, 0);
 
-  event->parent_id = parent_id;
+  event->parent.pid = parent_pid;
+  event->parent.tid = parent_tid;
   dh_os_queue_add (self->queue, event);
 }
 
@@ -41,7 +43,7 @@ static void
 report_text (DhFamily *self, DhOsEventKind kind, gint64 time_ns, DhTask *task, const char *text)
 {
   dh_os_queue_add (self->queue,
-                   dh_os_event_new (kind, time_ns, task->process->pid, task->tid, text, strlen (text)));
+                   dh_os_event_new_with_text (kind, time_ns, task->process->pid, task->tid, text));
 }
 
 GHashTable *
@@ -77,14 +79,14 @@ dh_family_add (DhFamily *self, gint64 time_ns, int pid, int tid, int parent_pid,
       process->serial = self->next_serial++;
       process->code = g_array_new (FALSE, FALSE, sizeof (guint64));
       g_hash_table_insert (self->processes, GINT_TO_POINTER (pid), process);
-      report_start (self, DH_OS_EVENT_PROCESS_START, time_ns, pid, tid, pid == self->pid ? 0 : parent_pid);
+      report_start (self, DH_OS_EVENT_PROCESS_START, time_ns, pid, tid, pid == self->pid ? 0 : parent_pid, 0);
     }
 
   process->n_tasks++;
   task = dh_task_new (process, tid);
   task->scan = self->scan;
   g_hash_table_insert (self->tasks, GINT_TO_POINTER (tid), task);
-  report_start (self, DH_OS_EVENT_THREAD_START, time_ns, pid, tid, parent_tid);
+  report_start (self, DH_OS_EVENT_THREAD_START, time_ns, pid, tid, parent_pid, parent_tid);
   return task;
 }
 

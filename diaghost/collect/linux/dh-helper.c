@@ -3,8 +3,6 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "diaghost/collect/linux/dh-proc.h"
-
 static void
 set_up_child (gpointer data)
 {
@@ -17,13 +15,13 @@ set_up_child (gpointer data)
 }
 
 gboolean
-dh_helper_start (DhHelper *self, DhDriver *driver, const char *const *argv, GError **error)
+dh_helper_start (DhHelper *self, DhRecording *recording, const char *const *argv, GError **error)
 {
   static guint n_started;
   g_autoptr (GSubprocessLauncher) launcher = g_subprocess_launcher_new (G_SUBPROCESS_FLAGS_STDERR_MERGE);
   g_autofree char *name = g_strdup_printf ("helper-%u", ++n_started);
 
-  self->output_path = dh_driver_build_path (driver, name);
+  self->output_path = g_build_filename (dh_recording_get_scratch_dir (recording), name, NULL);
   g_subprocess_launcher_set_stdout_file_path (launcher, self->output_path);
   g_subprocess_launcher_set_child_setup (launcher, set_up_child, NULL, NULL);
   self->process = g_subprocess_launcher_spawnv (launcher, argv, error);
@@ -55,18 +53,10 @@ dh_helper_finish (DhHelper *self, guint seconds)
 {
   char *output;
 
-  if (!dh_driver_wait (dh_helper_has_ended, self, seconds))
+  if (!dh_run_until (dh_helper_has_ended, self, seconds))
     g_subprocess_force_exit (self->process);
   output = dh_helper_dup_output (self);
   g_clear_object (&self->process);
   g_clear_pointer (&self->output_path, g_free);
   return output;
-}
-
-gboolean
-dh_pid_is_running (int pid)
-{
-  DhProcStat stat;
-
-  return dh_proc_read_stat (pid, &stat) && !dh_proc_stat_is_dead (&stat);
 }

@@ -2,7 +2,7 @@
  * reached by the terminal's Ctrl+C. */
 #pragma once
 
-#include "diaghost/collect/runtimes/dh-driver.h"
+#include "diaghost/collect/dh-recording.h"
 
 typedef struct
 {
@@ -10,7 +10,7 @@ typedef struct
   char *output_path;
 } DhHelper;
 
-gboolean dh_helper_start (DhHelper *self, DhDriver *driver, const char *const *argv, GError **error);
+gboolean dh_helper_start (DhHelper *self, DhRecording *recording, const char *const *argv, GError **error);
 gboolean dh_helper_has_ended (gpointer data);
 
 /* What it has printed so far. */
@@ -18,6 +18,3 @@ char *dh_helper_dup_output (const DhHelper *self);
 
 /* Waits for it to end, kills it if it does not, and returns what it printed. */
 char *dh_helper_finish (DhHelper *self, guint seconds);
-
-/* Whether any process exists and has not ended. */
-gboolean dh_pid_is_running (int pid);

@@ -34,6 +34,12 @@ dh_os_event_new (DhOsEventKind kind, gint64 time_ns, int pid, int tid, const voi
 }
 
 DhOsEvent *
+dh_os_event_new_with_text (DhOsEventKind kind, gint64 time_ns, int pid, int tid, const char *text)
+{
+  return dh_os_event_new (kind, time_ns, pid, tid, text, strlen (text));
+}
+
+DhOsEvent *
 dh_os_event_new_with_stack (DhOsEventKind kind, int pid, int tid, const DhRegisters *registers,
                             gsize max_size)
 {

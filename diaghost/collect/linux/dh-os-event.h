@@ -19,10 +19,10 @@ typedef enum
   DH_OS_EVENT_THREAD_CLOCK,
   DH_OS_EVENT_FAMILY_CLOCK, /* of all followed processes, the dead included; never too high */
 
-  DH_OS_EVENT_PROCESS_START, /* parent_id is a pid, or 0 for the program */
+  DH_OS_EVENT_PROCESS_START, /* parent.pid; 0 for the program */
   DH_OS_EVENT_PROCESS_EXEC,
   DH_OS_EVENT_PROCESS_END,
-  DH_OS_EVENT_THREAD_START, /* parent_id is the thread whose name it inherits, or 0 */
+  DH_OS_EVENT_THREAD_START, /* parent.tid is the thread whose name it inherits, or 0 */
   DH_OS_EVENT_THREAD_NAME,  /* data */
   DH_OS_EVENT_THREAD_END,
   DH_OS_EVENT_MAP,     /* map, and the path as data */
@@ -39,7 +39,10 @@ typedef struct
   gint64 value_ns;
   union
   {
-    int parent_id;
+    struct
+    {
+      int pid, tid;
+    } parent;
     guint64 count;
     struct
     {
@@ -50,6 +53,7 @@ typedef struct
       DhRegisters registers;
       gboolean in_kernel;
       gboolean copy_is_full; /* more stack may follow the copy */
+      guint64 source_id;     /* of the perf event that took it */
     } sample;
   };
   gsize size;
@@ -59,6 +63,8 @@ typedef struct
 /* Free it with g_free (). data may be NULL, to be filled in later. */
 DhOsEvent *dh_os_event_new (DhOsEventKind kind, gint64 time_ns, int pid, int tid, const void *data,
                             gsize size);
+
+DhOsEvent *dh_os_event_new_with_text (DhOsEventKind kind, gint64 time_ns, int pid, int tid, const char *text);
 
 /* Copies up to max_size bytes of a thread's stack, which must not be running. */
 DhOsEvent *dh_os_event_new_with_stack (DhOsEventKind kind, int pid, int tid, const DhRegisters *registers,

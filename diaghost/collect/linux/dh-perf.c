@@ -1,12 +1,12 @@
 #include "diaghost/collect/linux/dh-perf.h"
 
+#include "diaghost/collect/linux/dh-perf-decode.h"
 #include "diaghost/collect/linux/dh-perf-ring.h"
 #include "diaghost/collect/linux/dh-proc.h"
 
 #include <errno.h>
 #include <gio/gio.h>
 #include <poll.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -39,54 +39,12 @@ struct _DhPerf
   GHashTable *sources; /* Source by id */
   guint last_group;
   gsize stack_bytes;
-  GPtrArray *batch; /* the DhOsEvents of one drain; a sample's value_ns is its source's id */
+  GPtrArray *batch; /* the DhOsEvents of one drain */
 
   /* Since the last adaptation. */
   gint64 adapted_ns;
   guint64 n_samples, n_lost, copied_bytes;
 };
-
-/* The layouts of the records that we ask for. All but samples end with a RecordTail. */
-
-typedef struct
-{
-  guint32 pid, tid;
-  guint64 time_ns, id;
-} RecordTail;
-
-typedef struct
-{
-  guint64 id;
-  guint32 pid, tid;
-  guint64 time_ns, abi;
-  guint64 rest[]; /* registers; the size of the stack copy, the copy, and how much of it is filled */
-} SampleRecord;
-
-typedef struct
-{
-  guint32 pid, tid;
-  guint64 start, length, offset;
-  guint32 major, minor;
-  guint64 inode, inode_generation;
-  guint32 protection, flags;
-  char path[];
-} MapRecord;
-
-typedef struct
-{
-  guint32 pid, tid;
-  char name[];
-} NameRecord;
-
-typedef struct
-{
-  guint32 pid, parent_pid, tid, parent_tid;
-} TaskRecord;
-
-typedef struct
-{
-  guint64 id, count;
-} LostRecord;
 
 /* Opening events */
 
@@ -130,7 +88,7 @@ describe_event (DhPerf *self, struct perf_event_attr *attr, guint64 config, guin
   attr->disabled = attr->enable_on_exec = self->options.waits_for_exec;
   attr->sample_id_all = 1;
   attr->sample_period = period;
-  attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER;
+  attr->sample_type = DH_PERF_RECORD_FIELDS;
   attr->sample_regs_user = dh_cpu_get_host ()->perf_mask;
 }
 
@@ -286,91 +244,21 @@ dh_perf_free (DhPerf *self)
 
 /* Reading records */
 
-static DhOsEvent *
-read_sample (DhPerf *self, const struct perf_event_header *header)
-{
-  const SampleRecord *record = (const void *) (header + 1);
-  const Source *source = g_hash_table_lookup (self->sources, &record->id);
-  const DhCpu *cpu = dh_cpu_get_host ();
-  gboolean has_registers = record->abi != PERF_SAMPLE_REGS_ABI_NONE;
-  const guint64 *stack = record->rest + (has_registers ? __builtin_popcountll (cpu->perf_mask) : 0);
-  gsize room, filled;
-  DhOsEvent *event;
-
-  if (source == NULL)
-    return NULL;
-
-  room = source->period_ns > 0 ? stack[0] : 0;
-  filled = room > 0 ? stack[1 + room / sizeof *stack] : 0;
-  event = dh_os_event_new (DH_OS_EVENT_RUNNING, record->time_ns, record->pid, record->tid, stack + 1, filled);
-  event->value_ns = source->id;
-  event->sample.in_kernel = (header->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
-  event->sample.copy_is_full = room > 0 && filled == room;
-  if (has_registers)
-    dh_registers_init_from_perf (&event->sample.registers, cpu, cpu->perf_mask, record->rest);
-  return event;
-}
-
-static DhOsEvent *
-new_text_event (DhOsEventKind kind, const RecordTail *tail, int pid, int tid, const char *text)
-{
-  return dh_os_event_new (kind, tail->time_ns, pid, tid, text, strlen (text));
-}
-
 static void
-read_record (const struct perf_event_header *header, gpointer user_data)
+add_record (const struct perf_event_header *record, gpointer batch)
 {
-  DhPerf *self = user_data;
-  const RecordTail *tail = (const void *) ((const guint8 *) header + header->size - sizeof *tail);
-  const MapRecord *map = (const void *) (header + 1);
-  const NameRecord *name = (const void *) (header + 1);
-  const TaskRecord *task = (const void *) (header + 1);
-  DhOsEvent *event = NULL;
-
-  switch (header->type)
-    {
-    case PERF_RECORD_SAMPLE:
-      event = read_sample (self, header);
-      break;
-    case PERF_RECORD_MMAP2:
-      event = new_text_event (DH_OS_EVENT_MAP, tail, map->pid, map->tid, map->path);
-      event->map.start = map->start;
-      event->map.length = map->length;
-      event->map.offset = map->offset;
-      event->map.inode = map->inode;
-      break;
-    case PERF_RECORD_COMM:
-      if (header->misc & PERF_RECORD_MISC_COMM_EXEC)
-        g_ptr_array_add (self->batch,
-                         new_text_event (DH_OS_EVENT_PROCESS_EXEC, tail, name->pid, name->tid, ""));
-      event = new_text_event (DH_OS_EVENT_THREAD_NAME, tail, name->pid, name->tid, name->name);
-      break;
-    case PERF_RECORD_FORK:
-      event = new_text_event (DH_OS_EVENT_THREAD_START, tail, task->pid, task->tid, "");
-      event->parent_id = task->parent_tid;
-      event->value_ns = task->parent_pid;
-      break;
-    case PERF_RECORD_EXIT:
-      event = new_text_event (DH_OS_EVENT_THREAD_END, tail, task->pid, task->tid, "");
-      break;
-    case PERF_RECORD_LOST:
-      event = new_text_event (DH_OS_EVENT_LOST, tail, 0, 0, "");
-      event->count = ((const LostRecord *) (header + 1))->count;
-      break;
-    default:
-      break;
-    }
-  if (event != NULL)
-    g_ptr_array_add (self->batch, event);
+  dh_perf_decode (record, record->size, batch);
 }
 
 /* Returns whether the sample is to be passed on. */
 static gboolean
 accept_sample (DhPerf *self, DhOsEvent *event)
 {
-  const Source *source = g_hash_table_lookup (self->sources, &event->value_ns);
+  const Source *source = g_hash_table_lookup (self->sources, &event->sample.source_id);
   DhTask *task = dh_family_find (self->family, event->tid);
 
+  if (source == NULL)
+    return FALSE;
   if (source->period_ns == 0)
     {
       if (task != NULL && task->perf.registers == NULL)
@@ -399,7 +287,8 @@ apply_event (DhPerf *self, DhOsEvent *event)
     case DH_OS_EVENT_RUNNING:
       return accept_sample (self, event);
     case DH_OS_EVENT_THREAD_START:
-      dh_family_add (self->family, event->time_ns, event->pid, event->tid, event->value_ns, event->parent_id);
+      dh_family_add (self->family, event->time_ns, event->pid, event->tid, event->parent.pid,
+                     event->parent.tid);
       return FALSE;
     case DH_OS_EVENT_THREAD_END:
       dh_family_remove (self->family, event->time_ns, event->tid);
@@ -416,7 +305,7 @@ void
 dh_perf_drain (DhPerf *self)
 {
   for (guint i = 0; i < self->rings->len; i++)
-    dh_perf_ring_drain (&g_array_index (self->rings, DhPerfRing, i), read_record, self);
+    dh_perf_ring_drain (&g_array_index (self->rings, DhPerfRing, i), add_record, self->batch);
 
   /* A thread may start on one CPU and end on another. */
   dh_os_events_sort (self->batch);
@@ -452,6 +341,7 @@ reopen (DhPerf *self, gsize stack_bytes, gint64 period_ns)
   self->options.period_ns = period_ns;
   if (open_for_family (self) != 0)
     {
+      self->options.period_ns = old_period_ns;
       close_groups (self, old_group + 1, self->last_group);
       return;
     }

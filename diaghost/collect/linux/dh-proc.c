@@ -1,6 +1,5 @@
 #include "diaghost/collect/linux/dh-proc.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -37,6 +36,12 @@ gint64
 dh_monotonic_ns (void)
 {
   return read_clock_ns (CLOCK_MONOTONIC);
+}
+
+gint64
+dh_own_thread_cpu_ns (void)
+{
+  return read_clock_ns (CLOCK_THREAD_CPUTIME_ID);
 }
 
 static char *
@@ -112,6 +117,14 @@ dh_proc_read_thread_stat (int pid, int tid, DhProcStat *out)
   return read_stat_file (pid, file, out);
 }
 
+gboolean
+dh_proc_is_running (int pid)
+{
+  DhProcStat stat;
+
+  return dh_proc_read_thread_stat (pid, pid, &stat) && !dh_proc_stat_has_ended (&stat);
+}
+
 static GStrv
 read_words (int pid, const char *name)
 {
@@ -169,6 +182,14 @@ dh_proc_read_family_cpu_ns (int pid)
 
   /* The thread's file has the children's times too, and spares the kernel a sum over all threads. */
   return own_ns >= 0 && dh_proc_read_thread_stat (pid, pid, &stat) ? own_ns + stat.reaped_children_ns : -1;
+}
+
+int
+dh_proc_find_process (int id)
+{
+  g_autofree char *status = dh_proc_read (id, "status");
+
+  return status != NULL ? dh_proc_find_number (status, "Tgid:") : id;
 }
 
 static GArray *

@@ -33,6 +33,16 @@ dh_proc_stat_is_dead (const DhProcStat *stat)
   return stat->state == 'Z' || stat->state == 'X';
 }
 
+/* For a process. One whose first thread has ended shows as dead while the others run. */
+static inline gboolean
+dh_proc_stat_has_ended (const DhProcStat *stat)
+{
+  return dh_proc_stat_is_dead (stat) && stat->n_threads < 2;
+}
+
+/* FALSE once the process has ended, even if nobody has waited for it yet. */
+gboolean dh_proc_is_running (int pid);
+
 /* None of these returns NULL: what cannot be read is empty. */
 GStrv dh_proc_read_argv (int pid);
 GStrv dh_proc_read_environment (int pid);
@@ -43,6 +53,9 @@ gint64 dh_proc_read_cpu_ns (int pid);
 
 /* The same with the children that it has waited for. */
 gint64 dh_proc_read_family_cpu_ns (int pid);
+
+/* The process that a thread belongs to; `id` itself if that is unknown. */
+int dh_proc_find_process (int id);
 
 /* These return arrays of int. A family is a process and its descendants, parents first. */
 GArray *dh_proc_list_processes (void);
@@ -58,3 +71,8 @@ void dh_proc_signal_pidfd (int pidfd, int signal_number);
 
 /* CLOCK_MONOTONIC, the clock of every recording. */
 gint64 dh_monotonic_ns (void);
+
+/* The CPU time of the calling thread. */
+gint64 dh_own_thread_cpu_ns (void);
+
+#define DH_MS G_GINT64_CONSTANT (1000000) /* in nanoseconds */

@@ -1,5 +1,6 @@
 #include "diaghost/collect/dh-process-list.h"
 
+#include "base/dh-error.h"
 #include "diaghost/collect/dh-instrument.h"
 #include "diaghost/collect/linux/dh-proc.h"
 
@@ -26,8 +27,7 @@ dh_process_info_new (int pid)
   DhProcessInfo *self;
   DhProcStat stat;
 
-  if (!dh_proc_read_thread_stat (pid, pid, &stat) || stat.is_kernel_thread ||
-      (dh_proc_stat_is_dead (&stat) && stat.n_threads < 2))
+  if (!dh_proc_read_thread_stat (pid, pid, &stat) || stat.is_kernel_thread || dh_proc_stat_has_ended (&stat))
     return NULL;
 
   self = g_new0 (DhProcessInfo, 1);
@@ -37,6 +37,17 @@ dh_process_info_new (int pid)
   self->executable = dh_proc_read_executable (pid);
   self->argv = dh_proc_read_argv (pid);
   self->name = find_full_name (stat.name, self->argv);
+  return self;
+}
+
+DhProcessInfo *
+dh_process_info_require (int pid, GError **error)
+{
+  DhProcessInfo *self = dh_process_info_new (pid);
+
+  if (self == NULL)
+    dh_fail (error, DH_ERROR_NO_SUCH_PROCESS,
+             "No program with the id %d is running: `diaghost ps` lists those that are", pid);
   return self;
 }
 

@@ -8,14 +8,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MS G_GINT64_CONSTANT (1000000)
-
 #define KERNEL_FRAME "[kernel]"
 #define UNSAMPLED_FRAME "[unsampled]"
 #define UNREADABLE_FRAME "[waiting]"
 
-#define FAMILY_SLACK_NS (30 * MS) /* the time of reaped children comes in clock ticks */
-#define KEEP_ENDED_NS (5000 * MS) /* instruments may still have stacks of a process that has ended */
+#define FAMILY_SLACK_NS (30 * DH_MS) /* the time of reaped children comes in clock ticks */
+#define KEEP_ENDED_NS (5000 * DH_MS) /* instruments may still have stacks of a process that has ended */
 #define NOTABLE_UNSAMPLED_SHARE 0.02
 
 typedef enum
@@ -46,7 +44,6 @@ struct _DhSampleSink
   GArray *addresses;   /* of the stack being unwound */
   GHashTable *threads; /* Thread by tid */
   Thread family;       /* stands in for threads that ended before their clock was read */
-  GArray *toggles;     /* the times at which it was paused, resumed, paused... */
   DhTable *cpu, *wall;
   guint32 state_labels[N_STATES];
   guint n_processors;
@@ -109,16 +106,6 @@ name_thread (DhSampleSink *self, Thread *thread, const char *name)
 
 /* Samples */
 
-static gboolean
-is_paused (DhSampleSink *self, gint64 time_ns)
-{
-  guint n_before = self->toggles->len;
-
-  while (n_before > 0 && g_array_index (self->toggles, gint64, n_before - 1) > time_ns)
-    n_before--;
-  return n_before % 2 == 1;
-}
-
 static guint32
 add_marker (DhSampleSink *self, guint32 stack, const char *name, DhCodeKind kind)
 {
@@ -132,7 +119,7 @@ add_sample (DhSampleSink *self, Thread *thread, State state, gint64 time_ns, gui
 {
   DhSample sample = { .time_ns = MAX (time_ns, 0), .stack = stack, .weight = weight_ns };
 
-  if (is_paused (self, time_ns))
+  if (dh_pauses_contain (self->setup.pauses, sample.time_ns))
     return FALSE;
 
   publish_thread (self, thread);
@@ -190,7 +177,7 @@ add_running (DhSampleSink *self, Thread *thread, const DhOsEvent *event)
   guint32 stack;
 
   account_cpu (self, thread, event->value_ns);
-  if (is_paused (self, event->time_ns))
+  if (dh_pauses_contain (self->setup.pauses, event->time_ns))
     return;
 
   /* A thread that is being born or is dying has no user stack. */
@@ -288,7 +275,7 @@ reconcile_family (DhSampleSink *self, gint64 slack_ns)
         "%.0f ms of CPU time has no stack and is shown as " UNSAMPLED_FRAME
         ": it was spent in the kernel, or in threads too short to sample; `diaghost doctor` says "
         "how to see more",
-        (double) self->unsampled_ns / MS);
+        (double) self->unsampled_ns / DH_MS);
   else
     dh_builder_diagnose (self->setup.builder, "unsampledTime", NULL, NULL);
 }
@@ -316,7 +303,7 @@ apply_thread_event (DhSampleSink *self, const DhOsEvent *event)
       thread->unplaced_ready_ns += event->value_ns;
       break;
     case DH_OS_EVENT_THREAD_START:
-      if ((parent = find_thread (self, event->parent_id)) != NULL)
+      if ((parent = find_thread (self, event->parent.tid)) != NULL)
         name_thread (self, thread, parent->name);
       break;
     case DH_OS_EVENT_THREAD_NAME:
@@ -419,9 +406,9 @@ start_process (DhSampleSink *self, const DhOsEvent *event)
 {
   if (event->pid == self->setup.pid)
     return;
-  dh_native_frames_fork (self->setup.frames, event->parent_id, event->pid);
+  dh_native_frames_fork (self->setup.frames, event->parent.pid, event->pid);
   g_array_append_val (self->pids, event->pid);
-  self->setup.process_started (event->pid, event->parent_id, self->setup.user_data);
+  self->setup.process_started (event->pid, event->parent.pid, self->setup.user_data);
 }
 
 /* Returns FALSE for an event that must wait its turn among the samples. */
@@ -517,18 +504,6 @@ dh_sample_sink_finish (DhSampleSink *self)
     reconcile_family (self, 0);
 }
 
-void
-dh_sample_sink_set_paused (DhSampleSink *self, gboolean paused, gint64 monotonic_ns)
-{
-  gint64 time_ns = monotonic_ns - self->setup.origin_ns;
-  guint n = self->toggles->len;
-
-  if (n > 0)
-    time_ns = MAX (time_ns, g_array_index (self->toggles, gint64, n - 1));
-  if (!paused != (n % 2 == 0))
-    g_array_append_val (self->toggles, time_ns);
-}
-
 GArray *
 dh_sample_sink_dup_pids (DhSampleSink *self)
 {
@@ -548,7 +523,6 @@ dh_sample_sink_new (const DhSampleSinkSetup *setup)
   self->addresses = g_array_new (FALSE, FALSE, sizeof (guint64));
   self->threads = g_hash_table_new_full (NULL, NULL, NULL, g_free);
   self->family.pid = self->family.tid = setup->pid;
-  self->toggles = g_array_new (FALSE, FALSE, sizeof (gint64));
   self->n_processors = g_get_num_processors ();
 
   if (setup->tools & DH_TOOL_CPU)
@@ -568,6 +542,5 @@ dh_sample_sink_free (DhSampleSink *self)
   g_array_unref (self->pids);
   g_array_unref (self->addresses);
   g_hash_table_unref (self->threads);
-  g_array_unref (self->toggles);
   g_free (self);
 }

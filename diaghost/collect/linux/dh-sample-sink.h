@@ -5,6 +5,7 @@
  * held back until a runtime has said what code it generated. */
 #pragma once
 
+#include "diaghost/collect/dh-pauses.h"
 #include "diaghost/collect/linux/dh-sampler.h"
 
 typedef struct _DhSampleSink DhSampleSink;
@@ -14,6 +15,7 @@ typedef struct
   DhSampler *sampler;
   DhBuilder *builder;
   DhNativeFrames *frames;
+  const DhPauses *pauses;
   DhTools tools; /* which of cpu and wall to write */
   int pid;
   gint64 origin_ns, period_ns;
@@ -30,8 +32,6 @@ void dh_sample_sink_take (DhSampleSink *self, gint64 until_ns);
 
 /* Once the sampler has stopped: adds the rest, and settles the account of CPU time. */
 void dh_sample_sink_finish (DhSampleSink *self);
-
-void dh_sample_sink_set_paused (DhSampleSink *self, gboolean paused, gint64 monotonic_ns);
 
 /* The program and its living descendants, parents first. */
 GArray *dh_sample_sink_dup_pids (DhSampleSink *self);

@@ -15,16 +15,14 @@
 #include <time.h>
 #include <unistd.h>
 
-#define MS G_GINT64_CONSTANT (1000000)
-
-#define MIN_DRAIN_INTERVAL_NS (20 * MS)
-#define MAX_DRAIN_INTERVAL_NS (250 * MS)
-#define REORDER_NS (2 * MS) /* a record may reach its ring this long after the time that it bears */
-#define MIN_WAIT_INTERVAL_NS (2 * MS)
-#define UPKEEP_INTERVAL_NS (250 * MS)
+#define MIN_DRAIN_INTERVAL_NS (20 * DH_MS)
+#define MAX_DRAIN_INTERVAL_NS (250 * DH_MS)
+#define REORDER_NS (2 * DH_MS) /* a record may reach its ring this long after the time that it bears */
+#define MIN_WAIT_INTERVAL_NS (2 * DH_MS)
+#define UPKEEP_INTERVAL_NS (250 * DH_MS)
 #define UPKEEP_PERIODS 100
-#define UPKEEP_NS_PER_THREAD (4 * MS)
-#define RELEASE_TIMEOUT_NS (1000 * MS)
+#define UPKEEP_NS_PER_THREAD (4 * DH_MS)
+#define RELEASE_TIMEOUT_NS (1000 * DH_MS)
 
 /* Looking at threads may take one part in so many of a CPU; past that it is done less often. */
 #define PTRACE_BUDGET 4
@@ -136,15 +134,6 @@ hand_over_deep_threads (DhSampler *self)
 
 /* Looking at threads */
 
-static gint64
-read_own_cpu_ns (void)
-{
-  struct timespec used;
-
-  clock_gettime (CLOCK_THREAD_CPUTIME_ID, &used);
-  return used.tv_sec * 1000 * MS + used.tv_nsec;
-}
-
 static gboolean
 traces_all (DhSampler *self)
 {
@@ -198,7 +187,7 @@ take_turn (DhSampler *self, gint64 now_ns)
 {
   gboolean traces = traces_all (self) || self->has_deep_threads;
   gint64 interval_ns = traces ? self->options.period_ns : MAX (self->options.period_ns, MIN_WAIT_INTERVAL_NS);
-  gint64 before_ns = read_own_cpu_ns (), cost_ns;
+  gint64 before_ns = dh_own_thread_cpu_ns (), cost_ns;
 
   interval_ns *= g_random_double_range (0.5, 1.5);
   self->turn = (DhTurn){ self->next_look_ns, now_ns };
@@ -206,7 +195,7 @@ take_turn (DhSampler *self, gint64 now_ns)
   if (self->ptrace != NULL)
     dh_ptrace_collect (self->ptrace, now_ns + interval_ns, get_read_bytes (self));
 
-  cost_ns = read_own_cpu_ns () - before_ns;
+  cost_ns = dh_own_thread_cpu_ns () - before_ns;
   self->next_look_ns = now_ns + MAX (interval_ns, cost_ns * (traces ? PTRACE_BUDGET : WAITS_BUDGET));
 }
 
@@ -242,7 +231,7 @@ ask_for_punctuality (void)
   prctl (PR_SET_TIMERSLACK, 1000);
   if (syscall (SYS_sched_getattr, 0, &attr, sizeof attr, 0) == 0 && attr.policy == SCHED_OTHER)
     {
-      attr.runtime_ns = MS / 10;
+      attr.runtime_ns = DH_MS / 10;
       syscall (SYS_sched_setattr, 0, &attr, 0);
       setpriority (PRIO_PROCESS, gettid (), attr.nice - PRIORITY_BOOST);
     }
@@ -252,7 +241,7 @@ static void
 sleep_until (DhSampler *self, gint64 deadline_ns)
 {
   gint64 timeout_ns = MAX (deadline_ns - dh_monotonic_ns (), 0);
-  struct timespec timeout = { timeout_ns / (1000 * MS), timeout_ns % (1000 * MS) };
+  struct timespec timeout = { timeout_ns / (1000 * DH_MS), timeout_ns % (1000 * DH_MS) };
 
   /* A thread that has stopped for us must not be kept waiting while we sleep. */
   if (self->ptrace != NULL && !dh_ptrace_collect (self->ptrace, deadline_ns, get_read_bytes (self)))

@@ -15,9 +15,9 @@
 struct _DhTarget
 {
   int pid, pidfd;
-  char *program;       /* NULL if attached */
-  int gate_fd;         /* a byte releases the child; it answers with an errno, or closes by exec */
-  GArray *descendants; /* pidfds */
+  char *program;           /* NULL if attached */
+  int gate_fd;             /* a byte releases the child; it answers with an errno, or closes by exec */
+  GHashTable *descendants; /* pidfds by pid */
 };
 
 static struct rlimit original_file_limit;
@@ -29,17 +29,23 @@ dh_target_raise_file_limit (void)
     setrlimit (RLIMIT_NOFILE, &(struct rlimit){ original_file_limit.rlim_max, original_file_limit.rlim_max });
 }
 
-static DhTarget *
-target_new (int pid, GError **error)
+static void
+close_pidfd (gpointer pidfd)
+{
+  close (GPOINTER_TO_INT (pidfd));
+}
+
+DhTarget *
+dh_target_attach (int pid, GError **error)
 {
   int pidfd = dh_proc_open_pidfd (pid), saved_errno = errno;
   DhTarget *self;
 
   if (pidfd < 0)
     {
-      g_set_error (error, DH_ERROR, DH_ERROR_UNSUPPORTED,
-                   "Cannot follow process %d (%s): recording needs Linux 5.3 or later", pid,
-                   g_strerror (saved_errno));
+      dh_fail (error, DH_ERROR_UNSUPPORTED,
+               "Cannot follow process %d (%s): recording needs Linux 5.3 or later", pid,
+               g_strerror (saved_errno));
       return NULL;
     }
 
@@ -47,7 +53,7 @@ target_new (int pid, GError **error)
   self->pid = pid;
   self->pidfd = pidfd;
   self->gate_fd = -1;
-  self->descendants = g_array_new (FALSE, FALSE, sizeof (int));
+  self->descendants = g_hash_table_new_full (NULL, NULL, NULL, close_pidfd);
   return self;
 }
 
@@ -99,10 +105,10 @@ dh_target_launch (const DhLaunch *launch, const int *output_fds, GError **error)
 
   close (gate[1]);
   if (pid < 0)
-    g_set_error (error, DH_ERROR, DH_ERROR_LAUNCH_FAILED,
-                 "Cannot create a process for %s (%s): check the limits that ulimit shows", launch->program,
-                 g_strerror (saved_errno));
-  if (pid < 0 || (self = target_new (pid, error)) == NULL)
+    dh_fail (error, DH_ERROR_LAUNCH_FAILED,
+             "Cannot create a process for %s (%s): check the limits that ulimit shows", launch->program,
+             g_strerror (saved_errno));
+  if (pid < 0 || (self = dh_target_attach (pid, error)) == NULL)
     {
       close (gate[0]);
       return NULL;
@@ -124,27 +130,10 @@ dh_target_release (DhTarget *self, GError **error)
   send (self->gate_fd, "", 1, MSG_NOSIGNAL);
   if (TEMP_FAILURE_RETRY (recv (self->gate_fd, &failure, sizeof failure, MSG_WAITALL)) != sizeof failure)
     return TRUE;
-  g_set_error (error, DH_ERROR, DH_ERROR_LAUNCH_FAILED,
-               "Cannot start %s (%s): check that it, and the interpreter or loader that it names, can be run",
-               self->program, g_strerror (failure));
+  dh_fail (error, DH_ERROR_LAUNCH_FAILED,
+           "Cannot start %s (%s): check that it, and the interpreter or loader that it names, can be run",
+           self->program, g_strerror (failure));
   return FALSE;
-}
-
-DhTarget *
-dh_target_attach (int pid, GError **error)
-{
-  g_autofree char *status = pid > 0 ? dh_proc_read (pid, "status") : NULL;
-  int leader = dh_proc_find_number (status, "Tgid:");
-  DhProcStat stat;
-
-  if (leader <= 0 || !dh_proc_read_stat (leader, &stat) ||
-      (dh_proc_stat_is_dead (&stat) && stat.n_threads < 2))
-    {
-      g_set_error (error, DH_ERROR, DH_ERROR_NO_SUCH_PROCESS,
-                   "No process with the id %d is running: `diaghost ps` lists those that are", pid);
-      return NULL;
-    }
-  return target_new (leader, error);
 }
 
 int
@@ -171,34 +160,54 @@ dh_target_is_alive (DhTarget *self)
   return is_alive (self->pidfd);
 }
 
+static void
+add_descendants_of (DhTarget *self, int pid, int pidfd)
+{
+  g_autoptr (GArray) family = dh_proc_list_family (pid);
+
+  /* The id of one that has ended may be another's by now. */
+  if (!is_alive (pidfd))
+    return;
+  for (guint i = 1; i < family->len; i++)
+    {
+      int child = g_array_index (family, int, i), child_fd;
+
+      if (!g_hash_table_contains (self->descendants, GINT_TO_POINTER (child)) &&
+          (child_fd = dh_proc_open_pidfd (child)) >= 0)
+        g_hash_table_insert (self->descendants, GINT_TO_POINTER (child), GINT_TO_POINTER (child_fd));
+    }
+}
+
+static void
+signal_descendant (gpointer pid, gpointer pidfd, gpointer signal_number)
+{
+  dh_proc_signal_pidfd (GPOINTER_TO_INT (pidfd), GPOINTER_TO_INT (signal_number));
+}
+
 void
 dh_target_signal (DhTarget *self, int signal_number)
 {
-  if (self->descendants->len == 0)
-    {
-      g_autoptr (GArray) family = dh_proc_list_family (self->pid);
+  g_autoptr (GList) known = g_hash_table_get_keys (self->descendants);
 
-      for (guint i = 1; i < family->len; i++)
-        {
-          int pidfd = dh_proc_open_pidfd (g_array_index (family, int, i));
-
-          if (pidfd >= 0)
-            g_array_append_val (self->descendants, pidfd);
-        }
-    }
+  add_descendants_of (self, self->pid, self->pidfd);
+  for (GList *each = known; each != NULL; each = each->next)
+    add_descendants_of (self, GPOINTER_TO_INT (each->data),
+                        GPOINTER_TO_INT (g_hash_table_lookup (self->descendants, each->data)));
 
   dh_proc_signal_pidfd (self->pidfd, signal_number);
-  for (guint i = 0; i < self->descendants->len; i++)
-    dh_proc_signal_pidfd (g_array_index (self->descendants, int, i), signal_number);
+  g_hash_table_foreach (self->descendants, signal_descendant, GINT_TO_POINTER (signal_number));
+}
+
+static gboolean
+is_survivor (gpointer pid, gpointer pidfd, gpointer unused)
+{
+  return is_alive (GPOINTER_TO_INT (pidfd));
 }
 
 gboolean
 dh_target_has_survivors (DhTarget *self)
 {
-  for (guint i = 0; i < self->descendants->len; i++)
-    if (is_alive (g_array_index (self->descendants, int, i)))
-      return TRUE;
-  return is_alive (self->pidfd);
+  return is_alive (self->pidfd) || g_hash_table_find (self->descendants, is_survivor, NULL) != NULL;
 }
 
 int
@@ -221,9 +230,7 @@ dh_target_free (DhTarget *self)
       waitpid (self->pid, NULL, WNOHANG);
       close (self->gate_fd);
     }
-  for (guint i = 0; i < self->descendants->len; i++)
-    close (g_array_index (self->descendants, int, i));
-  g_array_unref (self->descendants);
+  g_hash_table_unref (self->descendants);
   close (self->pidfd);
   g_free (self->program);
   g_free (self);

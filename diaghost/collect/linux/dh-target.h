@@ -9,7 +9,6 @@ typedef struct _DhTarget DhTarget;
  * for our own. It gets SIGTERM if we die. */
 DhTarget *dh_target_launch (const DhLaunch *launch, const int *output_fds, GError **error);
 
-/* pid may be the id of any of its threads. */
 DhTarget *dh_target_attach (int pid, GError **error);
 
 /* A launched program that is still there is killed. */
@@ -24,7 +23,7 @@ int dh_target_get_pid (DhTarget *self);
 int dh_target_get_exit_fd (DhTarget *self);
 gboolean dh_target_is_alive (DhTarget *self);
 
-/* Signals a launched program and the descendants that it has, or had when this was first called. */
+/* Signals a launched program and the descendants that it has, or had at an earlier call. */
 void dh_target_signal (DhTarget *self, int signal_number);
 gboolean dh_target_has_survivors (DhTarget *self);
 

@@ -56,24 +56,15 @@ read_clocks (DhThreadClocks *self)
     }
 }
 
-static gint64
-own_cpu_ns (void)
-{
-  struct timespec now;
-
-  clock_gettime (CLOCK_THREAD_CPUTIME_ID, &now);
-  return now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 static gboolean
 on_timer (gpointer data)
 {
   DhThreadClocks *self = data;
-  gint64 start_ns = own_cpu_ns ();
+  gint64 start_ns = dh_own_thread_cpu_ns ();
 
   read_clocks (self);
-  self->timer = g_timeout_add (MAX ((own_cpu_ns () - start_ns) * REST_PER_WORK / 1000000, MIN_INTERVAL_MS),
-                               on_timer, self);
+  self->timer = g_timeout_add (
+      MAX ((dh_own_thread_cpu_ns () - start_ns) * REST_PER_WORK / DH_MS, MIN_INTERVAL_MS), on_timer, self);
   return G_SOURCE_REMOVE;
 }
 

@@ -92,8 +92,6 @@ dh_driver_start (gpointer data, GError **error)
   for (guint i = 0; i < G_N_ELEMENTS (metrics); i++)
     if ((self->tools & metrics[i].tool) && (i == 0 || metrics[i - 1].tool != metrics[i].tool))
       dh_ensure_metric (builder, metrics[i].id, metrics[i].unit);
-  if (self->tools & DH_TOOL_CPU)
-    dh_builder_set_default_metric (builder, "cpu");
   return TRUE;
 }
 
@@ -248,25 +246,6 @@ dh_driver_install_script (DhDriver *self, const char *name, DhLaunch *launch, GE
   launch->envp = g_environ_setenv (launch->envp, "DIAGHOST_TOOLS", tools, TRUE);
   launch->envp = g_environ_setenv (launch->envp, "DIAGHOST_FREQUENCY_HZ", frequency, TRUE);
   return dh_driver_build_path (self, name);
-}
-
-static gboolean
-wake_up (gpointer data)
-{
-  return G_SOURCE_CONTINUE;
-}
-
-gboolean
-dh_driver_wait (gboolean (*is_done) (gpointer data), gpointer data, guint seconds)
-{
-  gint64 deadline = g_get_monotonic_time () + seconds * G_TIME_SPAN_SECOND;
-  guint timer = g_timeout_add (20, wake_up, NULL);
-  gboolean done;
-
-  while (!(done = is_done (data)) && g_get_monotonic_time () < deadline)
-    g_main_context_iteration (NULL, TRUE);
-  g_source_remove (timer);
-  return done;
 }
 
 static int

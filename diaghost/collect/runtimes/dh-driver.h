@@ -55,9 +55,6 @@ gboolean dh_driver_write_file (DhDriver *self, const char *name, const char *tex
  * DIAGHOST_TOOLS what to do. Returns its path. */
 char *dh_driver_install_script (DhDriver *self, const char *name, DhLaunch *launch, GError **error);
 
-/* Runs the main context until `is_done` or the time is up. */
-gboolean dh_driver_wait (gboolean (*is_done) (gpointer data), gpointer data, guint seconds);
-
 /* The paths of the files in a folder whose names match a pattern, in order. */
 GPtrArray *dh_list_matching_files (const char *folder, const char *pattern);
 

@@ -5,6 +5,7 @@
 
 #include "diaghost/collect/linux/dh-helper.h"
 #include "diaghost/collect/linux/dh-proc.h"
+#include "diaghost/collect/runtimes/dh-driver.h"
 
 #define TOOLS                                                                                                \
   (DH_TOOL_CPU | DH_TOOL_WALL | DH_TOOL_ALLOCATIONS | DH_TOOL_MEMORY | DH_TOOL_CONTENTION |                  \
@@ -140,7 +141,7 @@ run_jcmd (Java *self, const char *command, const char *success, GError **error)
   if (jcmd == NULL)
     return dh_fail (error, DH_ERROR_NOT_FOUND,
                     "Attaching to Java needs jcmd; install a JDK, or launch the program with diaghost.");
-  if (!dh_helper_start (&helper, &self->driver, (const char *[]){ jcmd, pid, command, NULL }, error))
+  if (!dh_helper_start (&helper, self->driver.recording, (const char *[]){ jcmd, pid, command, NULL }, error))
     return FALSE;
   answer = dh_helper_finish (&helper, JCMD_SECONDS);
   if (strstr (answer, success) != NULL)
@@ -172,7 +173,7 @@ start (gpointer data, GError **error)
 
   if (!dh_recording_is_launch (recording))
     {
-      if (!dh_driver_wait (hears_jcmd, recording, 5))
+      if (!dh_run_until (hears_jcmd, recording, 5))
         return dh_fail (
             error, DH_ERROR_UNSUPPORTED,
             "This JVM does not accept attaching; start it without -Xrs, or launch it with diaghost.");

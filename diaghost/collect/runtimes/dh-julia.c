@@ -127,9 +127,9 @@ stop (gpointer data)
   if (dh_runtime_log_is_settled (self->log))
     return;
   /* After Ctrl+C it is leaving already, and a second exit would cut the first short. */
-  if (!dh_driver_wait (exists, saving, 1))
+  if (!dh_run_until (exists, saving, 1))
     kill (dh_runtime_log_get_first_pid (self->log), SIGINT);
-  dh_driver_wait (dh_runtime_log_is_settled, self->log, SAVE_SECONDS);
+  dh_run_until (dh_runtime_log_is_settled, self->log, SAVE_SECONDS);
 }
 
 static void

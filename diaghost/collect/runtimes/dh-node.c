@@ -1,7 +1,8 @@
 /* Node, through V8's profiler. diaghost.cjs runs it in every thread of every Node process that the program
  * starts. */
 
-#include "diaghost/collect/linux/dh-helper.h"
+#include "diaghost/collect/linux/dh-proc.h"
+#include "diaghost/collect/runtimes/dh-driver.h"
 
 #define SAVE_SECONDS 20
 
@@ -66,7 +67,7 @@ has_saved (gpointer data)
   g_autoptr (GPtrArray) running = list_files (data, "*.running");
 
   for (guint i = 0; i < running->len; i++)
-    if (dh_pid_is_running ((int) read_ids (running->pdata[i]).tid))
+    if (dh_proc_is_running ((int) read_ids (running->pdata[i]).tid))
       return FALSE;
   return TRUE;
 }
@@ -76,7 +77,7 @@ stop (gpointer self)
 {
   dh_driver_stop (self);
   if (dh_driver_write_file (self, "stop", "", NULL))
-    dh_driver_wait (has_saved, self, SAVE_SECONDS);
+    dh_run_until (has_saved, self, SAVE_SECONDS);
 }
 
 static void

@@ -4,7 +4,6 @@
 
 #include "diaghost/collect/linux/dh-helper.h"
 #include "diaghost/collect/runtimes/dh-runtime-log.h"
-#include "diaghost/query/dh-stacks.h"
 
 #define SPY_TOOLS (DH_TOOL_CPU | DH_TOOL_WALL)
 #define SCRIPT_TOOLS (DH_TOOL_ALLOCATIONS | DH_TOOL_MEMORY | DH_TOOL_CONTENTION | DH_TOOL_EXCEPTIONS)
@@ -130,7 +129,8 @@ start_spies (Python *self, int pid, GError **error)
                              spy->tool == DH_TOOL_WALL ? "--idle" : NULL,
                              NULL };
 
-      if ((self->driver.tools & spy->tool) && !dh_helper_start (&spy->helper, &self->driver, argv, error))
+      if ((self->driver.tools & spy->tool) &&
+          !dh_helper_start (&spy->helper, self->driver.recording, argv, error))
         return FALSE;
     }
   return TRUE;
@@ -200,7 +200,7 @@ start (gpointer data, GError **error)
     }
   if (!start_spies (self, dh_recording_get_pid (recording), error))
     return FALSE;
-  dh_driver_wait (are_spies_ready, self, SAVE_SECONDS);
+  dh_run_until (are_spies_ready, self, SAVE_SECONDS);
   for (Spy *spy = self->spies; spy < self->spies + G_N_ELEMENTS (self->spies); spy++)
     if (spy->helper.process != NULL && dh_helper_has_ended (&spy->helper))
       {
@@ -228,7 +228,7 @@ stop (gpointer data)
     if (spy->helper.process != NULL)
       g_subprocess_send_signal (spy->helper.process, SIGINT);
   if (dh_driver_write_file (&self->driver, "stop", "", NULL))
-    dh_driver_wait (dh_runtime_log_is_settled, self->log, SAVE_SECONDS);
+    dh_run_until (dh_runtime_log_is_settled, self->log, SAVE_SECONDS);
 }
 
 static void
@@ -238,20 +238,22 @@ collect (const char *metric, const char *unit, const DhSample *sample, gpointer 
 }
 
 /* Whether a stack is the script starting up or ending, rather than one of its hooks that the program called.
- */
+ * The script's outermost frame tells. */
 static gboolean
-is_own_work (const Python *self, DhProfile *profile, guint32 stack, GArray *places)
+is_own_work (const Python *self, const DhProfile *profile, guint32 stack)
 {
-  dh_stack_expand (profile, stack, FALSE, places);
-  for (guint i = places->len; i-- > 0;)
-    {
-      const DhPlace *place = &g_array_index (places, DhPlace, i);
-      const char *name = dh_profile_function_name (profile, place->function);
+  const char *outermost = "";
 
-      if (g_strcmp0 (dh_profile_text (profile, profile->files[place->file].path), self->script) == 0)
-        return g_str_equal (name, "<module>") || g_str_equal (name, "end");
+  for (; stack != 0; stack = profile->stacks[stack].parent)
+    {
+      guint n_places;
+      const DhPlace *place = dh_profile_places (profile, profile->stacks[stack].key, &n_places);
+
+      if (n_places > 0 &&
+          g_strcmp0 (dh_profile_text (profile, profile->files[place->file].path), self->script) == 0)
+        outermost = dh_profile_function_name (profile, place->function);
     }
-  return FALSE;
+  return g_str_equal (outermost, "<module>") || g_str_equal (outermost, "end");
 }
 
 /* py-spy keeps a thread's samples in order, but not their times. So they share the thread's life evenly, or
@@ -259,7 +261,6 @@ is_own_work (const Python *self, DhProfile *profile, guint32 stack, GArray *plac
 static void
 add_thread (Python *self, const Spy *spy, DhProfile *profile, const DhSample *samples, gsize n_samples)
 {
-  g_autoptr (GArray) places = g_array_new (FALSE, FALSE, sizeof (DhPlace));
   const DhThreadClocks *clocks = self->driver.clocks;
   guint64 tid = dh_driver_get_tid (&self->driver, samples[0].thread);
   DhClockPoint first, last;
@@ -285,7 +286,7 @@ add_thread (Python *self, const Spy *spy, DhProfile *profile, const DhSample *sa
           sample.time_ns = dh_thread_clocks_time_at (
               clocks, tid, from_cpu_ns + dh_to_ns (sample.weight * ((double) i + 0.5)));
         }
-      if (!is_own_work (self, profile, sample.stack, places))
+      if (!is_own_work (self, profile, sample.stack))
         dh_driver_add (&self->driver, spy->metric, &sample);
     }
 }

@@ -2,7 +2,7 @@
 
 #include <glib/gstdio.h>
 
-#include "diaghost/collect/linux/dh-helper.h"
+#include "diaghost/collect/linux/dh-proc.h"
 #include "diaghost/model/dh-standard-tables.h"
 
 #define MAX_FIELDS 64
@@ -258,7 +258,7 @@ is_writing (gpointer path, gpointer data, gpointer unused)
 {
   const Process *process = data;
 
-  return !process->has_ended && dh_pid_is_running (process->pid);
+  return !process->has_ended && dh_proc_is_running (process->pid);
 }
 
 gboolean

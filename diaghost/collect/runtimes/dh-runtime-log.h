@@ -26,7 +26,7 @@ int dh_runtime_log_get_first_pid (const DhRuntimeLog *self);
 
 gboolean dh_runtime_log_is_own_thread (const DhRuntimeLog *self, guint64 tid);
 
-/* Reads on, and says whether every process has ended its log or is gone. For dh_driver_wait (). */
+/* Reads on, and says whether every process has ended its log or is gone. For dh_run_until (). */
 gboolean dh_runtime_log_is_settled (gpointer data);
 
 /* Reads the rest, and reports the logs that have no end. */

@@ -21,14 +21,13 @@
 
 typedef struct
 {
-  DhAgentShared shared; /* first, as its callback leads back here */
+  DhAgentShared shared;
   DhAgentSettings settings;
   DhAgentServer *server;
   GPtrArray *peers;
   guint timer;
   gboolean has_had_peers, has_stopped;
   gboolean are_calls_paused;
-  GArray *toggles; /* the builder's times at which the program paused, resumed, paused... */
 } Agent;
 
 /* Processes */
@@ -126,18 +125,15 @@ publish_pause (Agent *self)
 }
 
 static void
-set_paused_by_program (DhAgentShared *shared, gboolean paused, gint64 time_ns)
+agent_pause (gpointer data, gboolean paused, gint64 time_ns)
 {
-  Agent *self = (Agent *) shared;
+  Agent *self = data;
 
-  if (paused == shared->is_paused)
+  self->shared.is_paused = paused;
+  if (self->has_stopped)
     return;
 
-  shared->is_paused = paused;
-  g_array_append_val (self->toggles, time_ns);
   publish_pause (self);
-  dh_recording_set_paused (shared->recording, paused,
-                           time_ns + dh_recording_get_origin_ns (shared->recording));
   for (guint i = 0; paused && i < self->peers->len; i++)
     dh_agent_peer_pause (self->peers->pdata[i], time_ns);
 }
@@ -145,12 +141,7 @@ set_paused_by_program (DhAgentShared *shared, gboolean paused, gint64 time_ns)
 static gboolean
 was_paused_at (gint64 time_ns, gpointer data)
 {
-  GArray *toggles = ((Agent *) data)->toggles;
-  guint n_before = toggles->len;
-
-  while (n_before > 0 && g_array_index (toggles, gint64, n_before - 1) > time_ns)
-    n_before--;
-  return n_before % 2 == 1;
+  return dh_recording_was_paused_at (((Agent *) data)->shared.recording, time_ns);
 }
 
 static GVariant *
@@ -258,14 +249,12 @@ agent_create (DhRecording *recording, GError **error)
   self = g_new0 (Agent, 1);
   self->shared = (DhAgentShared){ .recording = recording,
                                   .sample_bytes = is_exact ? 0 : (guint64) sample_bytes,
-                                  .objects = dh_exact_objects_new (),
-                                  .set_paused = set_paused_by_program };
+                                  .objects = dh_exact_objects_new () };
   self->settings.sample_bytes = self->shared.sample_bytes;
   self->settings.tools = serve_tools (recording);
   self->settings.dotnet_tools = self->settings.tools & ~NATIVE_ONLY;
   self->are_calls_paused = dh_recording_get_option_boolean (recording, "callsPaused", FALSE);
   self->peers = g_ptr_array_new_with_free_func ((GDestroyNotify) dh_agent_peer_free);
-  self->toggles = g_array_new (FALSE, FALSE, sizeof (gint64));
 
   if (dotnet != NULL)
     {
@@ -465,7 +454,6 @@ agent_free (gpointer data)
   g_clear_pointer (&self->shared.functions, dh_call_functions_free);
   g_clear_pointer (&self->shared.assemblies, g_hash_table_unref);
   dh_exact_objects_free (self->shared.objects);
-  g_array_unref (self->toggles);
   g_free (self);
 }
 
@@ -473,6 +461,7 @@ const DhInstrument dh_instrument_agent = {
   .name = "agent",
   .create = agent_create,
   .prepare = agent_prepare,
+  .pause = agent_pause,
   .tick = agent_tick,
   .stop = agent_stop,
   .finish = agent_finish,

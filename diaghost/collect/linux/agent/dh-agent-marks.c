@@ -85,7 +85,7 @@ on_begin (gpointer state, const DhAgentRecord *record)
   Span *parent = run != NULL ? find_span (self, run->span) : NULL, *span;
   gsize name_size = strlen (record->event->text) + 1;
 
-  if (self->peer->shared->is_paused)
+  if (dh_recording_was_paused_at (self->peer->shared->recording, record->time_ns))
     return;
 
   span = g_malloc (sizeof *span + name_size);
@@ -158,16 +158,17 @@ on_counter (gpointer state, const DhAgentRecord *record)
   double value;
 
   memcpy (&value, &record->event->subject, sizeof value);
-  if (isfinite (value) && !peer->shared->is_paused)
+  if (isfinite (value) && !dh_recording_was_paused_at (peer->shared->recording, record->time_ns))
     dh_builder_add_value (peer->builder, dh_builder_series (peer->builder, &series), record->time_ns, value);
 }
 
 static void
 on_pause (gpointer state, const DhAgentRecord *record)
 {
-  DhAgentShared *shared = ((Marks *) state)->peer->shared;
+  DhRecording *recording = ((Marks *) state)->peer->shared->recording;
 
-  shared->set_paused (shared, record->event->subject != 0, record->time_ns);
+  dh_recording_set_paused (recording, record->event->subject != 0,
+                           record->time_ns + dh_recording_get_origin_ns (recording));
 }
 
 static gpointer

@@ -15,9 +15,7 @@ typedef struct _DhCallFunctions DhCallFunctions;
 typedef struct _DhExactObjects DhExactObjects;
 
 /* What the processes of a recording share. */
-typedef struct _DhAgentShared DhAgentShared;
-
-struct _DhAgentShared
+typedef struct
 {
   DhRecording *recording;
   DhBuilder *builder;
@@ -26,9 +24,8 @@ struct _DhAgentShared
   DhCallFunctions *functions;
   DhExactObjects *objects;
   GHashTable *assemblies; /* DhAssembly or NULL, by path */
-  gboolean is_paused;     /* by the program */
-  void (*set_paused) (DhAgentShared *self, gboolean paused, gint64 time_ns);
-};
+  gboolean is_paused;
+} DhAgentShared;
 
 typedef struct
 {
@@ -59,10 +56,10 @@ struct _DhAgentTool
   guint32 tools; /* it takes part if the process has any of these */
   gpointer (*create) (DhAgentPeer *peer);
   void (*handlers[DH_N_AGENT_EVENTS]) (gpointer self, const DhAgentRecord *record);
-  void (*poll) (gpointer self);                  /* many times a second */
-  void (*forget_code) (gpointer self);           /* after a library has been unloaded */
-  void (*pause) (gpointer self, gint64 time_ns); /* by the program */
-  void (*flush) (gpointer self, gint64 now_ns);  /* before each commit; at the end with G_MAXINT64 */
+  void (*poll) (gpointer self);        /* many times a second */
+  void (*forget_code) (gpointer self); /* after a library has been unloaded */
+  void (*pause) (gpointer self, gint64 time_ns);
+  void (*flush) (gpointer self, gint64 now_ns); /* before each commit; at the end with G_MAXINT64 */
   void (*end) (gpointer self, DhAgentEnd end, gint64 time_ns); /* before that last flush */
   void (*free) (gpointer self);
 };

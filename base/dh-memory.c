@@ -4,6 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/dh-error.h"
+#include "base/dh-units.h"
+
 #define MIN_POPULATED_SIZE (1 << 20)
 
 gpointer
@@ -14,6 +17,19 @@ dh_memory_populate (gpointer data, gsize size)
   if (size >= MIN_POPULATED_SIZE)
     madvise ((guint8 *) data - before, size + before, MADV_POPULATE_WRITE);
   return data;
+}
+
+gboolean
+dh_memory_check (gsize size, GError **error)
+{
+  gpointer volatile trial = g_try_malloc (size + 1);
+  g_autofree char *amount = trial == NULL ? dh_format_quantity ((double) size, "bytes") : NULL;
+
+  g_free (trial);
+  return amount == NULL || dh_fail (error, DH_ERROR_TOO_LARGE,
+                                    "This needs another %s of memory, which the system refuses: close other "
+                                    "sessions, or raise the limit",
+                                    amount);
 }
 
 void

@@ -1,3 +1,4 @@
+/* Large arrays, and the system that has to provide them. */
 #pragma once
 
 #include <glib.h>
@@ -9,6 +10,9 @@ gpointer dh_memory_populate (gpointer data, gsize size);
 
 #define dh_new0_populated(Type, count)                                                                       \
   ((Type *) dh_memory_populate (g_new0 (Type, count), (count) * sizeof (Type)))
+
+/* Fails with DH_ERROR_TOO_LARGE if the system would refuse this much. For sizes that come from a file. */
+gboolean dh_memory_check (gsize size, GError **error);
 
 /* Once, at the start: large arrays then go back to the system as they are freed. */
 void dh_memory_set_up (void);

@@ -51,15 +51,24 @@ dh_parse_size (const char *text, gint64 *out_bytes, GError **error)
                   text);
 }
 
+gint64
+dh_parse_iso_time (const char *text)
+{
+  g_autoptr (GTimeZone) local = g_time_zone_new_local ();
+  g_autoptr (GDateTime) time = g_date_time_new_from_iso8601 (text, local);
+
+  return time != NULL
+             ? MAX (g_date_time_to_unix (time) * G_USEC_PER_SEC + g_date_time_get_microsecond (time), 0)
+             : -1;
+}
+
 gboolean
 dh_parse_moment (const char *text, gint64 *out_unix_us, GError **error)
 {
-  g_autoptr (GTimeZone) local = g_time_zone_new_local ();
-  g_autoptr (GDateTime) moment = g_date_time_new_from_iso8601 (text, local);
-  gint64 ago_ms = 0;
+  gint64 unix_us = dh_parse_iso_time (text), ago_ms = 0;
 
-  if (moment != NULL)
-    *out_unix_us = g_date_time_to_unix (moment) * G_USEC_PER_SEC + g_date_time_get_microsecond (moment);
+  if (unix_us >= 0)
+    *out_unix_us = unix_us;
   else if (g_str_equal (text, "now") || dh_parse_duration (text, &ago_ms, NULL))
     *out_unix_us = MAX (g_get_real_time () - ago_ms * 1000, 0);
   else

@@ -85,15 +85,6 @@ begin_message (const char *method)
   return json;
 }
 
-gboolean
-dh_dispatcher_is_reply (GBytes *message)
-{
-  static const char start[] = "{\"jsonrpc\":\"2.0\",\"id\"";
-
-  return g_bytes_get_size (message) > strlen (start) &&
-         memcmp (g_bytes_get_data (message, NULL), start, strlen (start)) == 0;
-}
-
 static void
 send_message (DhDispatcher *self, DhJson *json)
 {
@@ -265,7 +256,8 @@ start (DhDispatcher *self, const DhMethod *method, GVariant *id, GVariant *param
   request->method = method;
   request->id = id != NULL ? g_variant_ref (id) : NULL;
   request->params = params != NULL ? g_variant_ref (params) : NULL;
-  request->progress_token = params != NULL ? g_variant_lookup_value (params, "workDoneToken", NULL) : NULL;
+  if (params != NULL && !self->setup.replies_only)
+    request->progress_token = g_variant_lookup_value (params, "workDoneToken", NULL);
   request->cancellable = g_cancellable_new ();
   request->link.data = request;
   g_mutex_lock (&self->lock);

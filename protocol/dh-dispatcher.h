@@ -7,6 +7,9 @@
 
 #define DH_MAX_MESSAGE_SIZE (16 << 20)
 
+/* How much a transport holds for a client that does not read. */
+#define DH_MAX_BACKLOG (64 << 20)
+
 gboolean dh_check_message_size (guint64 size, GError **error);
 
 typedef struct _DhDispatcher DhDispatcher;
@@ -22,6 +25,9 @@ typedef struct
 
   /* Follow the Language Server Protocol's life cycle: `initialize` first, and nothing after `shutdown`. */
   gboolean life_cycle;
+
+  /* The transport has room for replies alone, so progress is not reported. */
+  gboolean replies_only;
 } DhDispatcherSetup;
 
 DhDispatcher *dh_dispatcher_new (const DhDispatcherSetup *setup);
@@ -44,9 +50,6 @@ gboolean dh_dispatcher_has_exited (DhDispatcher *self, int *out_status);
 
 /* Gives the requests so far `grace_ms` to finish, cancels the rest, and waits until all are answered. */
 void dh_dispatcher_drain (DhDispatcher *self, guint grace_ms);
-
-/* Whether a message that a dispatcher sent answers a request. */
-gboolean dh_dispatcher_is_reply (GBytes *message);
 
 /* Cancels what still runs, without waiting for it. `send` is not called again. */
 void dh_dispatcher_close (DhDispatcher *self);

@@ -5,7 +5,6 @@
 
 #include "protocol/dh-dispatcher.h"
 
-#define MAX_BACKLOG (64 << 20)
 #define FLUSH_PATIENCE_US (5 * G_TIME_SPAN_SECOND)
 #define LINE_TAIL 64
 
@@ -136,9 +135,9 @@ dh_frame_writer_send (GBytes *message, gpointer data)
   DhFrameWriter *self = data;
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
-  while (self->backlog > MAX_BACKLOG && self->waits)
+  while (self->backlog > DH_MAX_BACKLOG && self->waits)
     g_cond_wait (&self->changed, &self->lock);
-  if (self->backlog > MAX_BACKLOG)
+  if (self->backlog > DH_MAX_BACKLOG)
     return;
   self->backlog += g_bytes_get_size (message);
   g_queue_push_tail (&self->messages, g_bytes_ref (message));

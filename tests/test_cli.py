@@ -1,9 +1,12 @@
 """The command line's text, options and exit status."""
 
+import fcntl
 import os
 import pty
 import re
+import struct
 import subprocess
+import termios
 
 import pytest
 
@@ -100,4 +103,26 @@ def test_notes_about_many_stripped_files_are_summed_up(tmp_path):
     summary = report(tmp_path / "session", "--view", "summary")
     count = [note["code"] for note in summary["diagnostics"]].count("stripped")
     notes = text(tmp_path / "session")
-    assert count >= 4 and notes.count(" is stripped") == 2 and f"{count} files in all are stripped" in notes
+    [note] = [line for line in notes.splitlines() if "stripped" in line]
+    assert count >= 4 and "spin0, spin1, spin2, spin3" in note
+
+
+def test_a_row_fits_the_terminal_and_is_whole_in_a_pipe(tmp_path):
+    name = "Dictionary<" + "名" * 60 + ">.FindValue"
+    session = write_session(tmp_path / "long", [Sample([Place("main"), Place(name, "/src/" + "a/" * 50 + "b.cs", 7)])])
+    assert name in text(session)
+    primary, secondary = pty.openpty()
+    fcntl.ioctl(secondary, termios.TIOCSWINSZ, struct.pack("4H", 24, 100, 0, 0))
+    subprocess.run([DIAGHOST, "report", session], stdout=secondary, env={**os.environ, "NO_COLOR": "1"}, check=True)
+    os.close(secondary)
+    [row] = [line for line in os.read(primary, 65536).decode().splitlines() if "Dictionary<" in line]
+    assert 98 <= len(row) + row.count("名") <= 100
+    assert re.search(r"Dictionary<名+…名+>\.FindValue +app +/src/a/.*….*/b\.cs:7$", row)
+
+
+def test_an_empty_view_says_so_and_an_unknown_label_is_an_error(session):
+    for view in "functions", "tree", "files":
+        assert text(session, "--view", view, "--start", "5000").endswith("Nothing to show\n")
+    for arguments, cause in [(["--label", "a=b"], "no label 'a'"), (["--start", "5", "--end", "1"], "--end must")]:
+        done = subprocess.run([DIAGHOST, "report", session, *arguments], capture_output=True, text=True)
+        assert done.returncode == 2 and cause in done.stderr

@@ -55,9 +55,18 @@ def test_delete_removes_nothing_but_a_session(client, recorded, tmp_path):
     (tmp_path / "link").symlink_to(recorded)
     for path in other, tmp_path, tmp_path / "main.c", tmp_path / "link", recorded.parent:
         assert client.fails("session/delete", path=path).kind == "notASession"
-    (recorded / "mine").mkdir()
-    assert "mine" in client.fails("session/delete", path=recorded).message
     assert (other / "session.json").exists() and (recorded / "profile.db").exists()
+
+
+def test_the_user_s_own_files_in_a_session_folder_are_neither_passed_on_nor_deleted(client, recorded, tmp_path):
+    mine = ["flame.html", "heap-notes.txt", "mine", "profile.db.bak"]
+    for name in [*mine, "trace-2.nettrace", "heap-1.names"]:
+        (recorded / name).mkdir() if name == "mine" else (recorded / name).write_text("private")
+    client.call("session/save", session=client.open(recorded), path=tmp_path / "copy")
+    assert sorted(os.listdir(tmp_path / "copy")) == ["heap-1.names", "profile.db", "session.json", "trace-2.nettrace"]
+    client.call("session/delete", path=recorded)
+    assert sorted(os.listdir(recorded)) == mine
+    assert client.call("session/list")["count"] == 0
 
 
 def test_a_saved_session_opens_elsewhere_with_sources_only_if_asked(client, recorded, tmp_path, tmp_path_factory):

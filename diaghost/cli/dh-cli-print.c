@@ -5,8 +5,6 @@
 
 #include "diaghost/cli/dh-terminal.h"
 
-#define MAX_STRIPPED_NOTES 2
-
 static void
 print_figure (FILE *stream, double value, const char *unit, const char *label)
 {
@@ -15,23 +13,36 @@ print_figure (FILE *stream, double value, const char *unit, const char *label)
   dh_print (stream, DH_STYLE_PLAIN, ", %s %s", text, label);
 }
 
+static gboolean
+says_stripped (JsonObject *note)
+{
+  return g_str_equal (json_object_get_string_member (note, "code"), "stripped") &&
+         json_object_has_member (note, "subject");
+}
+
 /* A runtime brings a dozen stripped libraries, whose notes would bury those about losses. */
 static void
 print_notes (FILE *stream, JsonArray *diagnostics)
 {
-  guint n_stripped = 0;
+  g_autoptr (GString) stripped = g_string_new (NULL);
 
   for (guint i = 0; i < json_array_get_length (diagnostics); i++)
     {
       JsonObject *note = json_array_get_object_element (diagnostics, i);
+      g_autofree char *name =
+          says_stripped (note) ? g_path_get_basename (json_object_get_string_member (note, "subject")) : NULL;
 
-      if (!g_str_equal (json_object_get_string_member (note, "code"), "stripped") ||
-          ++n_stripped <= MAX_STRIPPED_NOTES)
+      if (name != NULL)
+        g_string_append_printf (stripped, "%s%s", stripped->len > 0 ? ", " : "", name);
+      else
         dh_print (stream, DH_STYLE_WARM, "note: %s\n", json_object_get_string_member (note, "message"));
     }
-  if (n_stripped > MAX_STRIPPED_NOTES)
-    dh_print (stream, DH_STYLE_WARM,
-              "note: %u files in all are stripped: `report --view summary --json` lists them.\n", n_stripped);
+  if (stripped->len > 0)
+    dh_print (
+        stream, DH_STYLE_DIM,
+        "note: Only exported functions have names in these stripped files (`diaghost symbols fetch` may "
+        "find the rest): %s\n",
+        stripped->str);
 }
 
 void
@@ -51,10 +62,10 @@ dh_cli_print_summary (FILE *stream, JsonObject *summary)
   for (guint i = 0; i < json_array_get_length (metrics); i++)
     {
       JsonObject *metric = json_array_get_object_element (metrics, i);
+      double total = json_object_get_double_member_with_default (metric, "total", NAN);
 
-      if (!g_str_equal (json_object_get_string_member (metric, "id"), "samples"))
-        print_figure (stream, json_object_get_double_member_with_default (metric, "total", NAN),
-                      json_object_get_string_member (metric, "unit"),
+      if (!g_str_equal (json_object_get_string_member (metric, "id"), "samples") && total != 0)
+        print_figure (stream, total, json_object_get_string_member (metric, "unit"),
                       json_object_get_string_member (metric, "id"));
     }
   fputc ('\n', stream);
@@ -67,24 +78,35 @@ has_type (JsonObject *column, const char *type)
   return g_str_equal (json_object_get_string_member (column, "type"), type);
 }
 
-static void
-add_cell (DhGrid *grid, JsonObject *column, JsonNode *cell)
+/* In a table of counters, each row has its own. */
+static const char *
+unit_of (JsonObject *column, JsonObject *row)
 {
-  const char *unit = json_object_get_string_member (column, "unit");
+  JsonNode *own = json_object_get_member (row, "unit");
+
+  return json_object_get_string_member (column, "unit") ?: own != NULL ? json_node_get_string (own) : NULL;
+}
+
+static void
+add_cell (DhGrid *grid, JsonObject *column, JsonObject *row, const char *root)
+{
+  JsonNode *cell = json_object_get_member (row, json_object_get_string_member (column, "id"));
 
   if (JSON_NODE_HOLDS_NULL (cell))
     dh_grid_add (grid, DH_STYLE_DIM, "-");
   else if (json_node_get_value_type (cell) == G_TYPE_STRING)
-    dh_grid_add (grid, DH_STYLE_PLAIN, "%s", json_node_get_string (cell));
+    dh_grid_add (grid, DH_STYLE_PLAIN, "%s",
+                 has_type (column, "file") ? dh_cli_shorten_path (json_node_get_string (cell), root)
+                                           : json_node_get_string (cell));
   else if (has_type (column, "time") || has_type (column, "line"))
     dh_grid_add (grid, DH_STYLE_PLAIN, has_type (column, "time") ? "%.3f ms" : "%.0f",
                  json_node_get_double (cell));
   else
-    dh_grid_add_quantity (grid, DH_STYLE_PLAIN, json_node_get_double (cell), unit);
+    dh_grid_add_quantity (grid, DH_STYLE_PLAIN, json_node_get_double (cell), unit_of (column, row));
 }
 
 void
-dh_cli_print_table (FILE *stream, JsonObject *result)
+dh_cli_print_table (JsonObject *result, const char *root)
 {
   JsonArray *all = json_object_get_array_member (result, "columns"),
             *rows = json_object_get_array_member (result, "rows");
@@ -107,17 +129,23 @@ dh_cli_print_table (FILE *stream, JsonObject *result)
     dh_grid_add (grid, DH_STYLE_BOLD, "%s", json_object_get_string_member (columns->pdata[c], "title"));
   for (guint r = 0; r < json_array_get_length (rows); r++)
     for (guint c = 0; c < columns->len; c++)
-      add_cell (grid, columns->pdata[c],
-                json_object_get_member (json_array_get_object_element (rows, r),
-                                        json_object_get_string_member (columns->pdata[c], "id")));
-  dh_grid_print (grid, stream);
-  dh_cli_print_rest (stream, json_array_get_length (rows), json_object_get_int_member (result, "count"));
+      add_cell (grid, columns->pdata[c], json_array_get_object_element (rows, r), root);
+  dh_grid_print (grid, stdout);
+  dh_cli_print_rest (stdout, json_array_get_length (rows), json_object_get_int_member (result, "count"));
 }
 
 void
 dh_cli_print_rest (FILE *stream, gint64 n_shown, gint64 count)
 {
-  if (count > n_shown)
+  if (count == 0)
+    dh_print (stream, DH_STYLE_DIM, "Nothing to show\n");
+  else if (count > n_shown)
     dh_print (stream, DH_STYLE_DIM,
               "%" G_GINT64_FORMAT " of %" G_GINT64_FORMAT " shown; --limit shows more\n", n_shown, count);
+}
+
+const char *
+dh_cli_shorten_path (const char *path, const char *root)
+{
+  return dh_path_below (path, root) ?: path;
 }

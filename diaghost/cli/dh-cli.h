@@ -51,7 +51,10 @@ JsonObject *dh_cli_open (DhHost *host, const char *path, GError **error);
 void dh_cli_print_summary (FILE *stream, JsonObject *summary);
 
 /* Prints the result of `table/rows`. */
-void dh_cli_print_table (FILE *stream, JsonObject *result);
+void dh_cli_print_table (JsonObject *result, const char *root);
 
-/* Says so if a list was cut short. */
+/* A path under `root` is shown from there. */
+const char *dh_cli_shorten_path (const char *path, const char *root);
+
+/* Says so if a list is empty, or was cut short. */
 void dh_cli_print_rest (FILE *stream, gint64 n_shown, gint64 count);

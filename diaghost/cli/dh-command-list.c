@@ -1,3 +1,4 @@
+#include "base/dh-quantity.h"
 #include "diaghost/cli/dh-selection.h"
 #include "diaghost/cli/dh-terminal.h"
 
@@ -27,8 +28,7 @@ add_session (DhGrid *grid, JsonObject *session, const char *root)
                         "milliseconds");
   dh_grid_add (grid, DH_STYLE_PLAIN, "%s", json_object_get_string_member (session, "name"));
   dh_grid_add (grid, DH_STYLE_PLAIN, "%s", json_object_get_string_member (session, "state"));
-  dh_grid_add (grid, DH_STYLE_DIM, "%s",
-               dh_path_below (path, root) != NULL ? dh_path_below (path, root) : path);
+  dh_grid_add (grid, DH_STYLE_DIM, "%s", dh_cli_shorten_path (path, root));
   dh_grid_add (grid, DH_STYLE_PLAIN, "%s", tags->str);
 }
 
@@ -72,10 +72,12 @@ run (int argc, char **argv)
 
   sessions = json_object_get_array_member (result, "sessions");
   if (json_object_get_int_member (result, "count") == 0)
-    dh_print (stdout, DH_STYLE_PLAIN, "No sessions in %s; 'diaghost record PROGRAM' makes one\n",
-              dh_host_get_sessions_dir (host));
-  else
-    dh_grid_add_headings (grid, "Started", "Duration", "Name", "State", "Path", "Tags");
+    {
+      dh_print (stdout, DH_STYLE_PLAIN, "No sessions in %s; 'diaghost record PROGRAM' makes one\n",
+                dh_host_get_sessions_dir (host));
+      return DH_EXIT_DONE;
+    }
+  dh_grid_add_headings (grid, "Started", "Duration", "Name", "State", "Path", "Tags");
   for (guint i = 0; i < json_array_get_length (sessions); i++)
     add_session (grid, json_array_get_object_element (sessions, i), dh_host_get_root (host));
   dh_grid_print (grid, stdout);

@@ -98,12 +98,6 @@ print_view (const Report *self, const char *method, GVariant *params,
   return DH_EXIT_DONE;
 }
 
-static void
-print_table (JsonObject *result, const char *root)
-{
-  dh_cli_print_table (stdout, result);
-}
-
 /* The hottest files of the user's own, or else the hottest of all. */
 static GPtrArray *
 choose_files (const Report *self, GError **error)
@@ -173,6 +167,15 @@ print_lines (const Report *self)
 }
 
 static void
+add_label (JsonObject *labels, const char *key, JsonNode *values, gpointer grid)
+{
+  g_autofree char *list = json_to_string (values, FALSE);
+
+  dh_grid_add (grid, DH_STYLE_BOLD, "label");
+  dh_grid_add (grid, DH_STYLE_PLAIN, "%s: %s", key, list);
+}
+
+static void
 print_contents (JsonObject *summary, const char *root)
 {
   JsonArray *threads = json_object_get_array_member (summary, "threads"),
@@ -191,6 +194,7 @@ print_contents (JsonObject *summary, const char *root)
       dh_grid_add (grid, DH_STYLE_BOLD, "%s", i == 0 ? "tables" : "");
       dh_grid_add (grid, DH_STYLE_PLAIN, "%s", json_array_get_string_element (tables, i));
     }
+  json_object_foreach_member (json_object_get_object_member (summary, "labels"), add_label, grid);
   for (guint i = 0; i < json_array_get_length (threads); i++)
     {
       JsonObject *thread = json_array_get_object_element (threads, i);
@@ -234,7 +238,7 @@ report (const Report *self)
   /* "files" is also the table of files read and written, which is what a session that has it was made for. */
   if (table != NULL || has_table (self->summary, view))
     return print_view (self, "table/rows", make_params (self, "table", table != NULL ? table : view),
-                       print_table);
+                       dh_cli_print_table);
   if (g_str_equal (view, "lines"))
     return print_lines (self);
   if (g_str_equal (view, "summary"))

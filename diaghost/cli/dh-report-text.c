@@ -40,14 +40,6 @@ add_weights (DhGrid *grid, JsonObject *row, JsonObject *result)
     }
 }
 
-static const char *
-shorten (const char *path, const char *root)
-{
-  const char *below = dh_path_below (path, root);
-
-  return below != NULL ? below : path;
-}
-
 static void
 add_place (DhGrid *grid, JsonObject *row, const char *root)
 {
@@ -56,9 +48,9 @@ add_place (DhGrid *grid, JsonObject *row, const char *root)
 
   dh_grid_add (grid, DH_STYLE_DIM, "%s", json_object_get_string_member (row, "module"));
   if (file != NULL && line > 0)
-    dh_grid_add (grid, DH_STYLE_DIM, "%s:%" G_GINT64_FORMAT, shorten (file, root), line);
+    dh_grid_add (grid, DH_STYLE_DIM, "%s:%" G_GINT64_FORMAT, dh_cli_shorten_path (file, root), line);
   else
-    dh_grid_add (grid, DH_STYLE_DIM, "%s", file != NULL ? shorten (file, root) : "");
+    dh_grid_add (grid, DH_STYLE_DIM, "%s", file != NULL ? dh_cli_shorten_path (file, root) : "");
 }
 
 void
@@ -122,6 +114,8 @@ dh_report_print_tree (JsonObject *result, const char *root)
       add_place (grid, row, root);
     }
   dh_grid_print (grid, stdout);
+  if (json_object_get_int_member (result, "count") == 0)
+    dh_cli_print_rest (stdout, 0, 0);
 }
 
 void
@@ -136,7 +130,8 @@ dh_report_print_files (JsonObject *result, const char *root)
       add_weights (grid, json_array_get_object_element (files, i), result);
       dh_grid_add (
           grid, DH_STYLE_PLAIN, "%s",
-          shorten (json_object_get_string_member (json_array_get_object_element (files, i), "file"), root));
+          dh_cli_shorten_path (
+              json_object_get_string_member (json_array_get_object_element (files, i), "file"), root));
     }
   dh_grid_print (grid, stdout);
   dh_cli_print_rest (stdout, json_array_get_length (files), json_object_get_int_member (result, "count"));
@@ -165,7 +160,7 @@ dh_report_print_lines (JsonObject *result, const char *path, const char *text, c
         by_line,
         GSIZE_TO_POINTER (json_object_get_int_member (json_array_get_object_element (rows, i), "line")),
         json_array_get_object_element (rows, i));
-  dh_grid_add_headings (grid, "Self", "", "Total", "", "Line", shorten (path, root));
+  dh_grid_add_headings (grid, "Self", "", "Total", "", "Line", dh_cli_shorten_path (path, root));
   for (guint i = 0; i < json_array_get_length (rows); i++)
     {
       JsonObject *row = json_array_get_object_element (rows, i);

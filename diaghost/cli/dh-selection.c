@@ -40,6 +40,8 @@ dh_selection_parse (DhSelection *self, const DhCommand *command, const GOptionEn
   g_array_append_vals (all, own, G_N_ELEMENTS (own));
   if (!dh_cli_parse (command, (GOptionEntry *) all->data, FALSE, argc, argv))
     return FALSE;
+  if (self->end_ms < self->start_ms)
+    return !dh_cli_fail_usage (command, "--end must not lie before --start");
   for (gsize i = 0; self->prefix_maps != NULL && self->prefix_maps[i] != NULL; i++)
     if (strchr (self->prefix_maps[i], '=') == NULL)
       return !dh_cli_fail_usage (command, "--map takes FROM=TO, not '%s'", self->prefix_maps[i]);
@@ -128,8 +130,7 @@ dh_selection_open (const DhSelection *self, DhHost *host, const char *path, GErr
 
 /* Adds the `id_member` of each item that has `wanted` as that id or as its name. */
 static gboolean
-add_ids (GStrvBuilder *ids, JsonArray *items, const char *id_member, const char *wanted, const char *what,
-         GError **error)
+add_ids (GStrvBuilder *ids, JsonArray *items, const char *id_member, const char *wanted)
 {
   gboolean found = FALSE;
 
@@ -143,8 +144,14 @@ add_ids (GStrvBuilder *ids, JsonArray *items, const char *id_member, const char 
       g_strv_builder_add (ids, id);
       found = TRUE;
     }
-  return found || dh_fail (error, DH_ERROR_UNKNOWN_ID, "The session has no %s '%s': give its whole name",
-                           what, wanted);
+  return found;
+}
+
+static GVariant *
+fail_unknown (const char *what, const char *name, const char *remedy, GError **error)
+{
+  dh_fail (error, DH_ERROR_UNKNOWN_ID, "The session has no %s '%s': %s", what, name, remedy);
+  return NULL;
 }
 
 static void
@@ -163,9 +170,15 @@ dh_selection_make_filter (const DhSelection *self, DhHost *host, JsonObject *sum
   g_autoptr (GStrvBuilder) focus = g_strv_builder_new ();
 
   for (gsize i = 0; self->threads != NULL && self->threads[i] != NULL; i++)
-    if (!add_ids (threads, json_object_get_array_member (summary, "threads"), "id", self->threads[i],
-                  "thread", error))
-      return NULL;
+    if (!add_ids (threads, json_object_get_array_member (summary, "threads"), "id", self->threads[i]))
+      return fail_unknown ("thread", self->threads[i], "`report --view summary` lists them", error);
+  for (gsize i = 0; self->labels != NULL && self->labels[i] != NULL; i++)
+    {
+      g_autofree char *key = g_strndup (self->labels[i], strcspn (self->labels[i], "="));
+
+      if (!json_object_has_member (json_object_get_object_member (summary, "labels"), key))
+        return fail_unknown ("label", key, "`report --view summary` lists them", error);
+    }
   for (gsize i = 0; self->focus != NULL && self->focus[i] != NULL; i++)
     {
       GVariant *params = g_variant_new_parsed (
@@ -173,9 +186,10 @@ dh_selection_make_filter (const DhSelection *self, DhHost *host, JsonObject *sum
           json_object_get_string_member (summary, "session"), self->focus[i], self->metric);
       g_autoptr (JsonObject) found = dh_cli_call (host, "profile/functions", params, error);
 
-      if (found == NULL || !add_ids (focus, json_object_get_array_member (found, "rows"), "function",
-                                     self->focus[i], "function", error))
+      if (found == NULL)
         return NULL;
+      if (!add_ids (focus, json_object_get_array_member (found, "rows"), "function", self->focus[i]))
+        return fail_unknown ("function", self->focus[i], "give its whole name", error);
     }
   insert_ids (&filter, "threads", threads);
   insert_ids (&filter, "focus", focus);

@@ -1,7 +1,16 @@
 #include "diaghost/cli/dh-terminal.h"
 
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
+
+#define GAP 2
+
+/* Off a terminal, a longer cell sticks out rather than pushing every other row's columns away. */
+#define MAX_WIDTH 72
+
+/* On one, a column of text gives way down to this. */
+#define MIN_WIDTH 16
 
 struct _DhGrid
 {
@@ -124,35 +133,79 @@ dh_grid_add_headings (DhGrid *self, ...)
 }
 
 static int
+width_of_character (const char *text)
+{
+  return g_unichar_iszerowidth (g_utf8_get_char (text)) ? 0 : 1 + g_unichar_iswide (g_utf8_get_char (text));
+}
+
+static int
 width_of (const char *text)
 {
   int width = 0;
 
   for (; *text != '\0'; text = g_utf8_next_char (text))
-    width +=
-        g_unichar_iszerowidth (g_utf8_get_char (text)) ? 0 : 1 + g_unichar_iswide (g_utf8_get_char (text));
+    width += width_of_character (text);
   return width;
+}
+
+/* Narrows the widest columns of text until a row fits. Returns FALSE off a terminal, where nothing is cut. */
+static gboolean
+fit_terminal (const DhGrid *self, int *widths, FILE *stream)
+{
+  gsize n_columns = strlen (self->alignments);
+  struct winsize size;
+  int excess = -GAP;
+
+  if (ioctl (fileno (stream), TIOCGWINSZ, &size) != 0 || size.ws_col == 0 ||
+      strchr (self->alignments, 'r') == NULL)
+    return FALSE;
+  for (gsize c = 0; c < n_columns; c++)
+    excess += (widths[c] = MIN (widths[c], size.ws_col)) + GAP;
+  for (excess -= size.ws_col; excess > 0; excess--)
+    {
+      int *widest = NULL;
+
+      for (gsize c = 0; c < n_columns; c++)
+        if (self->alignments[c] == 'l' && widths[c] > (widest != NULL ? *widest : MIN_WIDTH))
+          widest = &widths[c];
+      if (widest != NULL)
+        --*widest;
+    }
+  return TRUE;
+}
+
+/* The middle goes, since names and paths tell most at their ends. */
+static char *
+elide (const char *text, int width)
+{
+  const char *head = text, *tail = text + strlen (text);
+  int left = width - 1;
+
+  if (width_of (text) <= width)
+    return g_strdup (text);
+  for (; left - width_of_character (head) >= width / 2; head = g_utf8_next_char (head))
+    left -= width_of_character (head);
+  for (; left >= width_of_character (g_utf8_prev_char (tail)); tail = g_utf8_prev_char (tail))
+    left -= width_of_character (g_utf8_prev_char (tail));
+  return g_strdup_printf ("%.*s…%s", (int) (head - text), text, tail);
 }
 
 void
 dh_grid_print (DhGrid *self, FILE *stream)
 {
-  /* One very long cell sticks out, rather than pushing every other row's columns off the screen. */
-  enum
-  {
-    MAX_WIDTH = 72
-  };
   gsize n_columns = strlen (self->alignments);
   g_autofree int *widths = g_new0 (int, n_columns);
+  gboolean is_fitted;
   int pending = 0;
 
   for (guint i = 0; i < self->cells->len; i++)
-    widths[i % n_columns] = MAX (widths[i % n_columns], MIN (width_of (self->cells->pdata[i]), MAX_WIDTH));
+    widths[i % n_columns] = MAX (widths[i % n_columns], width_of (self->cells->pdata[i]));
+  is_fitted = fit_terminal (self, widths, stream);
   for (guint i = 0; i < self->cells->len; i++)
     {
-      const char *cell = self->cells->pdata[i];
       gsize c = i % n_columns;
-      int padding = MAX (widths[c] - width_of (cell), 0);
+      g_autofree char *cell = elide (self->cells->pdata[i], is_fitted ? widths[c] : G_MAXINT);
+      int padding = MAX ((is_fitted ? widths[c] : MIN (widths[c], MAX_WIDTH)) - width_of (cell), 0);
 
       pending += self->alignments[c] == 'r' ? padding : 0;
       if (*cell != '\0')
@@ -161,7 +214,7 @@ dh_grid_print (DhGrid *self, FILE *stream)
           print_styled (stream, self->styles->data[i], cell);
           pending = 0;
         }
-      pending += 2 + (self->alignments[c] == 'r' ? 0 : padding);
+      pending += GAP + (self->alignments[c] == 'r' ? 0 : padding);
       if (c + 1 == n_columns || i + 1 == self->cells->len)
         {
           fputc ('\n', stream);

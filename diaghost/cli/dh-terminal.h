@@ -19,7 +19,8 @@ typedef enum
 /* Prints text with its control characters made visible, but for a newline at its very end. */
 void dh_print (FILE *stream, DhStyle style, const char *format, ...) G_GNUC_PRINTF (3, 4);
 
-/* Rows of cells, printed in columns as wide as their widest cell. */
+/* Rows of cells, printed in columns as wide as their widest cell. On a terminal, a grid with figures has its
+ * long texts cut so that each row fits. */
 typedef struct _DhGrid DhGrid;
 
 /* `alignments` has an 'l' or an 'r' for each column. */

@@ -13,7 +13,7 @@ void
 dh_row_set_stack (DhCell *row, const DhTableSpec *spec, guint32 stack)
 {
   for (guint i = 0; i < spec->n_columns; i++)
-    if (spec->columns[i].type >= DH_COLUMN_STACK && spec->columns[i].type <= DH_COLUMN_SITE_LINE)
+    if (dh_column_holds_stack (spec->columns[i].type))
       row[i].id = stack;
 }
 

@@ -8,8 +8,7 @@
  *
  * `span` keeps what was done for one span or any span below it. That is read from two tables:
  *   spans     text columns "id" and "parent"
- *   spanRuns  text "span", thread "thread", time "startMs", number "durationMs": when a thread worked for a
- * span
+ *   spanRuns  text "span", thread "thread", time "startMs", number "durationMs": when a thread worked for it
  */
 typedef struct
 {

@@ -4,6 +4,9 @@
 
 #define NO_KEY G_MAXUINT32
 
+/* Depth-first order jumps about in the arrays by stack. */
+#define LOOK_AHEAD 48
+
 /* The keys of each frame, innermost first. It does not depend on the weights, so a snapshot keeps it. */
 typedef struct
 {
@@ -113,7 +116,11 @@ make_tally (gpointer data, GError **error)
     {
       guint32 stack = order[position].node, frame;
       double total = weights->total[stack];
+      guint32 ahead = order[MIN (position + LOOK_AHEAD, profile->n_stacks - 1)].node;
 
+      __builtin_prefetch (&weights->total[ahead]);
+      __builtin_prefetch (&weights->self[ahead]);
+      __builtin_prefetch (&profile->stacks[ahead]);
       if (total == 0 && !weights->has_negative)
         {
           position = order[position].end - 1;

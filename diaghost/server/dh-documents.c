@@ -49,8 +49,8 @@ dh_documents_set_text (DhHost *host, const char *path, const char *text)
     g_hash_table_remove (self->texts, key);
 }
 
-char *
-dh_documents_dup_open_text (DhHost *host, const char *path)
+static char *
+dup_open_text (DhHost *host, const char *path)
 {
   Documents *self = documents_of (host);
   g_autofree char *key = dh_real_path (path);
@@ -62,7 +62,7 @@ dh_documents_dup_open_text (DhHost *host, const char *path)
 char *
 dh_documents_dup_text (DhHost *host, const char *path, GError **error)
 {
-  char *text = dh_documents_dup_open_text (host, path);
+  char *text = dup_open_text (host, path);
 
   return text != NULL ? text : dh_source_map_read (dh_host_get_sources (host), path, error);
 }

@@ -9,9 +9,6 @@ void dh_documents_set_text (DhHost *host, const char *path, const char *text);
 /* The text as the editor has it, or else as the workspace has it. */
 char *dh_documents_dup_text (DhHost *host, const char *path, GError **error);
 
-/* NULL unless the editor has it open. */
-char *dh_documents_dup_open_text (DhHost *host, const char *path);
-
 /* Chooses where documents get their hot lines. `params` has the `filter`, and may be NULL. */
 void dh_documents_show (DhHost *host, DhSession *session, GVariant *params);
 

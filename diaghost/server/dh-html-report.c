@@ -46,13 +46,13 @@ static gboolean
 embed_hot_lines (Report *self, GError **error)
 {
   g_autoptr (GBytes) reply = ask (self, "profile/hotFiles", N_FILES, NULL, NULL, error);
-  g_autoptr (JsonParser) parser = json_parser_new ();
+  g_autoptr (JsonNode) root =
+      reply != NULL ? dh_json_parse (g_bytes_get_data (reply, NULL), g_bytes_get_size (reply), error) : NULL;
   JsonArray *files;
 
-  if (reply == NULL ||
-      !json_parser_load_from_data (parser, g_bytes_get_data (reply, NULL), g_bytes_get_size (reply), error))
+  if (root == NULL)
     return FALSE;
-  files = json_object_get_array_member (json_node_get_object (json_parser_get_root (parser)), "files");
+  files = json_object_get_array_member (json_node_get_object (root), "files");
   dh_json_begin_array (self->json, "files");
   for (guint i = 0; i < json_array_get_length (files); i++)
     {

@@ -1,5 +1,6 @@
 
 
+#include "base/dh-quantity.h"
 #include "diaghost/query/dh-search.h"
 #include "diaghost/server/dh-live.h"
 #include "diaghost/server/dh-summary.h"
@@ -202,7 +203,7 @@ session_list (DhCall *call, GError **error)
   for (guint i = 0; i < entries->len; i++)
     {
       const DhSessionEntry *entry = entries->pdata[i];
-      gint64 start_us = MAX (dh_parse_iso_time (dh_manifest_get_text (entry->manifest, "startedAt", "")), 0);
+      gint64 start_us = MAX (entry->start_us, 0);
 
       if (!dh_manifest_has_tags (entry->manifest, tags) || start_us >= until_us ||
           (start_us < since_us && (double) (since_us - start_us) >= 1000 * find_duration_ms (entry)) ||

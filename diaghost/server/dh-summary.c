@@ -144,6 +144,8 @@ write_overview (DhJson *json, const DhOverview *overview)
       dh_json_begin_object (json, NULL);
       dh_json_string (json, "code", diagnostic->code);
       dh_json_string (json, "message", message);
+      if (*diagnostic->subject != '\0')
+        dh_json_string (json, "subject", diagnostic->subject);
       if (diagnostic->count > 0)
         dh_json_number (json, "count", (double) diagnostic->count);
       dh_json_end_object (json);

@@ -17,8 +17,8 @@ typedef struct
   DhFilter filter;
 } DhView;
 
-/* Reads `session`, `revision` and `filter`, and writes the result's `revision`. It ends with dh_call_check
- * (), so read other parameters first. */
+/* Reads `session`, `revision` and `filter`, and writes the result's `revision`. Read other parameters first,
+ * since it ends by checking them all. */
 gboolean dh_view_init (DhView *self, DhCall *call, GError **error);
 
 /* The same from parameters with other names, for the newest revision, writing nothing. */

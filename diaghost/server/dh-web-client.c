@@ -8,6 +8,7 @@ typedef struct
   DhHost *host;
   DhDispatcher *dispatcher;
   GObject *peer; /* the WebSocket or the POST; NULL once the client has ended */
+  gsize backlog; /* what was sent since the socket last had room */
 } Client;
 
 typedef struct
@@ -63,6 +64,22 @@ answer_post (SoupServerMessage *post, GBytes *reply)
   soup_server_message_unpause (post);
 }
 
+/* libsoup queues without bound, and a frozen tab must not hold up the other clients: it is dropped instead.
+ */
+static void
+send_frame (Client *self, SoupWebsocketConnection *socket, GBytes *message)
+{
+  GOutputStream *output = g_io_stream_get_output_stream (soup_websocket_connection_get_io_stream (socket));
+
+  self->backlog = g_pollable_output_stream_is_writable (G_POLLABLE_OUTPUT_STREAM (output))
+                      ? 0
+                      : self->backlog + g_bytes_get_size (message);
+  if (self->backlog > DH_MAX_BACKLOG)
+    on_peer_gone (self);
+  else
+    soup_websocket_connection_send_message (socket, SOUP_WEBSOCKET_DATA_TEXT, message);
+}
+
 static gboolean
 deliver (gpointer data)
 {
@@ -73,7 +90,7 @@ deliver (gpointer data)
   if (SOUP_IS_SERVER_MESSAGE (peer))
     answer_post (peer, message);
   else if (peer != NULL && soup_websocket_connection_get_state (peer) == SOUP_WEBSOCKET_STATE_OPEN)
-    soup_websocket_connection_send_message (peer, SOUP_WEBSOCKET_DATA_TEXT, message);
+    send_frame (delivery->client, peer, message);
   g_atomic_rc_box_release (delivery->client);
   return G_SOURCE_REMOVE;
 }
@@ -104,23 +121,18 @@ dh_web_client_serve_socket (GHashTable *clients, DhHost *host, SoupWebsocketConn
   g_signal_connect (socket, "message", G_CALLBACK (on_socket_message), self);
 }
 
-/* A POST has room for its reply alone, so it is not connected to the host's notifications, and a report of
- * progress is dropped. */
-static void
-send_reply (GBytes *message, gpointer data)
-{
-  if (dh_dispatcher_is_reply (message))
-    send_message (message, data);
-}
-
+/* A POST has room for its reply alone, so it is not connected to the host's notifications. */
 void
 dh_web_client_serve_post (GHashTable *clients, DhHost *host, SoupServerMessage *post)
 {
   g_autoptr (GBytes) body = soup_message_body_flatten (soup_server_message_get_request_body (post));
   Client *self = add_client (clients, host, post, "finished");
 
-  self->dispatcher = dh_dispatcher_new (&(DhDispatcherSetup){
-      .find_method = dh_methods_find, .context = host, .send = send_reply, .data = self });
+  self->dispatcher = dh_dispatcher_new (&(DhDispatcherSetup){ .find_method = dh_methods_find,
+                                                              .context = host,
+                                                              .send = send_message,
+                                                              .data = self,
+                                                              .replies_only = TRUE });
   if (dh_dispatcher_receive (self->dispatcher, body))
     soup_server_message_pause (post);
   else

@@ -5,19 +5,18 @@
 #include <unistd.h>
 
 #include "base/dh-error.h"
+#include "base/dh-quantity.h"
 #include "protocol/dh-json.h"
 
-#define VERSION_MEMBER "diaghostSession"
 #define MAX_MANIFEST_SIZE (16 << 20)
 
 JsonObject *
 dh_manifest_new (void)
 {
   JsonObject *self = json_object_new ();
-  g_autoptr (GDateTime) now = g_date_time_new_now_utc ();
-  g_autofree char *started_at = g_date_time_format (now, "%Y-%m-%dT%H:%M:%S.%fZ");
+  g_autofree char *started_at = dh_format_moment (g_get_real_time ());
 
-  json_object_set_int_member (self, VERSION_MEMBER, DH_FORMAT_VERSION);
+  json_object_set_int_member (self, DH_VERSION_MEMBER, DH_FORMAT_VERSION);
   json_object_set_string_member (self, "startedAt", started_at);
   return self;
 }
@@ -44,7 +43,7 @@ dh_manifest_read (const char *folder, GError **error)
       root = dh_json_parse (text, len, NULL);
     }
   self = root != NULL && JSON_NODE_HOLDS_OBJECT (root) ? json_node_get_object (root) : NULL;
-  if (self == NULL || dh_manifest_get_number (self, VERSION_MEMBER, 0) < 1)
+  if (self == NULL || dh_manifest_get_number (self, DH_VERSION_MEMBER, 0) < 1)
     {
       dh_fail (error, DH_ERROR_NOT_A_SESSION,
                "%s is not a session folder: it has no " DH_MANIFEST_NAME " written by diaghost", folder);
@@ -106,10 +105,7 @@ dh_manifest_has_tags (JsonObject *self, const char *const *pairs)
 }
 
 gint64
-dh_parse_iso_time (const char *text)
+dh_manifest_get_start_us (JsonObject *self)
 {
-  g_autoptr (GTimeZone) local = g_time_zone_new_local ();
-  g_autoptr (GDateTime) time = g_date_time_new_from_iso8601 (text, local);
-
-  return time != NULL ? g_date_time_to_unix (time) * G_USEC_PER_SEC + g_date_time_get_microsecond (time) : -1;
+  return dh_parse_iso_time (dh_manifest_get_text (self, "startedAt", ""));
 }

@@ -5,6 +5,7 @@
 
 #define DH_MANIFEST_NAME "session.json"
 #define DH_DATABASE_NAME "profile.db"
+#define DH_VERSION_MEMBER "diaghostSession"
 #define DH_FORMAT_VERSION 1
 
 /* Members, all but the first optional:
@@ -13,9 +14,9 @@
  *   name, notes      text
  *   startedAt        ISO 8601, UTC
  *   durationMs       set when the recording ends
- *   state            "recording", or "stopped"; a folder that says "recording" and has no lock was
- * interrupted tags             an object of strings target, tools    as given to session/start, without the
- * environment
+ *   state            "recording" or "stopped"; "recording" without a lock means interrupted
+ *   tags             an object of strings
+ *   target, tools    as given to session/start, without the environment
  */
 
 /* A manifest of the current version, started now. */
@@ -34,5 +35,5 @@ gboolean dh_manifest_says_recording (JsonObject *self);
 /* Whether it has every tag of `pairs`: key, value, key, value..., NULL. NULL asks for none. */
 gboolean dh_manifest_has_tags (JsonObject *self, const char *const *pairs);
 
-/* Microseconds since 1970, or -1. A time without a zone is local. */
-gint64 dh_parse_iso_time (const char *text);
+/* Microseconds since 1970, or -1. */
+gint64 dh_manifest_get_start_us (JsonObject *self);

@@ -135,10 +135,9 @@ static int
 newest_first (gconstpointer a, gconstpointer b)
 {
   const DhSessionEntry *left = *(DhSessionEntry *const *) a, *right = *(DhSessionEntry *const *) b;
-  int order = strcmp (dh_manifest_get_text (right->manifest, "startedAt", ""),
-                      dh_manifest_get_text (left->manifest, "startedAt", ""));
+  gint64 later_us = right->start_us - left->start_us;
 
-  return order != 0 ? order : strcmp (right->path, left->path);
+  return later_us != 0 ? (later_us > 0) - (later_us < 0) : strcmp (right->path, left->path);
 }
 
 GPtrArray *
@@ -156,6 +155,7 @@ dh_session_folder_list (const char *sessions_dir)
       if (entry.manifest == NULL)
         continue;
       entry.recording = dh_manifest_says_recording (entry.manifest) && dh_session_folder_is_recording (path);
+      entry.start_us = dh_manifest_get_start_us (entry.manifest);
       entry.path = g_steal_pointer (&path);
       g_ptr_array_add (entries, g_memdup2 (&entry, sizeof entry));
     }
@@ -164,7 +164,17 @@ dh_session_folder_list (const char *sessions_dir)
 }
 
 gboolean
-dh_remove_flat_folder (const char *folder, GError **error)
+dh_is_session_file (const char *name)
+{
+  return g_regex_match_simple ("^(session\\.json(\\.[0-9A-Z]{6})?|profile\\.db(-wal|-shm|-journal)?"
+                               "|trace(-[0-9]+)?\\.(nettrace|jfr|cpuprofile)|counters\\.json"
+                               "|heap-[0-9]+\\.(nettrace|names|gcdump)|full\\.dmp|pushed"
+                               "|\\.capture-.*|\\.diaghost-export-.*)$",
+                               name, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0);
+}
+
+gboolean
+dh_session_folder_remove (const char *folder, GError **error)
 {
   g_autoptr (GDir) dir = g_dir_open (folder, 0, error);
   g_autofree char *manifest = g_build_filename (folder, DH_MANIFEST_NAME, NULL);
@@ -176,32 +186,12 @@ dh_remove_flat_folder (const char *folder, GError **error)
     {
       g_autofree char *path = g_build_filename (folder, name, NULL);
 
-      if (strcmp (name, DH_MANIFEST_NAME) != 0 && g_unlink (path) != 0)
+      if (strcmp (name, DH_MANIFEST_NAME) != 0 && dh_is_session_file (name) && g_unlink (path) != 0)
         return dh_fail_errno (error, "delete %s", path);
     }
   /* The manifest goes last, so that a failed attempt can be repeated. */
   g_unlink (manifest);
-  return g_rmdir (folder) == 0 || dh_fail_errno (error, "delete %s", folder);
-}
-
-/* Someone who keeps a folder of their own inside a session would lose it. */
-static gboolean
-require_no_folders (const char *folder, GError **error)
-{
-  g_autoptr (GDir) dir = g_dir_open (folder, 0, error);
-  const char *name;
-
-  while (dir != NULL && (name = g_dir_read_name (dir)) != NULL)
-    {
-      g_autofree char *path = g_build_filename (folder, name, NULL);
-      GStatBuf status;
-
-      if (g_lstat (path, &status) == 0 && S_ISDIR (status.st_mode))
-        return dh_fail (error, DH_ERROR_NOT_A_SESSION,
-                        "%s holds the folder '%s', which is no part of a session: move it out first", folder,
-                        name);
-    }
-  return dir != NULL;
+  return g_rmdir (folder) == 0 || errno == ENOTEMPTY || dh_fail_errno (error, "delete %s", folder);
 }
 
 gboolean
@@ -212,7 +202,7 @@ dh_session_folder_delete (const char *folder, GError **error)
   gboolean removed;
   int lock;
 
-  if (manifest == NULL || !require_no_folders (path, error))
+  if (manifest == NULL)
     return FALSE;
   if (g_file_test (path, G_FILE_TEST_IS_SYMLINK))
     return dh_fail (error, DH_ERROR_NOT_A_SESSION,
@@ -220,7 +210,7 @@ dh_session_folder_delete (const char *folder, GError **error)
   lock = dh_session_folder_lock (path, error);
   if (lock < 0)
     return FALSE;
-  removed = dh_remove_flat_folder (path, error);
+  removed = dh_session_folder_remove (path, error);
   dh_session_folder_unlock (lock);
   return removed;
 }

@@ -16,8 +16,9 @@ char *dh_session_folder_create (const char *sessions_dir, const char *name, GErr
 /* Fails unless `folder` is absent or empty. */
 gboolean dh_folder_require_unused (const char *folder, GError **error);
 
-/* Removes a folder and the files in it. */
-gboolean dh_remove_flat_folder (const char *folder, GError **error);
+/* Whether diaghost writes a file of this name. Any other in a session folder is the user's, and is neither
+ * copied nor deleted with the session. */
+gboolean dh_is_session_file (const char *name);
 
 /* Takes the writer's lock, which ends with the process at the latest. Returns -1 on failure. */
 int dh_session_folder_lock (const char *folder, GError **error);
@@ -33,11 +34,15 @@ typedef struct
 {
   char *path;
   JsonObject *manifest;
+  gint64 start_us; /* since 1970, or -1 */
   gboolean recording;
 } DhSessionEntry;
 
 /* The DhSessionEntry of each session in `sessions_dir`, the newest first. */
 GPtrArray *dh_session_folder_list (const char *sessions_dir);
 
-/* Removes a session that is not being recorded. Refuses any other folder. */
+/* Removes a session's files, and the folder if nothing else is in it. */
+gboolean dh_session_folder_remove (const char *folder, GError **error);
+
+/* The same for a path from the user: it must be a session, and not be recorded. */
 gboolean dh_session_folder_delete (const char *folder, GError **error);

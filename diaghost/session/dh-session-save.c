@@ -28,9 +28,9 @@ copy_companions (const char *from, const char *into, DhSaveFlags flags, GError *
       g_autofree char *path = g_build_filename (from, name, NULL);
       GStatBuf status;
 
-      if (name[0] == '.' || g_str_has_prefix (name, DH_DATABASE_NAME) ||
+      if (!dh_is_session_file (name) || name[0] == '.' || g_str_has_prefix (name, DH_DATABASE_NAME) ||
           g_str_has_prefix (name, DH_MANIFEST_NAME) ||
-          (strstr (name, ".dmp") != NULL && !(flags & DH_SAVE_DUMP)))
+          (g_str_has_suffix (name, ".dmp") && !(flags & DH_SAVE_DUMP)))
         continue;
       if (g_lstat (path, &status) == 0 && S_ISREG (status.st_mode) && !copy_file (path, into, name, error))
         return FALSE;
@@ -96,6 +96,6 @@ dh_session_save (DhSession *self, const char *folder, DhSaveFlags flags, GError 
   if (fill_folder (self, temporary, flags, error) &&
       (g_rename (temporary, folder) == 0 || dh_fail_errno (error, "create %s", folder)))
     return TRUE;
-  dh_remove_flat_folder (temporary, NULL);
+  dh_session_folder_remove (temporary, NULL);
   return FALSE;
 }

@@ -110,7 +110,7 @@ open_folder (const char *folder, DhSourceMap *sources, GError **error)
 
   if (manifest == NULL)
     return NULL;
-  if (dh_manifest_get_number (manifest, "diaghostSession", 0) > DH_FORMAT_VERSION)
+  if (dh_manifest_get_number (manifest, DH_VERSION_MEMBER, 0) > DH_FORMAT_VERSION)
     {
       dh_fail (error, DH_ERROR_UNSUPPORTED, "%s was saved by a newer diaghost: upgrade to open it", folder);
       return NULL;

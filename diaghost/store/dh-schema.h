@@ -5,6 +5,7 @@
 
 #define DH_STORE_APPLICATION_ID 1147692915 /* "Dhgs" */
 #define DH_STORE_VERSION 1
+#define DH_STORE_MAX_VALUE_SIZE (256 << 20)
 
 /* Values are stored as compressed, little-endian GVariants. */
 static inline GVariant *

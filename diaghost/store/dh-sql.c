@@ -1,6 +1,7 @@
 #include "diaghost/store/dh-sql.h"
 
 #include "diaghost/model/dh-packing.h"
+#include "diaghost/store/dh-schema.h"
 
 static gboolean
 fail_sql (sqlite3 *db, GError **error)
@@ -12,6 +13,9 @@ fail_sql (sqlite3 *db, GError **error)
     case SQLITE_NOTADB:
     case SQLITE_TOOBIG:
       return dh_fail_damaged (error, sqlite3_errmsg (db));
+    case SQLITE_FULL:
+      return dh_fail (error, DH_ERROR_IO,
+                      "Cannot write the session, because the disk is full: free some space");
     default:
       return dh_fail (error, DH_ERROR_IO, "Cannot use the session's database: %s", sqlite3_errmsg (db));
     }
@@ -32,6 +36,7 @@ dh_sql_open (const char *path, int flags, GError **error)
   sqlite3_db_config (db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
   sqlite3_db_config (db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
   sqlite3_drop_modules (db, NULL);
+  sqlite3_limit (db, SQLITE_LIMIT_LENGTH, DH_STORE_MAX_VALUE_SIZE);
   sqlite3_busy_timeout (db, 5000);
   /* Blocks are read and written once, so a cache would only hold memory. */
   sqlite3_exec (db, "PRAGMA cache_size = 64", NULL, NULL, NULL);

@@ -1,12 +1,13 @@
 #include "diaghost/store/dh-store.h"
 
+#include "base/dh-memory.h"
 #include "base/dh-parallel.h"
 #include "diaghost/model/dh-packing.h"
 #include "diaghost/store/dh-parts.h"
 #include "diaghost/store/dh-schema.h"
 #include "diaghost/store/dh-sql.h"
 
-#define MAX_VALUE_SIZE (256 << 20)
+#define MAX_PARTS_SIZE ((guint64) 4 << 30)
 #define MAX_TABLES 4096
 
 /* It keeps no connection between calls, so that the writer can end its log. */
@@ -50,7 +51,7 @@ unpack_column (sqlite3_stmt *row, int column, GError **error)
 {
   g_autoptr (GBytes) packed = dh_sql_dup_bytes (row, column);
 
-  return dh_decompress (packed, MAX_VALUE_SIZE, error);
+  return dh_decompress (packed, DH_STORE_MAX_VALUE_SIZE, error);
 }
 
 static GVariant *
@@ -104,6 +105,25 @@ unpack_block (guint index, gpointer blocks, GError **error)
   return dh_part_unpack (block->data, block->part, block->first, block->n_items, error);
 }
 
+/* A few bytes unpack to any size, and an allocation that fails would end the host. */
+static gboolean
+check_room (DhBuilder *builder, const DhExtent *extent, GError **error)
+{
+  guint64 size = 0, new_size = 0;
+
+  for (DhPart part = 0; part < DH_N_PARTS; part++)
+    {
+      const DhArray *items = dh_builder_get_part (builder, part);
+
+      size += extent->of_part[part] * items->item_size;
+      new_size += (extent->of_part[part] - items->len) * items->item_size;
+    }
+  if (size > MAX_PARTS_SIZE)
+    return dh_fail (error, DH_ERROR_TOO_LARGE,
+                    "The session's names and stacks are larger than the limit of 4 GiB");
+  return dh_memory_check (new_size, error);
+}
+
 static gboolean
 read_parts (DhStoreReader *self, sqlite3 *db, GError **error)
 {
@@ -112,6 +132,7 @@ read_parts (DhStoreReader *self, sqlite3 *db, GError **error)
                     self->last_part_id);
   g_autoptr (GArray) blocks = g_array_new (FALSE, FALSE, sizeof (Block));
   DhExtent before = dh_extent_of (self->builder), after = before;
+  gint64 last_id = self->last_part_id;
 
   g_array_set_clear_func (blocks, block_clear);
   while (dh_sql_next (row))
@@ -119,20 +140,22 @@ read_parts (DhStoreReader *self, sqlite3 *db, GError **error)
       guint64 part = sqlite3_column_int64 (row, 1), n_items = sqlite3_column_int64 (row, 2);
       Block block;
 
-      if (part >= DH_N_PARTS || n_items > DH_PART_BLOCK_ITEMS || after.of_part[part] + n_items > G_MAXINT32)
+      if (part >= DH_N_PARTS || n_items > DH_PART_BLOCK_ITEMS)
         return dh_fail_damaged (error, "a block is of no known kind or size");
       block = (Block){ dh_builder_get_part (self->builder, part), after.of_part[part], n_items,
                        dh_sql_dup_bytes (row, 3) };
       g_array_append_val (blocks, block);
       after.of_part[part] += n_items;
-      self->last_part_id = sqlite3_column_int64 (row, 0);
+      last_id = sqlite3_column_int64 (row, 0);
       /* Each item takes a byte at least, so a false count is found before memory is spent on it. */
       if (dh_decompressed_size (block.data) < n_items)
         return dh_fail_damaged (error, "a block has the wrong size");
     }
-  if (!dh_sql_finish (row, error))
+  if (!dh_sql_finish (row, error) || !check_room (self->builder, &after, error))
     return FALSE;
 
+  /* Only now, so that a read that failed is repeated whole. */
+  self->last_part_id = last_id;
   for (DhPart part = 0; part < DH_N_PARTS; part++)
     dh_array_extend (dh_builder_get_part (self->builder, part), after.of_part[part] - before.of_part[part]);
   return dh_parallel_for (blocks->len, unpack_block, blocks, error) &&

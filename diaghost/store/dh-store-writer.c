@@ -24,28 +24,22 @@ typedef struct
   gint64 horizon_ns;
 } Bounds;
 
+#define APPLICATION_ID_TEXT G_STRINGIFY (DH_STORE_APPLICATION_ID)
+#define VERSION_TEXT G_STRINGIFY (DH_STORE_VERSION)
+
 static const char schema[] =
     "BEGIN;"
-    "PRAGMA application_id = " G_STRINGIFY (
-        DH_STORE_APPLICATION_ID) ";"
-                                 "PRAGMA user_version = " G_STRINGIFY (
-                                     DH_STORE_VERSION) ";"
-                                                       "CREATE TABLE head (id INTEGER PRIMARY KEY, revision "
-                                                       "INTEGER, overview BLOB);"
-                                                       "CREATE TABLE parts (id INTEGER PRIMARY KEY, part "
-                                                       "INTEGER, n_items INTEGER, data BLOB);"
-                                                       "CREATE TABLE tables (id INTEGER PRIMARY KEY, role "
-                                                       "INTEGER, epoch INTEGER, horizon_ns INTEGER, "
-                                                       "definition BLOB);"
-                                                       "CREATE TABLE segments (id INTEGER PRIMARY KEY "
-                                                       "AUTOINCREMENT, table_id INTEGER, n_rows INTEGER,"
-                                                       " min_ns INTEGER, max_ns INTEGER, sum REAL, data "
-                                                       "BLOB);"
-                                                       "CREATE INDEX segments_by_age ON segments (table_id, "
-                                                       "max_ns);"
-                                                       "CREATE TABLE attached (kind INTEGER, path TEXT, data "
-                                                       "BLOB, UNIQUE (kind, path));"
-                                                       "COMMIT;";
+    "PRAGMA application_id = " APPLICATION_ID_TEXT ";"
+    "PRAGMA user_version = " VERSION_TEXT ";"
+    "CREATE TABLE head (id INTEGER PRIMARY KEY, revision INTEGER, overview BLOB);"
+    "CREATE TABLE parts (id INTEGER PRIMARY KEY, part INTEGER, n_items INTEGER, data BLOB);"
+    "CREATE TABLE tables (id INTEGER PRIMARY KEY, role INTEGER, epoch INTEGER, horizon_ns INTEGER,"
+    " definition BLOB);"
+    "CREATE TABLE segments (id INTEGER PRIMARY KEY AUTOINCREMENT, table_id INTEGER, n_rows INTEGER,"
+    " min_ns INTEGER, max_ns INTEGER, sum REAL, data BLOB);"
+    "CREATE INDEX segments_by_age ON segments (table_id, max_ns);"
+    "CREATE TABLE attached (kind INTEGER, path TEXT, data BLOB, UNIQUE (kind, path));"
+    "COMMIT;";
 
 static void
 forget_rows (DhBuilder *builder)

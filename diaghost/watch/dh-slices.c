@@ -55,7 +55,7 @@ dh_slices_get_id (JsonObject *manifest)
 gint64
 dh_slices_get_start_us (JsonObject *manifest)
 {
-  gint64 start_us = dh_parse_iso_time (dh_manifest_get_text (manifest, "startedAt", ""));
+  gint64 start_us = dh_manifest_get_start_us (manifest);
 
   return MAX (start_us, 0);
 }

@@ -167,77 +167,51 @@ dh_records_intern (DhRecords *self, gconstpointer record)
   return id;
 }
 
-/* A step down a large trie costs its cache misses, and with these it has one. */
-typedef struct
-{
-  guint32 first_key, first, second;
-} Children;
-
 void
 dh_trie_init (DhTrie *self)
 {
   dh_records_init (&self->nodes, sizeof (DhNode));
-  self->children = DH_ARRAY_OF (Children);
-  dh_array_fill_to (&self->children, 1);
+  self->nodes.index.indexed = 1;
 }
 
 void
 dh_trie_drop_index (DhTrie *self)
 {
   dh_index_clear (&self->nodes.index);
-  dh_array_clear (&self->children);
-  dh_array_fill_to (&self->children, 1);
+  self->nodes.index.indexed = 1;
 }
 
 void
 dh_trie_clear (DhTrie *self)
 {
   dh_records_clear (&self->nodes);
-  dh_array_clear (&self->children);
 }
 
-/* The node that equals `node`; if there is none, `new_id` is entered and returned. */
-static inline __attribute__ ((always_inline)) guint32
-trie_enter (DhTrie *self, DhNode node, guint32 new_id)
-{
-  Children *children = (Children *) self->children.data + node.parent;
-  const DhNode *nodes = self->nodes.items.data;
-
-  /* The step after this one needs one of the two, whichever way the comparison goes. */
-  __builtin_prefetch ((Children *) self->children.data + children->first);
-  __builtin_prefetch ((Children *) self->children.data + children->second);
-  __builtin_prefetch (&nodes[children->second]);
-  if (children->first == 0)
-    *children = (Children){ node.key, new_id };
-  if (children->first_key == node.key)
-    return children->first;
-  if (children->second == 0)
-    return children->second = new_id;
-  if (nodes[children->second].key == node.key)
-    return children->second;
-  return index_enter (&self->nodes.index, &self->nodes.items, &node, sizeof node, new_id);
-}
-
+/* A new path is added as a chain, so most nodes directly follow their parent. They are found there, in memory
+ * that is at hand, and only the others enter the index. */
 guint32
 dh_trie_child (DhTrie *self, guint32 parent, guint32 key)
 {
-  DhArray *nodes = &self->nodes.items;
+  DhArray *items = &self->nodes.items;
+  DhIndex *index = &self->nodes.index;
+  const DhNode *nodes = items->data;
   DhNode node = { parent, key };
-  guint32 id;
+  guint32 id = parent + 1;
 
-  g_assert (parent < nodes->len);
-  while (G_UNLIKELY (self->children.len < nodes->len))
-    {
-      id = self->children.len;
-      *(Children *) dh_array_extend (&self->children, 1) = (Children){ 0 };
-      trie_enter (self, ((DhNode *) nodes->data)[id], id);
-    }
+  g_assert (parent < items->len);
+  if (id < items->len && memcmp (&nodes[id], &node, sizeof node) == 0)
+    return id;
 
-  id = trie_enter (self, node, nodes->len);
-  if (id == nodes->len)
+  for (; G_UNLIKELY (index->indexed < items->len); index->indexed++)
+    if (nodes[index->indexed].parent + 1 != index->indexed)
+      index_enter (index, items, &nodes[index->indexed], sizeof node, index->indexed);
+
+  if (id < items->len)
+    id = index_enter (index, items, &node, sizeof node, items->len);
+  if (id == items->len)
     {
-      *(DhNode *) dh_array_extend (nodes, 1) = node;
-      *(Children *) dh_array_extend (&self->children, 1) = (Children){ 0 };
+      *(DhNode *) dh_array_extend (items, 1) = node;
+      index->indexed++;
     }
   return id;
 }

@@ -50,7 +50,6 @@ typedef struct
 typedef struct
 {
   DhRecords nodes;
-  DhArray children; /* the first two of each node, which is most, never enter the hash index */
 } DhTrie;
 
 void dh_trie_init (DhTrie *self);

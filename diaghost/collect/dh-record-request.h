@@ -2,7 +2,7 @@
 #pragma once
 
 #include "diaghost/collect/dh-instrument.h"
-#include "diaghost/collect/dh-tools.h"
+#include "diaghost/model/dh-tools.h"
 #include "diaghost/session/dh-manifest.h"
 #include "diaghost/session/dh-source-map.h"
 

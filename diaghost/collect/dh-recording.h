@@ -4,7 +4,7 @@
 #pragma once
 
 #include "diaghost/collect/dh-instrument.h"
-#include "diaghost/collect/dh-tools.h"
+#include "diaghost/model/dh-tools.h"
 
 typedef struct _DhBuilder DhBuilder;
 typedef struct _DhNativeFrames DhNativeFrames;

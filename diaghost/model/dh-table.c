@@ -168,11 +168,13 @@ share_columns (DhTable *self, DhSegment *segment)
     }
 }
 
-static void
-close_segment (DhTable *self)
+void
+dh_table_close_segment (DhTable *self)
 {
   DhSegment *segment = self->open;
 
+  if (segment == NULL)
+    return;
   dh_table_seal (self);
   /* Long lists of text are rarely read, and pack to a small fraction. */
   if (dh_table_find_type (self, DH_COLUMN_TEXT) >= 0)
@@ -200,7 +202,7 @@ static inline void
 end_row (DhTable *self, DhSegment *segment)
 {
   if (++segment->n_rows == DH_SEGMENT_MAX_ROWS || segment->text.bytes.len > SEGMENT_TEXT_SIZE)
-    close_segment (self);
+    dh_table_close_segment (self);
 }
 
 void
@@ -211,6 +213,35 @@ dh_table_append (DhTable *self, const DhCell *cells)
   for (guint c = 0; c < segment->n_columns; c++)
     put_cell (segment, c, segment->types[c], &cells[c]);
   end_row (self, segment);
+}
+
+guint32
+dh_table_intern_text (DhTable *self, const char *text)
+{
+  return intern_cell_text (self->open ?: open_segment (self), text);
+}
+
+void
+dh_table_append_interned (DhTable *self, const DhCell *cells)
+{
+  DhSegment *segment = self->open ?: open_segment (self);
+
+  for (guint c = 0; c < segment->n_columns; c++)
+    if (segment->types[c] == DH_COLUMN_TEXT)
+      *(guint32 *) dh_array_extend (&segment->columns[c], 1) = cells[c].id;
+    else
+      put_cell (segment, c, segment->types[c], &cells[c]);
+  end_row (self, segment);
+}
+
+void
+dh_table_take_rows (DhTable *self, DhTable *other)
+{
+  dh_table_seal (self);
+  dh_table_seal (other);
+  for (guint i = 0; i < other->segments->len; i++)
+    g_ptr_array_add (self->segments, dh_segment_ref (other->segments->pdata[i]));
+  dh_table_reset (other);
 }
 
 void

@@ -70,6 +70,17 @@ void dh_table_append (DhTable *self, const DhCell *cells);
 void dh_table_append_sample (DhTable *self, gint64 time_ns, guint32 thread, guint32 stack, guint32 labels,
                              double weight);
 
+/* For rows that repeat their text: an id holds until the table gets another sealed segment, and a row that is
+ * appended here has ids in its text cells. */
+guint32 dh_table_intern_text (DhTable *self, const char *text);
+void dh_table_append_interned (DhTable *self, const DhCell *cells);
+
+/* Seals the rows so far as if they had filled their segment, which may compress them. */
+void dh_table_close_segment (DhTable *self);
+
+/* Moves all the rows of a table with the same columns, such as one that another thread has filled. */
+void dh_table_take_rows (DhTable *self, DhTable *other);
+
 /* Drops every row, for totals that are written anew at each commit. */
 void dh_table_reset (DhTable *self);
 

@@ -6,8 +6,8 @@
  * Each may end in ":profile", which is the default, or ":heap". */
 #pragma once
 
-#include "diaghost/collect/dh-tools.h"
 #include "diaghost/model/dh-profile.h"
+#include "diaghost/model/dh-tools.h"
 
 typedef struct _DhMeasure DhMeasure;
 

@@ -1,11 +1,8 @@
 /* A .NET assembly on disk: the names behind its tokens, and its portable PDB. */
-
 #pragma once
 
 #include "symbols/dotnet/dh-pe.h"
 #include "symbols/dotnet/dh-portable-pdb.h"
-
-G_BEGIN_DECLS
 
 typedef struct _DhAssembly DhAssembly;
 
@@ -53,5 +50,3 @@ gboolean dh_managed_lookup (const char *path, guint32 method_token, guint32 il_o
                             DhSourcePlace *out_place, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhAssembly, dh_assembly_free)
-
-G_END_DECLS

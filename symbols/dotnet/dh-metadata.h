@@ -2,12 +2,9 @@
  *
  * Rows count from 1. No index is trusted: a cell that does not exist reads as 0, a string as "" and a blob as
  * empty. */
-
 #pragma once
 
 #include "base/dh-slice.h"
-
-G_BEGIN_DECLS
 
 #define DH_METADATA_MAGIC "BSJB"
 #define DH_PDB_ID_SIZE 20
@@ -51,5 +48,3 @@ guint32 dh_metadata_read_unsigned (DhReader *reader);
 gint32 dh_metadata_read_signed (DhReader *reader);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhMetadata, dh_metadata_free)
-
-G_END_DECLS

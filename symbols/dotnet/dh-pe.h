@@ -1,12 +1,9 @@
 /* A PE file (.dll or .exe), as far as symbols need it: its sections, its data directories and its debug
  * entries. */
-
 #pragma once
 
 #include "base/dh-mapped-file.h"
 #include "base/dh-slice.h"
-
-G_BEGIN_DECLS
 
 #define DH_PDB_GUID_SIZE 16
 
@@ -48,5 +45,3 @@ gboolean dh_pe_get_pdb_reference (DhPe *self, DhPdbReference *out_reference);
 GBytes *dh_pe_get_embedded_pdb (DhPe *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhPe, dh_pe_free)
-
-G_END_DECLS

@@ -1,11 +1,8 @@
 /* A portable PDB: from a method's token and an IL offset to a source line. */
-
 #pragma once
 
 #include "symbols/dh-place.h"
 #include "symbols/dotnet/dh-metadata.h"
-
-G_BEGIN_DECLS
 
 /* What stands for the age in its key on a symbol server. */
 #define DH_PORTABLE_PDB_AGE G_MAXUINT32
@@ -29,5 +26,3 @@ gboolean dh_portable_pdb_lookup (DhPortablePdb *self, guint32 method_token, guin
 gboolean dh_portable_pdb_find_start (DhPortablePdb *self, guint32 method_token, DhSourcePlace *place);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhPortablePdb, dh_portable_pdb_free)
-
-G_END_DECLS

@@ -2,12 +2,9 @@
  *
  * The compiler leaves the frame pointer out of small methods, even of some that make calls, and following it
  * would then skip their callers. */
-
 #pragma once
 
 #include <glib.h>
-
-G_BEGIN_DECLS
 
 #define DH_PROLOGUE_SIZE 32
 
@@ -22,5 +19,3 @@ guint dh_prologue_get_frame_size (const guint8 *start);
 /* Whether @next, which belongs to no method, is about to jump on, as the runtime's call stubs do without
  * touching the stack. */
 gboolean dh_prologue_is_stub (const guint8 *next);
-
-G_END_DECLS

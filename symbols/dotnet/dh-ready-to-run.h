@@ -1,12 +1,9 @@
 /* The precompiled (ReadyToRun) code in an assembly. The runtime's events tell only where such a method
  * starts; its end and its IL map are in the file. */
-
 #pragma once
 
 #include "symbols/dotnet/dh-il-map.h"
 #include "symbols/dotnet/dh-pe.h"
-
-G_BEGIN_DECLS
 
 typedef struct _DhReadyToRun DhReadyToRun;
 
@@ -29,5 +26,3 @@ gboolean dh_ready_to_run_find_token (DhReadyToRun *self, guint32 token, DhPrecom
 GArray *dh_ready_to_run_dup_il_map (DhReadyToRun *self, const DhPrecompiledMethod *method);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhReadyToRun, dh_ready_to_run_free)
-
-G_END_DECLS

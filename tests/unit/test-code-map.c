@@ -144,6 +144,13 @@ test_entry_points (Fixture *f, gconstpointer data)
   check (f, 0x900000, 5, "[unknown]");
 }
 
+static guint32
+make_stack (Fixture *f, const guint64 *addresses, guint n_addresses, gint64 time_ns, gboolean is_sample)
+{
+  return dh_code_map_stack (f->map,
+                            &(DhWalkedStack){ PID, 1, time_ns, 0, addresses, n_addresses, is_sample });
+}
+
 static void
 test_helpers_leave_stacks (Fixture *f, gconstpointer data)
 {
@@ -153,10 +160,10 @@ test_helpers_leave_stacks (Fixture *f, gconstpointer data)
   add_method (f, FALSE, LOAD, 1, "System.Runtime.EH::DispatchEx", 0x1000, JITTED);
   add_method (f, FALSE, LOAD, 1, "System.Threading.Thread::PollGC", 0x2000, JITTED);
   add_method (f, FALSE, LOAD, 1, "A::Caller", 0x3000, JITTED);
-  caller = dh_code_map_stack (f->map, PID, 0, thrown + 1, 1, 5, FALSE);
-  g_assert_cmpuint (dh_code_map_stack (f->map, PID, 0, thrown, 2, 5, FALSE), ==, caller);
-  g_assert_cmpuint (dh_code_map_stack (f->map, PID, 0, polled, 2, 5, TRUE), ==, caller);
-  g_assert_cmpuint (dh_code_map_stack (f->map, PID, 0, thrown, 2, 5, TRUE), !=, caller);
+  caller = make_stack (f, thrown + 1, 1, 5, FALSE);
+  g_assert_cmpuint (make_stack (f, thrown, 2, 5, FALSE), ==, caller);
+  g_assert_cmpuint (make_stack (f, polled, 2, 5, TRUE), ==, caller);
+  g_assert_cmpuint (make_stack (f, thrown, 2, 5, TRUE), !=, caller);
 }
 
 /* Any payload, cut or damaged and taken for any event, leaves other code as it was. */

@@ -1,11 +1,8 @@
 /* Joins the native unwinder to the code map, so that one stack holds managed, runtime and native frames. */
-
 #pragma once
 
 #include "diaghost/collect/dh-recording.h"
 #include "diaghost/import/dotnet/dh-code-map.h"
-
-G_BEGIN_DECLS
 
 typedef struct _DhDotnetFrames DhDotnetFrames;
 
@@ -17,5 +14,3 @@ void dh_dotnet_frames_add_process (DhDotnetFrames *self, int pid);
 
 /* Call it now and then. */
 void dh_dotnet_frames_release_ended (DhDotnetFrames *self);
-
-G_END_DECLS

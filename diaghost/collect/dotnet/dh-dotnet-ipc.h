@@ -3,22 +3,13 @@
  * Every command takes a connection of its own. For an attached process we connect to the runtime's socket;
  * a launched one connects to our diagnostic port (dh-dotnet-port.h), and commands use those connections.
  * All calls block, and any thread may make them. */
-
 #pragma once
 
 #include <gio/gio.h>
 
-G_BEGIN_DECLS
+#include "diaghost/import/dotnet/dh-trace-providers.h"
 
 typedef struct _DhDotnetIpc DhDotnetIpc;
-
-typedef struct
-{
-  const char *name;
-  guint64 keywords;
-  guint32 level;         /* 1 critical ... 4 informational, 5 verbose */
-  const char *arguments; /* "key=value;key=value", or NULL */
-} DhDotnetProvider;
 
 /* The stacks and rundown settings are wishes: a runtime too old to take one sends more than was asked. */
 typedef struct
@@ -84,5 +75,3 @@ gboolean dh_dotnet_socket_receive (GSocket *socket, guint8 *buffer, gsize length
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhDotnetIpc, dh_dotnet_ipc_unref)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhDotnetInfo, dh_dotnet_info_free)
-
-G_END_DECLS

@@ -58,12 +58,12 @@ end_session (DhDotnetSession *session)
 }
 
 static void
-apply (DhDotnetSession *session, void (*change) (DhTraceImporter *importer, DhTools tools))
+restart (Live *self, DhDotnetSession *session)
 {
   DhTraceImporter *importer = dh_dotnet_session_get_importer (session);
 
   if (importer != NULL)
-    change (importer, ALLOCATION_TOOLS);
+    dh_trace_importer_restart (importer, ALLOCATION_TOOLS, dh_recording_get_elapsed_ns (self->recording));
 }
 
 static gboolean
@@ -80,7 +80,7 @@ start_allocations (Live *self, GPtrArray *runtimes, GError **error)
       DhDotnetSession *session;
 
       if (dh_dotnet_session_get_options (runtime->session)->tools & ALLOCATION_TOOLS)
-        apply (runtime->session, dh_trace_importer_restart);
+        restart (self, runtime->session);
       else if ((session = add_session (self, runtime, DH_TOOL_ALLOCATIONS, error)) != NULL)
         g_ptr_array_add (self->sessions, session);
       else
@@ -94,7 +94,8 @@ static gboolean
 stop_allocations (Live *self, GPtrArray *runtimes, GError **error)
 {
   for (guint i = 0; i < runtimes->len; i++)
-    apply (((DhDotnetRuntime *) runtimes->pdata[i])->session, dh_trace_importer_pause);
+    dh_trace_importer_pause (
+        dh_dotnet_session_get_importer (((DhDotnetRuntime *) runtimes->pdata[i])->session), ALLOCATION_TOOLS);
   while (self->sessions->len > 0)
     end_session (g_ptr_array_steal_index (self->sessions, 0));
   self->records_allocations = FALSE;
@@ -105,9 +106,9 @@ static gboolean
 reset_allocations (Live *self, GPtrArray *runtimes, GError **error)
 {
   for (guint i = 0; self->records_allocations && i < runtimes->len; i++)
-    apply (((DhDotnetRuntime *) runtimes->pdata[i])->session, dh_trace_importer_restart);
+    restart (self, ((DhDotnetRuntime *) runtimes->pdata[i])->session);
   for (guint i = 0; i < self->sessions->len; i++)
-    apply (self->sessions->pdata[i], dh_trace_importer_restart);
+    restart (self, self->sessions->pdata[i]);
   dh_live_objects_reset (dh_recording_get_builder (self->recording), FALSE);
   return TRUE;
 }

@@ -2,12 +2,9 @@
  *
  * A runtime connects again after each command, so a thread of the port's own accepts the connections and
  * passes each to the DhDotnetIpc of its runtime. */
-
 #pragma once
 
 #include "diaghost/collect/dotnet/dh-dotnet-ipc.h"
-
-G_BEGIN_DECLS
 
 #define DH_DOTNET_PORTS_VARIABLE "DOTNET_DiagnosticPorts"
 
@@ -19,5 +16,3 @@ typedef void (*DhDotnetPortFunc) (DhDotnetIpc *ipc, gpointer user_data);
 DhDotnetPort *dh_dotnet_port_new (const char *path, DhDotnetPortFunc on_runtime, gpointer user_data,
                                   GError **error);
 void dh_dotnet_port_free (DhDotnetPort *self);
-
-G_END_DECLS

@@ -1,11 +1,8 @@
 /* The .NET side of a recording: each runtime in the program and its descendants, with its EventPipe sessions.
  * Use it on the recorder's main thread. Whatever it returns lives as long as the recording. */
-
 #pragma once
 
 #include "diaghost/collect/dotnet/dh-dotnet-session.h"
-
-G_BEGIN_DECLS
 
 typedef struct _DhDotnetRecording DhDotnetRecording;
 
@@ -36,5 +33,3 @@ DhDotnetSession *dh_dotnet_recording_add_session (DhDotnetRecording *self, DhDot
 
 /* What each main session will be started with. Another instrument may change it in its create. */
 DhTraceOptions *dh_dotnet_recording_get_options (DhDotnetRecording *self);
-
-G_END_DECLS

@@ -11,8 +11,6 @@
 #define KEYWORD_JIT 0x10
 #define KEYWORD_IL_MAPS 0x20000
 #define KEYWORD_ENTRY_POINTS G_GUINT64_CONSTANT (0x2000000000)
-#define LEVEL_CRITICAL 1
-#define LEVEL_VERBOSE 5
 
 #define NETTRACE_END_TAG "\x01"
 
@@ -100,9 +98,9 @@ open_stream (DhDotnetSession *self, guint64 *out_id, GError **error)
   if (kind == DH_DOTNET_SESSION_MAIN)
     dh_trace_providers_add (providers, DH_PROVIDER_RUNTIME,
                             KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_IL_MAPS | KEYWORD_ENTRY_POINTS,
-                            LEVEL_VERBOSE, NULL);
+                            DH_LEVEL_VERBOSE, NULL);
   else if (providers->len == 0) /* a session needs one */
-    dh_trace_providers_add (providers, DH_PROVIDER_RUNTIME, KEYWORD_LOADER, LEVEL_CRITICAL, NULL);
+    dh_trace_providers_add (providers, DH_PROVIDER_RUNTIME, KEYWORD_LOADER, DH_LEVEL_CRITICAL, NULL);
 
   return dh_dotnet_ipc_start_session (self->ipc,
                                       &(DhEventPipeConfig){

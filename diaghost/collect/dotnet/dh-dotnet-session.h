@@ -3,14 +3,11 @@
  *
  * Commands go from a thread of the session's own, since a runtime answers a stop only once its stream has
  * been read, and a paused one never answers. */
-
 #pragma once
 
 #include "diaghost/collect/dh-recording.h"
 #include "diaghost/collect/dotnet/dh-dotnet-ipc.h"
 #include "diaghost/import/dotnet/dh-trace-importer.h"
-
-G_BEGIN_DECLS
 
 typedef struct _DhDotnetSession DhDotnetSession;
 
@@ -58,5 +55,3 @@ gint64 dh_dotnet_session_get_settled_ns (DhDotnetSession *self);
 /* NULL before the start and after the end. */
 DhTraceImporter *dh_dotnet_session_get_importer (DhDotnetSession *self);
 const DhTraceOptions *dh_dotnet_session_get_options (DhDotnetSession *self);
-
-G_END_DECLS

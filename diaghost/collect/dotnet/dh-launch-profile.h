@@ -1,10 +1,7 @@
 /* A profile of a project's launchSettings.json: the arguments, environment and folder that it starts with. */
-
 #pragma once
 
 #include <glib.h>
-
-G_BEGIN_DECLS
 
 /* Each member may be NULL. */
 typedef struct
@@ -25,5 +22,3 @@ void dh_launch_profile_free (DhLaunchProfile *self);
 GStrv dh_dotnet_split_arguments (const char *command_line);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhLaunchProfile, dh_launch_profile_free)
-
-G_END_DECLS

@@ -1,13 +1,10 @@
 /* .NET projects as targets. dh_project_resolve (), in dh-instrument.h, builds one and says how to start it.
  */
-
 #pragma once
 
 #include <json-glib/json-glib.h>
 
 #include "diaghost/collect/dh-instrument.h"
-
-G_BEGIN_DECLS
 
 /* Whether @path is a project file, a folder, a C# file or an assembly, and so cannot simply be executed. */
 gboolean dh_project_recognize (const char *path);
@@ -19,5 +16,3 @@ char *dh_project_choose_framework (const char *frameworks);
 
 /* The properties that `dotnet build -getProperty:A,B` printed, or NULL. */
 JsonObject *dh_project_parse_properties (const char *output);
-
-G_END_DECLS

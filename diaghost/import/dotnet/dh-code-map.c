@@ -2,6 +2,8 @@
 #include "symbols/dotnet/dh-managed-name.h"
 
 #define CACHE_BITS 15
+#define N_LAST_STACKS 256
+#define MAX_REMEMBERED_DEPTH 100
 #define STUB_NAME "[runtime stub]"
 
 /* Marks the offset of a frame from the runtime's own stack walk, where that makes a difference. */
@@ -13,6 +15,14 @@ struct _DhCachedFrame
   guint64 address;
   guint32 pid, frame;
   const DhCodeBody *body;
+};
+
+/* A thread's next stack mostly begins as its last one did. Both arrays start at the root. */
+struct _DhLastStack
+{
+  guint32 pid, epoch, root, depth;
+  guint64 addresses[MAX_REMEMBERED_DEPTH];
+  guint32 stacks[MAX_REMEMBERED_DEPTH];
 };
 
 typedef enum
@@ -74,6 +84,7 @@ dh_code_map_new (DhBuilder *builder)
   self->reuse_times = g_array_new (FALSE, FALSE, sizeof (gint64));
   self->unsettled = g_array_new (FALSE, FALSE, sizeof (Site));
   self->cache = g_new0 (DhCachedFrame, 1 << CACHE_BITS);
+  self->last_stacks = g_new0 (DhLastStack, N_LAST_STACKS);
   return self;
 }
 
@@ -91,6 +102,7 @@ dh_code_map_free (DhCodeMap *self)
   g_array_unref (self->reuse_times);
   g_array_unref (self->unsettled);
   g_free (self->cache);
+  g_free (self->last_stacks);
   g_free (self);
 }
 
@@ -259,63 +271,98 @@ get_frame (DhCodeMap *self, guint32 number, guint64 offset, Site site)
   return site.frame;
 }
 
-static guint32
-find_frame (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns, gboolean from_runtime,
-            const DhCodeBody **out_body)
+static void
+look_up_frame (DhCodeMap *self, Site site, DhCachedFrame *cached)
 {
-  guint64 mark = from_runtime ? WALKED_BY_RUNTIME : 0;
-  DhCachedFrame *cached =
-      &self->cache[(address ^ mark) * G_GUINT64_CONSTANT (0x9E3779B97F4A7C15) >> (64 - CACHE_BITS)];
+  guint64 mark = site.from_runtime ? WALKED_BY_RUNTIME : 0;
+  DhCodeBody *body = dh_code_process_find_body (self, site.process, site.address, site.time_ns);
 
-  if (cached->address != (address ^ mark) || cached->pid != pid || cached->body == NULL ||
-      cached->body->is_contested)
-    {
-      Site site = { .process = dh_code_process_get (self, pid),
-                    .address = address,
-                    .time_ns = time_ns,
-                    .from_runtime = from_runtime };
-      DhCodeBody *body = dh_code_process_find_body (self, site.process, address, time_ns);
+  site.body = body;
+  site.method = body != NULL ? body->method : NULL;
+  *cached = (DhCachedFrame){ site.address ^ mark, site.process->pid, 0, body };
+  cached->frame = body != NULL ? get_frame (self, body->number,
+                                            (site.address - body->start) | (body->is_osr ? mark : 0), site)
+                               : get_frame (self, site.process->number, site.address ^ mark, site);
+}
 
-      site.body = body;
-      site.method = body != NULL ? body->method : NULL;
-      *cached = (DhCachedFrame){ address ^ mark, pid, 0, body };
-      cached->frame = body != NULL ? get_frame (self, body->number,
-                                                (address - body->start) | (body->is_osr ? mark : 0), site)
-                                   : get_frame (self, site.process->number, address ^ mark, site);
-    }
+/* The result holds until the next call. */
+static inline const DhCachedFrame *
+find_frame (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns, gboolean from_runtime)
+{
+  guint64 key = address ^ (from_runtime ? WALKED_BY_RUNTIME : 0);
+  DhCachedFrame *cached = &self->cache[key * G_GUINT64_CONSTANT (0x9E3779B97F4A7C15) >> (64 - CACHE_BITS)];
 
-  *out_body = cached->body;
-  return cached->frame;
+  if (G_UNLIKELY (cached->address != key || cached->pid != pid || cached->body == NULL ||
+                  cached->body->is_contested))
+    look_up_frame (self,
+                   (Site){ .process = dh_code_process_get (self, pid),
+                           .address = address,
+                           .time_ns = time_ns,
+                           .from_runtime = from_runtime },
+                   cached);
+  return cached;
 }
 
 guint32
 dh_code_map_frame (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns, gboolean is_return)
 {
-  const DhCodeBody *body;
+  return find_frame (self, pid, address - (is_return ? 1 : 0), time_ns, FALSE)->frame;
+}
 
-  return find_frame (self, pid, address - (is_return ? 1 : 0), time_ns, FALSE, &body);
+/* A return address stands for the call before it. */
+static inline guint64
+get_address (const DhWalkedStack *walked, guint nth)
+{
+  return walked->addresses[nth] - (nth > 0 || !walked->is_sample);
+}
+
+static guint
+count_helpers_on_top (DhCodeMap *self, const DhWalkedStack *walked)
+{
+  guint n_helpers = 0;
+
+  for (; n_helpers + 1 < walked->n_addresses; n_helpers++)
+    {
+      const DhCodeBody *body =
+          find_frame (self, walked->pid, get_address (walked, n_helpers), walked->time_ns, TRUE)->body;
+
+      if (body == NULL || !(walked->is_sample ? body->method->polls : body->method->raises_events))
+        break;
+    }
+  return n_helpers;
 }
 
 guint32
-dh_code_map_stack (DhCodeMap *self, guint32 pid, guint32 root, const guint64 *addresses, guint n_addresses,
-                   gint64 time_ns, gboolean is_sample)
+dh_code_map_stack (DhCodeMap *self, const DhWalkedStack *walked)
 {
-  guint32 stack = root;
-  const DhCodeBody *body;
-  guint top = 0;
+  DhLastStack *last = &self->last_stacks[walked->thread % N_LAST_STACKS];
+  guint epoch = dh_code_map_get_epoch (self, walked->time_ns);
+  gboolean is_alike = last->pid == walked->pid && last->epoch == epoch && last->root == walked->root;
+  guint depth = walked->n_addresses - count_helpers_on_top (self, walked);
+  guint n_comparable = is_alike ? MIN (depth, last->depth) : 0;
+  guint outermost = walked->n_addresses - 1, level = 0;
+  guint32 stack;
 
-  for (; top + 1 < n_addresses; top++)
+  while (level < n_comparable && last->addresses[level] == get_address (walked, outermost - level))
+    level++;
+
+  for (stack = level > 0 ? last->stacks[level - 1] : walked->root; level < depth; level++)
     {
+      guint64 address = get_address (walked, outermost - level);
 
-      find_frame (self, pid, addresses[top] - (top > 0 || !is_sample), time_ns, TRUE, &body);
-      if (body == NULL || !(is_sample ? body->method->polls : body->method->raises_events))
-        break;
+      stack = dh_builder_stack (self->builder, stack,
+                                find_frame (self, walked->pid, address, walked->time_ns, TRUE)->frame);
+      if (level < MAX_REMEMBERED_DEPTH)
+        {
+          last->addresses[level] = address;
+          last->stacks[level] = stack;
+        }
     }
 
-  for (guint i = n_addresses; i-- > top;)
-    stack =
-        dh_builder_stack (self->builder, stack,
-                          find_frame (self, pid, addresses[i] - (i > 0 || !is_sample), time_ns, TRUE, &body));
+  last->pid = walked->pid;
+  last->epoch = epoch;
+  last->root = walked->root;
+  last->depth = MIN (depth, MAX_REMEMBERED_DEPTH);
   return stack;
 }
 

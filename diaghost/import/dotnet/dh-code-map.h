@@ -4,12 +4,9 @@
  * asked for before the event that names it has come: it is named by a later dh_code_map_flush (). All the
  * bodies of a method share one function, and async, iterator and lambda bodies are named after their source
  * method. Times only need to be on one clock. Like the builder, a map is for one thread at a time. */
-
 #pragma once
 
 #include "diaghost/model/dh-builder.h"
-
-G_BEGIN_DECLS
 
 typedef struct _DhCodeMap DhCodeMap;
 
@@ -51,11 +48,20 @@ void dh_code_map_set_complete (DhCodeMap *self, guint32 pid, gint64 time_ns);
 /* For an address from a native unwinder. A return address stands for the call before it. */
 guint32 dh_code_map_frame (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns, gboolean is_return);
 
-/* The stack of an EventPipe event, innermost address first, without the frames on top that only raised the
- * event or polled for a collection. @root is the stack to build on: none, or the mark of a cut stack.
- * @is_sample says that the first address is an instruction that was running. */
-guint32 dh_code_map_stack (DhCodeMap *self, guint32 pid, guint32 root, const guint64 *addresses,
-                           guint n_addresses, gint64 time_ns, gboolean is_sample);
+/* A stack as the runtime walked it, for an EventPipe event. */
+typedef struct
+{
+  guint32 pid;
+  guint32 thread; /* any number that is the same for the stacks of one thread */
+  gint64 time_ns;
+  guint32 root;             /* the stack to build on: none, or the mark of a cut stack */
+  const guint64 *addresses; /* the innermost first */
+  guint n_addresses;
+  gboolean is_sample; /* the first address is an instruction that was running */
+} DhWalkedStack;
+
+/* It leaves out the frames on top that only raised the event or polled for a collection. */
+guint32 dh_code_map_stack (DhCodeMap *self, const DhWalkedStack *walked);
 
 /* These give NULL when nothing is known yet. A result lives as long as the map. */
 const DhManagedMethod *dh_code_map_lookup (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns);
@@ -87,5 +93,3 @@ void dh_code_map_finish (DhCodeMap *self);
 void dh_code_map_list_files (DhCodeMap *self, GPtrArray *paths);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhCodeMap, dh_code_map_free)
-
-G_END_DECLS

@@ -1,14 +1,11 @@
 /* The parts of the code map: dh-code-events.c fills the processes, dh-code-process.c finds the body at an
  * address, dh-code-assembly.c reads files, and dh-code-map.c makes and names the frames. */
-
 #pragma once
 
 #include "diaghost/import/dotnet/dh-code-map.h"
 #include "symbols/dotnet/dh-assembly.h"
 #include "symbols/dotnet/dh-ready-to-run.h"
 #include "symbols/windows/dh-windows-pdb.h"
-
-G_BEGIN_DECLS
 
 #define DH_ALWAYS G_MININT64
 #define DH_NEVER G_MAXINT64
@@ -89,6 +86,7 @@ typedef struct
 } DhCodeEntry;
 
 typedef struct _DhCachedFrame DhCachedFrame;
+typedef struct _DhLastStack DhLastStack;
 
 struct _DhCodeMap
 {
@@ -104,7 +102,8 @@ struct _DhCodeMap
   GArray *reuse_times; /* gint64, sorted */
   GArray *unsettled;   /* frames whose name may yet improve */
   DhCachedFrame *cache;
-  gboolean has_news; /* since the last flush */
+  DhLastStack *last_stacks; /* by thread */
+  gboolean has_news;        /* since the last flush */
   guint64 n_damaged;
 };
 
@@ -139,5 +138,3 @@ void dh_code_assembly_free (DhCodeAssembly *self);
 
 /* Notes that an address got other code at @time_ns. */
 void dh_code_map_note_reuse (DhCodeMap *self, gint64 time_ns);
-
-G_END_DECLS

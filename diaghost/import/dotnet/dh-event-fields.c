@@ -50,6 +50,13 @@ dh_nettrace_read_string (DhReader *reader)
   return bytes != NULL ? g_utf8_make_valid ((const char *) bytes, length) : g_strdup ("");
 }
 
+void
+dh_nettrace_skip_strings (DhReader *reader, guint n_strings)
+{
+  while (n_strings-- > 0)
+    dh_reader_skip (reader, dh_reader_varint (reader));
+}
+
 GDateTime *
 dh_nettrace_read_system_time (DhReader *reader)
 {

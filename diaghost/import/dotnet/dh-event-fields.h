@@ -69,6 +69,7 @@ void dh_event_fields_free (DhEventFields *self);
 /* Strings as metadata has them, before version 6 and from it on. Both give valid UTF-8. */
 char *dh_nettrace_read_utf16 (DhReader *reader);
 char *dh_nettrace_read_string (DhReader *reader);
+void dh_nettrace_skip_strings (DhReader *reader, guint n_strings); /* of version 6 */
 
 /* Eight 16-bit numbers, from the year to the millisecond, in UTC. NULL when they make no date. */
 GDateTime *dh_nettrace_read_system_time (DhReader *reader);

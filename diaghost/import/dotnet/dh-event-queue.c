@@ -5,7 +5,7 @@
 
 typedef struct
 {
-  GArray *events;
+  DhArray events;
   guint8 *bytes;
   gsize size;
   guint n_runs;
@@ -45,7 +45,7 @@ unref_batch (DhEventQueue *self, Batch *batch)
   if (--batch->n_runs > 0)
     return;
   self->held_bytes -= batch->size;
-  g_array_unref (batch->events);
+  dh_array_clear (&batch->events);
   g_free (batch->bytes);
   g_free (batch);
 }
@@ -94,16 +94,16 @@ sink_top (Run *runs, guint n_runs)
 }
 
 void
-dh_event_queue_add (DhEventQueue *self, GArray *events, guint8 *bytes, gsize n_bytes)
+dh_event_queue_add (DhEventQueue *self, DhArray events, guint8 *bytes, gsize n_bytes)
 {
-  const DhNettraceEvent *all = (const DhNettraceEvent *) events->data;
+  const DhNettraceEvent *all = events.data;
   Batch *batch = g_new (Batch, 1);
   guint start = 0;
 
-  *batch = (Batch){ events, bytes, n_bytes + events->len * sizeof *all, 1 };
+  *batch = (Batch){ events, bytes, n_bytes + events.capacity * sizeof *all, 1 };
   self->held_bytes += batch->size;
-  for (guint i = 1; i <= events->len; i++)
-    if (i == events->len || all[i].time_ns < all[i - 1].time_ns)
+  for (guint i = 1; i <= events.len; i++)
+    if (i == events.len || all[i].time_ns < all[i - 1].time_ns)
       {
         batch->n_runs++;
         push_run (self, (Run){ all + start, all + i, self->n_runs++, batch });

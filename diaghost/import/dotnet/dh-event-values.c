@@ -474,6 +474,25 @@ dh_event_values_lookup (const DhEventValues *self, const char *key, guint nth)
   return NULL;
 }
 
+/* GLib's own is not inline before 2.76, and this runs several times for each value. */
+static inline void
+append (GString *out, const char *text, gsize len)
+{
+  if (G_LIKELY (out->len + len < out->allocated_len))
+    {
+      memcpy (out->str + out->len, text, len);
+      out->str[out->len += len] = '\0';
+    }
+  else
+    g_string_append_len (out, text, len);
+}
+
+static inline void
+append_text (GString *out, const char *text)
+{
+  append (out, text, strlen (text));
+}
+
 /* Most of a large trace's text is numbers, and printf would take most of the time that it needs to open. */
 static inline void
 append_integer (GString *out, guint64 integer, guint base)
@@ -484,7 +503,7 @@ append_integer (GString *out, guint64 integer, guint base)
   do
     *--first = "0123456789abcdef"[integer % base];
   while ((integer /= base) != 0);
-  g_string_append_len (out, first, digits + sizeof digits - first);
+  append (out, first, digits + sizeof digits - first);
 }
 
 static void
@@ -495,7 +514,7 @@ append_real (GString *out, double real)
   if (real >= 0 && real < 1e15 && real == floor (real))
     append_integer (out, (guint64) real, 10);
   else
-    g_string_append (out, g_ascii_formatd (text, sizeof text, "%.15g", real));
+    append_text (out, g_ascii_formatd (text, sizeof text, "%.15g", real));
 }
 
 static void
@@ -512,7 +531,7 @@ append_value (const DhEventValues *self, const Value *value, GString *out)
       append_integer (out, negative ? -value->integer : value->integer, 10);
       break;
     case KIND_HEX:
-      g_string_append_len (out, "0x", 2);
+      append (out, "0x", 2);
       append_integer (out, value->integer, 16);
       break;
     case KIND_REAL:
@@ -520,11 +539,11 @@ append_value (const DhEventValues *self, const Value *value, GString *out)
       break;
     case KIND_STRING:
       g_string_append_c (out, '"');
-      g_string_append (out, text_of (self, value));
+      append_text (out, text_of (self, value));
       g_string_append_c (out, '"');
       break;
     case KIND_LITERAL:
-      g_string_append (out, text_of (self, value));
+      append_text (out, text_of (self, value));
       break;
     case KIND_OMITTED:
       g_string_append_printf (out, "... %" G_GUINT64_FORMAT " more", value->integer);
@@ -544,10 +563,10 @@ dh_event_values_format (const DhEventValues *self, GString *out)
       const Value *value = &values[i];
 
       if (i > 0 && value->kind != KIND_CLOSE && value[-1].kind != KIND_OPEN)
-        g_string_append (out, value->name != NULL ? " " : ", ");
+        append_text (out, value->name != NULL ? " " : ", ");
       if (value->name != NULL && *value->name != '\0')
         {
-          g_string_append (out, value->name);
+          append_text (out, value->name);
           g_string_append_c (out, '=');
         }
       append_value (self, value, out);

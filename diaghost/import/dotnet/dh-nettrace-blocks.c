@@ -1,78 +1,28 @@
 #include "diaghost/import/dotnet/dh-nettrace-blocks.h"
 
 #include "diaghost/import/dotnet/dh-event-fields.h"
+#include "diaghost/import/dotnet/dh-event-header.h"
 #include "diaghost/import/dotnet/dh-event-queue.h"
+#include "diaghost/import/dotnet/dh-nettrace-scope.h"
+#include "diaghost/import/dotnet/dh-nettrace-threads.h"
 #include "diaghost/import/dotnet/dh-nettrace-types.h"
 
-#include <string.h>
-
-#define GUID_SIZE 16
 #define NS_PER_SECOND 1000000000
 
 /* Times stay far enough from the limit that differences and sums of two cannot overflow. */
 #define MAX_TIME_NS ((gint64) 1 << 61)
 
-/* What a compressed event header holds; the rest is as in the event before. */
-enum
-{
-  HAS_TYPE = 1,
-  HAS_CAPTURE_THREAD = 2,
-  HAS_THREAD = 4,
-  HAS_STACK = 8,
-  HAS_ACTIVITY = 16, /* in version 6, a label list */
-  HAS_RELATED_ACTIVITY = 32,
-  IS_SORTED = 64,
-  HAS_PAYLOAD_SIZE = 128,
-};
-
-typedef struct
-{
-  guint flags; /* which members may differ from the header before */
-  guint32 type_id;
-  guint32 sequence;
-  guint32 stack_id;
-  guint32 labels_id;
-  guint32 payload_size;
-  guint64 capture_thread;
-  guint64 thread;
-  guint64 ticks;
-  const guint8 *activity;
-  const guint8 *related_activity;
-  const guint8 *payload;
-} Header;
-
-/* Keyed by its id, or in version 6 by its index. */
-typedef struct
-{
-  guint64 key;
-  guint64 id;
-  guint32 pid;
-  guint32 sequence; /* of the last event that it captured */
-  const char *name;
-} Thread;
-
-typedef struct
-{
-  guint8 activity[GUID_SIZE];
-  guint8 related_activity[GUID_SIZE];
-} Labels;
-
 struct _DhNettraceBlocks
 {
   DhNettraceInfo *info;
   DhEventQueue *queue;
-  guint64 ticks_per_second;
-  gboolean skip_stacks;
+  gpointer user_data;
+  DhNettraceTypeFunc is_wanted; /* NULL wants all, with their stacks */
 
   GPtrArray *all_types;
-  GHashTable *types;
-  GHashTable *threads;
-  GStringChunk *thread_names;
-
-  /* Valid up to the next sequence point. */
-  GHashTable *stacks;
-  GHashTable *labels;
-  GPtrArray *scoped;
+  DhIdMap types;
+  DhNettraceThreads *threads;
+  DhNettraceScope scope;
 };
 
 DhNettraceBlocks *
@@ -82,13 +32,11 @@ dh_nettrace_blocks_new (DhNettraceInfo *info, DhNettraceEventFunc on_event, gpoi
 
   self->info = info;
   self->queue = dh_event_queue_new (on_event, user_data);
+  self->user_data = user_data;
   self->all_types = g_ptr_array_new_with_free_func ((GDestroyNotify) dh_nettrace_type_free);
-  self->types = g_hash_table_new (NULL, NULL);
-  self->threads = g_hash_table_new_full (g_int64_hash, g_int64_equal, NULL, g_free);
-  self->thread_names = g_string_chunk_new (256);
-  self->stacks = g_hash_table_new (NULL, NULL);
-  self->labels = g_hash_table_new (NULL, NULL);
-  self->scoped = g_ptr_array_new_with_free_func (g_free);
+  self->types = dh_id_map_new ();
+  self->threads = dh_nettrace_threads_new (info);
+  dh_nettrace_scope_init (&self->scope);
   return self;
 }
 
@@ -97,19 +45,16 @@ dh_nettrace_blocks_free (DhNettraceBlocks *self)
 {
   dh_event_queue_free (self->queue);
   g_ptr_array_unref (self->all_types);
-  g_hash_table_unref (self->types);
-  g_hash_table_unref (self->threads);
-  g_string_chunk_free (self->thread_names);
-  g_hash_table_unref (self->stacks);
-  g_hash_table_unref (self->labels);
-  g_ptr_array_unref (self->scoped);
+  dh_id_map_clear (&self->types);
+  dh_nettrace_threads_free (self->threads);
+  dh_nettrace_scope_clear (&self->scope);
   g_free (self);
 }
 
 void
-dh_nettrace_blocks_skip_stacks (DhNettraceBlocks *self)
+dh_nettrace_blocks_skim (DhNettraceBlocks *self, DhNettraceTypeFunc is_wanted)
 {
-  self->skip_stacks = TRUE;
+  self->is_wanted = is_wanted;
 }
 
 void
@@ -122,9 +67,7 @@ static void
 end_scope (DhNettraceBlocks *self)
 {
   dh_nettrace_blocks_drain (self);
-  g_hash_table_remove_all (self->stacks);
-  g_hash_table_remove_all (self->labels);
-  g_ptr_array_set_size (self->scoped, 0);
+  dh_nettrace_scope_reset (&self->scope);
 }
 
 static inline gint64
@@ -132,8 +75,8 @@ ticks_to_ns (DhNettraceBlocks *self, guint64 ticks)
 {
   unsigned __int128 ns = ticks;
 
-  if (self->ticks_per_second != NS_PER_SECOND)
-    ns = ns * NS_PER_SECOND / self->ticks_per_second;
+  if (self->info->ticks_per_second != NS_PER_SECOND)
+    ns = ns * NS_PER_SECOND / self->info->ticks_per_second;
   return (gint64) MIN (ns, (unsigned __int128) MAX_TIME_NS);
 }
 
@@ -176,7 +119,7 @@ read_trace (DhNettraceBlocks *self, guint version, DhReader *reader)
 
   info->start_unix_ns = read_unix_ns (reader);
   start_ticks = dh_reader_u64 (reader);
-  self->ticks_per_second = dh_reader_u64 (reader);
+  info->ticks_per_second = dh_reader_u64 (reader);
   info->pointer_size = dh_reader_u32 (reader);
   if (version >= 6)
     read_trace_properties (info, reader);
@@ -187,171 +130,32 @@ read_trace (DhNettraceBlocks *self, guint version, DhReader *reader)
       info->sample_period_ns = dh_reader_u32 (reader);
     }
 
-  if (reader->failed || self->ticks_per_second == 0 || (info->pointer_size != 4 && info->pointer_size != 8))
+  if (reader->failed || info->ticks_per_second == 0 || (info->pointer_size != 4 && info->pointer_size != 8))
     return FALSE;
   info->start_ns = ticks_to_ns (self, start_ticks);
-  info->ticks_per_second = self->ticks_per_second;
   info->version = version;
   return TRUE;
 }
 
-static Thread *
-ensure_thread (DhNettraceBlocks *self, guint64 key)
-{
-  Thread *thread = g_hash_table_lookup (self->threads, &key);
-
-  if (thread == NULL)
-    {
-      thread = g_new (Thread, 1);
-      *thread = (Thread){ .key = key, .id = key, .pid = self->info->pid };
-      g_hash_table_insert (self->threads, &thread->key, thread);
-    }
-  return thread;
-}
-
-/* The thread had numbered its events up to `sequence`. A step back is a new thread with an old id. */
-static inline void
-catch_up (DhNettraceBlocks *self, Thread *thread, guint32 sequence)
-{
-  gint32 missing = (gint32) (sequence - thread->sequence);
-
-  if (G_UNLIKELY (missing > 0))
-    {
-      self->info->n_lost_events += missing;
-      thread->sequence = sequence;
-    }
-}
-
 static gboolean
-add_type (DhNettraceBlocks *self, DhReader *row)
+add_type (DhNettraceBlocks *self, DhReader row)
 {
   guint32 id;
-  DhNettraceType *type = dh_nettrace_type_read (row, self->info->version, &id);
+  DhNettraceType *type = dh_nettrace_type_read (&row, self->info->version, &id);
 
   if (type == NULL)
     return FALSE;
   type->index = self->all_types->len;
   g_ptr_array_add (self->all_types, type);
-  g_hash_table_insert (self->types, GUINT_TO_POINTER (id), type);
+  dh_id_map_set (&self->types, id, type);
   return TRUE;
 }
 
-static DhNettraceStack *
-read_stack (DhNettraceBlocks *self, DhReader *reader)
-{
-  guint32 size = dh_reader_u32 (reader);
-  DhReader bytes = dh_reader_sub (reader, size);
-  guint32 n_frames = size / self->info->pointer_size;
-  DhNettraceStack *stack;
-
-  if (n_frames == 0 || self->skip_stacks || reader->failed)
-    return NULL;
-
-  stack = g_malloc (sizeof *stack + n_frames * sizeof (guint64));
-  stack->cookie = 0;
-  stack->n_frames = n_frames;
-  for (guint32 i = 0; i < n_frames; i++)
-    stack->frames[i] = dh_reader_word (&bytes, self->info->pointer_size);
-  g_ptr_array_add (self->scoped, stack);
-  return stack;
-}
-
-static gboolean
-read_stacks (DhNettraceBlocks *self, DhReader *reader)
-{
-  guint32 id = dh_reader_u32 (reader);
-
-  if (self->skip_stacks)
-    return TRUE;
-  for (guint32 n = dh_reader_u32 (reader); n > 0 && !reader->failed; n--, id++)
-    g_hash_table_insert (self->stacks, GUINT_TO_POINTER (id), read_stack (self, reader));
-  return !reader->failed;
-}
-
-static inline const guint8 *
-null_if_zero (const guint8 *guid)
-{
-  static const guint8 zero[GUID_SIZE];
-
-  return guid != NULL && memcmp (guid, zero, GUID_SIZE) != 0 ? guid : NULL;
-}
-
+/* Looks up what the header names anew. `event` still holds the one that was described before. */
 static inline void
-read_compressed_header (DhReader *reader, guint version, Header *header)
+describe_event (DhNettraceBlocks *self, const DhEventHeader *header, guint changed, DhNettraceEvent *event)
 {
-  guint flags = header->flags = dh_reader_u8 (reader);
-
-  if (flags & HAS_TYPE)
-    header->type_id = dh_reader_varint (reader);
-  if (flags & HAS_CAPTURE_THREAD)
-    {
-      header->sequence += dh_reader_varint (reader);
-      header->capture_thread = dh_reader_varint (reader);
-      dh_reader_varint (reader); /* processor */
-    }
-  header->sequence++;
-  if (flags & HAS_THREAD)
-    header->thread = dh_reader_varint (reader);
-  if (flags & HAS_STACK)
-    header->stack_id = dh_reader_varint (reader);
-  header->ticks += dh_reader_varint (reader);
-  if ((flags & HAS_ACTIVITY) && version >= 6)
-    header->labels_id = dh_reader_varint (reader);
-  else if (flags & HAS_ACTIVITY)
-    header->activity = null_if_zero (dh_reader_take (reader, GUID_SIZE));
-  if ((flags & HAS_RELATED_ACTIVITY) && version < 6)
-    header->related_activity = null_if_zero (dh_reader_take (reader, GUID_SIZE));
-  if (flags & HAS_PAYLOAD_SIZE)
-    header->payload_size = dh_reader_varint (reader);
-  header->payload = dh_reader_take (reader, header->payload_size);
-}
-
-/* Returns what follows the payload inside the event: in version 3, its stack. */
-static DhReader
-read_plain_header (DhReader *reader, guint version, Header *header)
-{
-  DhReader row = dh_reader_sub (reader, dh_reader_u32 (reader));
-  guint32 type_and_flag = dh_reader_u32 (&row);
-
-  /* The type's top bit says "sorted" in the specification and "not sorted" in the runtime, so it is no help.
-   */
-  header->flags = 0xff & ~IS_SORTED;
-  header->type_id = type_and_flag & G_MAXINT32;
-  if (version == 3)
-    header->thread = dh_reader_u32 (&row);
-  else
-    {
-      header->sequence = dh_reader_u32 (&row);
-      header->thread = dh_reader_u64 (&row);
-      header->capture_thread = dh_reader_u64 (&row);
-      dh_reader_u32 (&row); /* processor */
-      header->stack_id = dh_reader_u32 (&row);
-    }
-  header->ticks = dh_reader_u64 (&row);
-  if (version >= 6)
-    header->labels_id = dh_reader_u32 (&row);
-  else
-    {
-      header->activity = null_if_zero (dh_reader_take (&row, GUID_SIZE));
-      header->related_activity = null_if_zero (dh_reader_take (&row, GUID_SIZE));
-    }
-  header->payload_size = dh_reader_u32 (&row);
-  header->payload = dh_reader_take (&row, header->payload_size);
-  if (row.failed)
-    header->payload = NULL;
-  if (version < 6)
-    dh_reader_skip (reader, MIN (-reader->pos & 3, dh_reader_left (reader)));
-  return row;
-}
-
-/* Looks up what the header names anew. `event` still holds the event before. */
-static inline void
-resolve_header (DhNettraceBlocks *self, const Header *header, guint changed, DhNettraceEvent *event)
-{
-  if (changed & HAS_TYPE)
-    event->type = g_hash_table_lookup (self->types, GUINT_TO_POINTER (header->type_id));
-  if ((changed & HAS_STACK) && !self->skip_stacks)
-    event->stack = g_hash_table_lookup (self->stacks, GUINT_TO_POINTER (header->stack_id));
+  event->stack = dh_id_map_get (&self->scope.stacks, header->stack_id);
   event->time_ns = ticks_to_ns (self, header->ticks);
   event->payload = header->payload;
   event->payload_len = header->payload_size;
@@ -363,74 +167,103 @@ resolve_header (DhNettraceBlocks *self, const Header *header, guint changed, DhN
       event->related_activity_id = header->related_activity;
       return;
     }
-  if (changed & HAS_THREAD)
+  if (changed & DH_HEADER_HAS_THREAD)
     {
-      const Thread *thread = ensure_thread (self, header->thread);
+      const DhNettraceThread *thread = dh_nettrace_threads_get (self->threads, header->thread);
 
       event->thread_id = thread->id;
       event->pid = thread->pid;
       event->thread_name = thread->name;
     }
-  if (changed & HAS_ACTIVITY)
+  if (changed & DH_HEADER_HAS_ACTIVITY)
     {
-      const Labels *labels = g_hash_table_lookup (self->labels, GUINT_TO_POINTER (header->labels_id));
+      const DhNettraceLabels *labels = dh_id_map_get (&self->scope.labels, header->labels_id);
 
-      event->activity_id = labels != NULL ? null_if_zero (labels->activity) : NULL;
-      event->related_activity_id = labels != NULL ? null_if_zero (labels->related_activity) : NULL;
+      event->activity_id = labels != NULL ? dh_guid_or_null (labels->activity) : NULL;
+      event->related_activity_id = labels != NULL ? dh_guid_or_null (labels->related_activity) : NULL;
     }
 }
 
-/* Reads the rows of an event block, or before version 6 of a metadata block, into `events`. Returns the
- * offset after the last whole one. */
-static gsize
-read_rows (DhNettraceBlocks *self, DhReader *reader, gboolean compressed, GArray *events, gint64 *sorted_ns)
+/* NULL if the event is not to be delivered. */
+static inline const DhNettraceType *
+count_event (DhNettraceBlocks *self, guint32 type_id)
+{
+  DhNettraceType *type = dh_id_map_get (&self->types, type_id);
+
+  if (G_UNLIKELY (type == NULL))
+    {
+      self->info->n_orphan_events++;
+      return NULL;
+    }
+  if (G_UNLIKELY (!type->has_events))
+    {
+      type->has_events = TRUE;
+      type->is_wanted = self->is_wanted == NULL || self->is_wanted (type, self->user_data);
+    }
+  return type->is_wanted ? type : NULL;
+}
+
+/* The state between the rows of one block. */
+typedef struct
+{
+  DhEventHeader header;
+  guint changed; /* the header's flags since `event` was described */
+  DhNettraceEvent event;
+  DhNettraceThread *capturer;
+  DhArray events;
+  gint64 sorted_ns; /* no later event is earlier than this */
+} Rows;
+
+static inline void
+add_event (DhNettraceBlocks *self, Rows *rows, DhReader *after_payload)
+{
+  const DhEventHeader *header = &rows->header;
+
+  if (self->info->version > 3)
+    {
+      if (rows->capturer == NULL || rows->capturer->key != header->capture_thread)
+        rows->capturer = dh_nettrace_threads_get (self->threads, header->capture_thread);
+      self->info->n_lost_events += dh_nettrace_thread_catch_up (rows->capturer, header->sequence - 1);
+      rows->capturer->sequence = header->sequence;
+    }
+  if (header->flags & DH_HEADER_IS_SORTED)
+    rows->sorted_ns = ticks_to_ns (self, header->ticks);
+
+  rows->event.type = count_event (self, header->type_id);
+  if (rows->event.type == NULL)
+    return;
+  describe_event (self, header, rows->changed, &rows->event);
+  rows->changed = 0;
+  if (self->info->version == 3 && self->is_wanted == NULL)
+    rows->event.stack = dh_nettrace_scope_read_stack (&self->scope, after_payload, self->info->pointer_size);
+  *(DhNettraceEvent *) dh_array_extend (&rows->events, 1) = rows->event;
+}
+
+/* Reads the rows of an event block, or before version 6 of a metadata block. Returns the offset after the
+ * last whole one. */
+static inline gsize
+read_rows (DhNettraceBlocks *self, DhReader reader, gboolean compressed, Rows *rows)
 {
   guint version = self->info->version;
-  DhNettraceEvent event = { .pid = self->info->pid, .pointer_size = self->info->pointer_size };
-  guint stale = 0xff;
-  Thread *capturer = NULL;
-  Header header = { 0 };
+  DhEventHeader *header = &rows->header;
   gsize end;
 
-  while (end = reader->pos, dh_reader_left (reader) > 0)
+  while (end = reader.pos, dh_reader_left (&reader) > 0)
     {
       DhReader rest = { 0 };
 
       if (compressed)
-        read_compressed_header (reader, version, &header);
+        dh_event_header_read_compressed (&reader, version, header);
       else
-        rest = read_plain_header (reader, version, &header);
-      if (reader->failed || header.payload == NULL)
+        rest = dh_event_header_read_plain (&reader, version, header);
+      if (reader.failed || header->payload == NULL)
         break;
 
-      stale |= header.flags;
-      if (header.type_id == 0 && version < 6)
-        {
-          DhReader row = dh_reader_new (header.payload, header.payload_size);
-
-          if (!add_type (self, &row))
-            break;
-          continue;
-        }
-
-      resolve_header (self, &header, stale, &event);
-      if (version == 3)
-        event.stack = read_stack (self, &rest);
-      else
-        {
-          if (stale & HAS_CAPTURE_THREAD)
-            capturer = ensure_thread (self, header.capture_thread);
-          catch_up (self, capturer, header.sequence - 1);
-          capturer->sequence = header.sequence;
-        }
-      stale = 0;
-
-      if (header.flags & IS_SORTED)
-        *sorted_ns = event.time_ns;
-      if (event.type != NULL)
-        g_array_append_val (events, event);
-      else
-        self->info->n_orphan_events++;
+      rows->changed |= header->flags;
+      if (header->type_id != 0 || version >= 6)
+        add_event (self, rows, &rest);
+      else if (!add_type (self, dh_reader_new (header->payload, header->payload_size)))
+        break;
     }
   return end;
 }
@@ -441,9 +274,11 @@ read_events (DhNettraceBlocks *self, const guint8 *data, gsize len, gsize *out_n
   gboolean netperf = self->info->version == 3;
   guint8 *bytes = g_memdup2 (data, len);
   DhReader reader = dh_reader_new (bytes, len);
-  GArray *events = g_array_sized_new (FALSE, FALSE, sizeof (DhNettraceEvent), MIN (len / 16, 4096));
+  Rows rows = { .changed = G_MAXUINT,
+                .event = { .pid = self->info->pid, .pointer_size = self->info->pointer_size },
+                .events = DH_ARRAY_OF (DhNettraceEvent),
+                .sorted_ns = -1 };
   gboolean compressed = FALSE;
-  gint64 sorted_ns = -1;
 
   if (!netperf)
     {
@@ -452,15 +287,15 @@ read_events (DhNettraceBlocks *self, const guint8 *data, gsize len, gsize *out_n
       compressed = dh_reader_u16 (&reader) & 1;
       dh_reader_skip (&reader, (gsize) header_size - 4);
     }
+  dh_array_reserve (&rows.events, MIN (len / 16, 4096));
   if (!reader.failed)
-    *out_n_used = read_rows (self, &reader, compressed, events, &sorted_ns);
+    *out_n_used = read_rows (self, reader, compressed, &rows);
 
-  self->info->n_events += events->len;
-  dh_event_queue_add (self->queue, events, bytes, len);
+  dh_event_queue_add (self->queue, rows.events, bytes, len);
   if (netperf)
     end_scope (self);
   else
-    dh_event_queue_release (self->queue, sorted_ns);
+    dh_event_queue_release (self->queue, rows.sorted_ns);
   return *out_n_used == len;
 }
 
@@ -469,12 +304,8 @@ read_types (DhNettraceBlocks *self, DhReader *reader)
 {
   dh_reader_skip (reader, dh_reader_u16 (reader));
   while (dh_reader_left (reader) > 0)
-    {
-      DhReader row = dh_reader_sub (reader, dh_reader_u16 (reader));
-
-      if (!add_type (self, &row))
-        return FALSE;
-    }
+    if (!add_type (self, dh_reader_sub (reader, dh_reader_u16 (reader))))
+      return FALSE;
   return !reader->failed;
 }
 
@@ -486,136 +317,17 @@ read_sequence_point (DhNettraceBlocks *self, DhReader *reader)
     FORGET_THREADS = 1,
     FORGET_TYPES = 2,
   };
-  gboolean v6 = self->info->version >= 6;
   guint32 flags;
 
   dh_reader_u64 (reader); /* time */
-  flags = v6 ? dh_reader_u32 (reader) : 0;
-  for (guint32 n = dh_reader_u32 (reader); n > 0; n--)
-    {
-      guint64 key = v6 ? dh_reader_varint (reader) : dh_reader_u64 (reader);
-      guint32 sequence = v6 ? dh_reader_varint (reader) : dh_reader_u32 (reader);
-
-      if (reader->failed)
-        break;
-      catch_up (self, ensure_thread (self, key), sequence);
-    }
+  flags = self->info->version >= 6 ? dh_reader_u32 (reader) : 0;
+  dh_nettrace_threads_read_sequences (self->threads, reader);
 
   end_scope (self);
   if (flags & FORGET_THREADS)
-    g_hash_table_remove_all (self->threads);
+    dh_nettrace_threads_forget (self->threads);
   if (flags & FORGET_TYPES)
-    g_hash_table_remove_all (self->types);
-  return !reader->failed;
-}
-
-static void
-skip_string (DhReader *reader)
-{
-  dh_reader_skip (reader, dh_reader_varint (reader));
-}
-
-static void
-read_thread (DhNettraceBlocks *self, DhReader *row)
-{
-  Thread *thread = ensure_thread (self, dh_reader_varint (row));
-
-  while (dh_reader_left (row) > 0)
-    switch (dh_reader_u8 (row))
-      {
-      case 1:
-        {
-          g_autofree char *name = dh_nettrace_read_string (row);
-
-          thread->name = g_string_chunk_insert_const (self->thread_names, name);
-          break;
-        }
-      case 2:
-        thread->pid = dh_reader_varint (row);
-        break;
-      case 3:
-        thread->id = dh_reader_varint (row);
-        break;
-      case 4: /* a key and its value */
-        skip_string (row);
-        skip_string (row);
-        break;
-      default:
-        return;
-      }
-}
-
-static gboolean
-read_threads (DhNettraceBlocks *self, DhReader *reader)
-{
-  while (dh_reader_left (reader) > 0)
-    {
-      DhReader row = dh_reader_sub (reader, dh_reader_u16 (reader));
-
-      read_thread (self, &row);
-    }
-  return !reader->failed;
-}
-
-static gboolean
-read_removed_threads (DhNettraceBlocks *self, DhReader *reader)
-{
-  while (dh_reader_left (reader) > 0)
-    {
-      guint64 key = dh_reader_varint (reader);
-      guint32 sequence = dh_reader_varint (reader);
-
-      if (reader->failed)
-        return FALSE;
-      catch_up (self, ensure_thread (self, key), sequence);
-      g_hash_table_remove (self->threads, &key);
-    }
-  return TRUE;
-}
-
-static gboolean
-read_label (DhReader *reader, guint kind, Labels *labels)
-{
-  /* By kind: the two activity ids, trace id, span id, two with keys, opcode, keywords, level, version. */
-  static const guint8 sizes[] = { 0, GUID_SIZE, GUID_SIZE, 16, 8, 0, 0, 1, 8, 1, 1 };
-  const guint8 *bytes;
-
-  if (kind == 0 || kind >= G_N_ELEMENTS (sizes))
-    return FALSE;
-  if (kind == 5 || kind == 6)
-    skip_string (reader);
-  if (kind == 5)
-    skip_string (reader);
-  if (kind == 6)
-    dh_reader_varint (reader);
-
-  bytes = dh_reader_take (reader, sizes[kind]);
-  if (bytes != NULL && kind <= 2)
-    memcpy (kind == 1 ? labels->activity : labels->related_activity, bytes, GUID_SIZE);
-  return !reader->failed;
-}
-
-static gboolean
-read_labels (DhNettraceBlocks *self, DhReader *reader)
-{
-  const guint last_of_list = 0x80;
-  guint32 id = dh_reader_u32 (reader);
-
-  for (guint32 n = dh_reader_u32 (reader); n > 0; n--, id++)
-    {
-      Labels *labels = g_new0 (Labels, 1);
-      guint kind;
-
-      g_ptr_array_add (self->scoped, labels);
-      g_hash_table_insert (self->labels, GUINT_TO_POINTER (id), labels);
-      do
-        {
-          kind = dh_reader_u8 (reader);
-          if (!read_label (reader, kind & ~last_of_list, labels))
-            return FALSE;
-        }
-      while (!(kind & last_of_list));
-    }
+    dh_id_map_remove_all (&self->types);
   return !reader->failed;
 }
 
@@ -640,13 +352,14 @@ dh_nettrace_blocks_read (DhNettraceBlocks *self, guint version, DhBlockKind kind
     case DH_BLOCK_SEQUENCE_POINT:
       return read_sequence_point (self, &reader);
     case DH_BLOCK_STACKS:
-      return read_stacks (self, &reader);
+      return self->is_wanted != NULL ||
+             dh_nettrace_scope_read_stacks (&self->scope, &reader, self->info->pointer_size);
     case DH_BLOCK_THREADS:
-      return read_threads (self, &reader);
+      return dh_nettrace_threads_read_added (self->threads, &reader);
     case DH_BLOCK_REMOVED_THREADS:
-      return read_removed_threads (self, &reader);
+      return dh_nettrace_threads_read_removed (self->threads, &reader);
     case DH_BLOCK_LABELS:
-      return read_labels (self, &reader);
+      return dh_nettrace_scope_read_labels (&self->scope, &reader);
     default:
       return TRUE;
     }

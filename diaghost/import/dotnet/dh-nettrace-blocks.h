@@ -26,7 +26,7 @@ DhNettraceBlocks *dh_nettrace_blocks_new (DhNettraceInfo *info, DhNettraceEventF
                                           gpointer user_data);
 void dh_nettrace_blocks_free (DhNettraceBlocks *self);
 
-void dh_nettrace_blocks_skip_stacks (DhNettraceBlocks *self);
+void dh_nettrace_blocks_skim (DhNettraceBlocks *self, DhNettraceTypeFunc is_wanted);
 
 /* Reads one block of a stream in format `version`. When it is cut or damaged the result is FALSE, and
  * out_n_used says how many of its bytes held whole events, which are kept. */

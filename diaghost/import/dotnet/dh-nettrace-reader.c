@@ -199,9 +199,9 @@ dh_nettrace_reader_free (DhNettraceReader *self)
 }
 
 void
-dh_nettrace_reader_skip_stacks (DhNettraceReader *self)
+dh_nettrace_reader_skim (DhNettraceReader *self, DhNettraceTypeFunc is_wanted)
 {
-  dh_nettrace_blocks_skip_stacks (self->blocks);
+  dh_nettrace_blocks_skim (self->blocks, is_wanted);
 }
 
 const DhNettraceInfo *

@@ -12,6 +12,8 @@
 #define DH_PROVIDER_SAMPLER "Microsoft-DotNETCore-SampleProfiler"
 #define DH_PROVIDER_SYSTEM "Universal.System"
 
+#define DH_GUID_SIZE 16
+
 /* The runtime keeps this many frames of a stack and drops the outermost. */
 #define DH_NETTRACE_MAX_FRAMES 100
 
@@ -37,16 +39,19 @@ typedef struct
   char *name; /* never empty: the runtime's events, which the stream leaves nameless, are named for it */
   guint32 id;
   guint32 version;
-  guint32 level;
-  guint32 opcode;
-  guint64 keywords;
   DhEventFields *fields; /* the payload's layout; empty when it is unknown */
+
+  /*< private >*/
+  gboolean has_events, is_wanted;
 } DhNettraceType;
 
 /* Return addresses, the innermost first. Events that share a stack share this object. */
 typedef struct
 {
-  guint64 cookie; /* starts as 0; the consumer may cache what it made of the stack here */
+  /* Both start as 0. The consumer may keep here what it made of the stack, and under which conditions. */
+  guint64 made_for;
+  guint32 made;
+
   guint32 n_frames;
   guint64 frames[];
 } DhNettraceStack;
@@ -60,8 +65,8 @@ typedef struct
   guint32 pid;
   guint32 pointer_size;
   const char *thread_name;           /* version 6 only, else NULL */
-  const guint8 *activity_id;         /* 16 bytes, or NULL */
-  const guint8 *related_activity_id; /* 16 bytes, or NULL */
+  const guint8 *activity_id;         /* a GUID, or NULL */
+  const guint8 *related_activity_id; /* a GUID, or NULL */
   DhNettraceStack *stack;            /* NULL when it has none */
   const guint8 *payload;
   gsize payload_len;
@@ -79,7 +84,6 @@ typedef struct
   gint64 start_ns;          /* the session's start on the trace's clock */
   gint64 start_unix_ns;     /* the same moment in UTC */
 
-  guint64 n_events;
   guint64 n_lost_events;   /* dropped by the runtime: gaps in sequence numbers */
   guint64 n_orphan_events; /* skipped, because their type was never described */
   guint64 n_unread_bytes;  /* after the last whole event of a stream that was cut or damaged */
@@ -90,6 +94,7 @@ typedef struct
 typedef struct _DhNettraceReader DhNettraceReader;
 
 typedef void (*DhNettraceEventFunc) (const DhNettraceEvent *event, gpointer user_data);
+typedef gboolean (*DhNettraceTypeFunc) (const DhNettraceType *type, gpointer user_data);
 
 /* The format version that a stream starting with these bytes claims, at least 4 for any .nettrace and 3
  * for a .netperf; 0 when it is neither. It needs 128 bytes. */
@@ -98,8 +103,9 @@ guint dh_nettrace_sniff (const guint8 *data, gsize len);
 DhNettraceReader *dh_nettrace_reader_new (DhNettraceEventFunc on_event, gpointer user_data);
 void dh_nettrace_reader_free (DhNettraceReader *self);
 
-/* For a consumer that needs no stacks: it reads faster, and events come without. */
-void dh_nettrace_reader_skip_stacks (DhNettraceReader *self);
+/* Reads much faster, for a consumer that needs few types and no stacks. `is_wanted` is asked once for each
+ * type, as its first event is read. */
+void dh_nettrace_reader_skim (DhNettraceReader *self, DhNettraceTypeFunc is_wanted);
 
 /* Reads the next bytes of the stream. It fails on damage, after which further bytes are only counted as
  * unread; the events before the damage are still delivered by dh_nettrace_reader_finish (). */

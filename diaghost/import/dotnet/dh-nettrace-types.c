@@ -3,6 +3,20 @@
 #include "diaghost/import/dotnet/dh-event-fields.h"
 #include "diaghost/import/dotnet/dh-runtime-layouts.h"
 
+#define TAG_FIELDS 2
+
+enum
+{
+  OPTION_OPCODE = 1,
+  OPTION_KEYWORDS = 3,
+  OPTION_MESSAGE,
+  OPTION_DESCRIPTION,
+  OPTION_KEY_AND_VALUE,
+  OPTION_PROVIDER_GUID,
+  OPTION_LEVEL,
+  OPTION_VERSION,
+};
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhNettraceType, dh_nettrace_type_free)
 
 void
@@ -23,9 +37,7 @@ read_tags (DhNettraceType *self, DhReader *row)
       guint8 kind = dh_reader_u8 (row);
       DhReader tag = dh_reader_sub (row, size);
 
-      if (kind == 1)
-        self->opcode = dh_reader_u8 (&tag);
-      else if (kind == 2)
+      if (kind == TAG_FIELDS)
         {
           dh_event_fields_free (self->fields);
           self->fields = dh_event_fields_read (&tag, DH_FIELDS_V5_TAG);
@@ -40,9 +52,9 @@ read_v3 (DhNettraceType *self, DhReader *row, guint32 *out_id)
   self->provider_name = dh_nettrace_read_utf16 (row);
   self->id = dh_reader_u32 (row);
   self->name = dh_nettrace_read_utf16 (row);
-  self->keywords = dh_reader_u64 (row);
+  dh_reader_u64 (row); /* keywords */
   self->version = dh_reader_u32 (row);
-  self->level = dh_reader_u32 (row);
+  dh_reader_u32 (row); /* level */
   if (row->failed)
     return FALSE;
 
@@ -57,26 +69,24 @@ read_options (DhNettraceType *self, DhReader *options)
   while (dh_reader_left (options) > 0)
     switch (dh_reader_u8 (options))
       {
-      case 1:
-        self->opcode = dh_reader_u8 (options);
+      case OPTION_OPCODE:
+      case OPTION_LEVEL:
+        dh_reader_u8 (options);
         break;
-      case 3:
-        self->keywords = dh_reader_u64 (options);
+      case OPTION_KEYWORDS:
+        dh_reader_u64 (options);
         break;
-      case 6: /* a key, then its value */
-        dh_reader_skip (options, dh_reader_varint (options));
-        G_GNUC_FALLTHROUGH;
-      case 4: /* message template */
-      case 5: /* description */
-        dh_reader_skip (options, dh_reader_varint (options));
+      case OPTION_KEY_AND_VALUE:
+        dh_nettrace_skip_strings (options, 2);
         break;
-      case 7: /* the provider's GUID */
-        dh_reader_skip (options, 16);
+      case OPTION_MESSAGE:
+      case OPTION_DESCRIPTION:
+        dh_nettrace_skip_strings (options, 1);
         break;
-      case 8:
-        self->level = dh_reader_u8 (options);
+      case OPTION_PROVIDER_GUID:
+        dh_reader_skip (options, DH_GUID_SIZE);
         break;
-      case 9:
+      case OPTION_VERSION:
         self->version = dh_reader_u8 (options);
         break;
       default:

@@ -2,10 +2,10 @@
  * every event to the `events` table, and to each tool (dh-trace-tool.h) the events that it wants. */
 #pragma once
 
-#include "diaghost/collect/dh-tools.h"
 #include "diaghost/import/dotnet/dh-code-map.h"
 #include "diaghost/import/dotnet/dh-live-objects.h"
 #include "diaghost/import/dotnet/dh-nettrace-reader.h"
+#include "diaghost/model/dh-tools.h"
 
 /* The tools that events alone can serve. The runtime's sampler serves cpu and wall too, with a bias. */
 #define DH_TRACE_TOOLS                                                                                       \
@@ -70,8 +70,9 @@ gint64 dh_trace_importer_get_time (DhTraceImporter *self);
 /* Stops making anything of the events of these tools, and goes on with the others. */
 void dh_trace_importer_pause (DhTraceImporter *self, DhTools tools);
 
-/* Makes these tools forget what they have seen. */
-void dh_trace_importer_restart (DhTraceImporter *self, DhTools tools);
+/* Makes these tools forget what they have seen, and ignore the events from before since_ns that are still on
+ * their way. */
+void dh_trace_importer_restart (DhTraceImporter *self, DhTools tools, gint64 since_ns);
 
 /* Fails only if the stream has no usable header. */
 gboolean dh_trace_importer_finish (DhTraceImporter *self, GError **error);

@@ -15,13 +15,6 @@
 
 #define DH_NS_PER_MS ((gint64) 1000000)
 
-enum
-{
-  DH_LEVEL_ERROR = 2,
-  DH_LEVEL_INFORMATIONAL = 4,
-  DH_LEVEL_VERBOSE = 5,
-};
-
 /* One process of one stream. It outlives the tools. */
 typedef struct
 {

@@ -1,4 +1,4 @@
-#include "diaghost/import/dotnet/dh-trace-tool.h"
+#include "diaghost/import/dotnet/dh-trace-private.h"
 
 #define KEYWORD_COLLECT 0x800000
 
@@ -12,6 +12,22 @@ const DhTraceTool *const dh_trace_tools[DH_N_TRACE_TOOLS] = {
   &dh_trace_tool_exceptions,     &dh_trace_tool_thread_pool, &dh_trace_tool_gc,          &dh_trace_tool_async,
   &dh_trace_tool_activities,     &dh_trace_tool_counters,    &dh_trace_tool_types,
 };
+
+gboolean
+dh_trace_type_matches (const DhNettraceType *type, const char *provider, const char *name)
+{
+  return (provider == NULL || g_str_equal (provider, type->provider_name)) &&
+         (name == NULL || g_str_equal (name, type->name));
+}
+
+const DhTraceRoute *
+dh_trace_tool_find_route (const DhTraceTool *tool, const DhNettraceType *type)
+{
+  for (const DhTraceRoute *route = tool->routes; route->handle != NULL; route++)
+    if (dh_trace_type_matches (type, route->provider, route->name))
+      return route;
+  return NULL;
+}
 
 static void
 clear_provider (gpointer data)

@@ -1,4 +1,4 @@
-#include "diaghost/collect/dh-tools.h"
+#include "diaghost/model/dh-tools.h"
 
 #include "base/dh-error.h"
 

@@ -1,9 +1,15 @@
 data = get_option('datadir')
 
 install_man('diaghost.1')
-install_data('diaghost.bash', install_dir: data / 'bash-completion/completions', rename: 'diaghost')
-install_data('_diaghost', install_dir: data / 'zsh/vendor-completions')
-install_data('diaghost.fish', install_dir: data / 'fish/vendor_completions.d')
-install_data('../protocol/openrpc.json', install_dir: data / 'diaghost')
+install_data('complete', '../protocol/openrpc.json', install_dir: data / 'diaghost')
 install_subdir('../editors/neovim', install_dir: data / 'diaghost', exclude_directories: 'tests',
   exclude_files: ['.luacheckrc', '.luarc.json'])
+
+foreach script, path : {
+  'diaghost.bash': 'bash-completion/completions/diaghost',
+  '_diaghost': 'zsh/vendor-completions/_diaghost',
+  'diaghost.fish': 'fish/vendor_completions.d/diaghost.fish',
+}
+  configure_file(input: script, output: import('fs').name(path), install_dir: data / import('fs').parent(path),
+    configuration: {'COMPLETE': get_option('prefix') / data / 'diaghost/complete'})
+endforeach

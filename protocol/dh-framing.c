@@ -1,7 +1,6 @@
 #include "protocol/dh-framing.h"
 
-#include <errno.h>
-#include <unistd.h>
+#include <gio/gunixoutputstream.h>
 
 #include "protocol/dh-dispatcher.h"
 
@@ -10,7 +9,7 @@
 
 struct _DhFrameWriter
 {
-  int fd;
+  GOutputStream *output;
   GMutex lock;
   GCond changed;
   GQueue messages;
@@ -75,20 +74,15 @@ dh_framing_read (FILE *input, GError **error)
   return fread (body, 1, length, input) == length ? g_bytes_new_take (g_steal_pointer (&body), length) : NULL;
 }
 
+/* A client that has gone is noticed by the reader. */
 static void
-write_all (int fd, const char *data, gsize size)
+write_frame (GOutputStream *output, GBytes *message)
 {
-  while (size > 0)
-    {
-      gssize n_written = write (fd, data, size);
+  g_autofree char *header = g_strdup_printf ("Content-Length: %zu\r\n\r\n", g_bytes_get_size (message));
+  GOutputVector parts[] = { { header, strlen (header) },
+                            { g_bytes_get_data (message, NULL), g_bytes_get_size (message) } };
 
-      if (n_written < 0 && errno == EAGAIN)
-        g_poll (&(GPollFD){ fd, G_IO_OUT }, 1, -1);
-      else if (n_written < 0 && errno != EINTR)
-        return;
-      data += MAX (n_written, 0);
-      size -= MAX (n_written, 0);
-    }
+  g_output_stream_writev_all (output, parts, G_N_ELEMENTS (parts), NULL, NULL, NULL);
 }
 
 static gpointer
@@ -99,16 +93,13 @@ write_messages (gpointer data)
   for (;;)
     {
       g_autoptr (GBytes) message = NULL;
-      g_autoptr (GString) frame = g_string_new (NULL);
 
       g_mutex_lock (&self->lock);
       while ((message = g_queue_pop_head (&self->messages)) == NULL)
         g_cond_wait (&self->changed, &self->lock);
       g_mutex_unlock (&self->lock);
 
-      g_string_printf (frame, "Content-Length: %zu\r\n\r\n", g_bytes_get_size (message));
-      g_string_append_len (frame, g_bytes_get_data (message, NULL), g_bytes_get_size (message));
-      write_all (self->fd, frame->str, frame->len);
+      write_frame (self->output, message);
 
       g_mutex_lock (&self->lock);
       self->backlog -= g_bytes_get_size (message);
@@ -123,7 +114,7 @@ dh_frame_writer_new (int fd)
 {
   DhFrameWriter *self = g_new0 (DhFrameWriter, 1);
 
-  self->fd = fd;
+  self->output = g_unix_output_stream_new (fd, FALSE);
   self->waits = TRUE;
   g_thread_unref (g_thread_new ("writer", write_messages, self));
   return self;

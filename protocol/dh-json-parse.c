@@ -6,32 +6,69 @@
 
 #include "base/dh-error.h"
 
-static int
-enter (void *depth)
+typedef struct
 {
-  return ++*(int *) depth <= DH_MAX_JSON_DEPTH;
+  int depth;
+  int n_values;
+} Size;
+
+static int
+count (void *size)
+{
+  return ++((Size *) size)->n_values <= DH_MAX_JSON_VALUES;
 }
 
 static int
-leave (void *depth)
+count_boolean (void *size, int value)
 {
-  --*(int *) depth;
+  return count (size);
+}
+
+static int
+count_number (void *size, const char *text, size_t len)
+{
+  return count (size);
+}
+
+static int
+count_string (void *size, const guchar *text, size_t len)
+{
+  return count (size);
+}
+
+static int
+enter (void *size)
+{
+  return ++((Size *) size)->depth <= DH_MAX_JSON_DEPTH && count (size);
+}
+
+static int
+leave (void *size)
+{
+  --((Size *) size)->depth;
   return TRUE;
 }
 
 static gboolean
 check (const char *text, gsize len, GError **error)
 {
-  static const yajl_callbacks callbacks = {
-    .yajl_start_map = enter, .yajl_end_map = leave, .yajl_start_array = enter, .yajl_end_array = leave
-  };
-  int depth = 0;
-  yajl_handle parser = yajl_alloc (&callbacks, NULL, &depth);
+  static const yajl_callbacks callbacks = { .yajl_null = count,
+                                            .yajl_boolean = count_boolean,
+                                            .yajl_number = count_number,
+                                            .yajl_string = count_string,
+                                            .yajl_start_map = enter,
+                                            .yajl_end_map = leave,
+                                            .yajl_start_array = enter,
+                                            .yajl_end_array = leave };
+  Size size = { 0 };
+  yajl_handle parser = yajl_alloc (&callbacks, NULL, &size);
   yajl_status status = yajl_parse (parser, (const guchar *) text, len);
 
   if (status == yajl_status_ok)
     status = yajl_complete_parse (parser);
-  if (status == yajl_status_client_canceled)
+  if (size.n_values > DH_MAX_JSON_VALUES)
+    dh_fail (error, DH_ERROR_TOO_LARGE, "The JSON has more values than the limit of %d", DH_MAX_JSON_VALUES);
+  else if (status == yajl_status_client_canceled)
     dh_fail (error, DH_ERROR_TOO_LARGE, "The JSON is nested deeper than the limit of %d levels",
              DH_MAX_JSON_DEPTH);
   else if (status != yajl_status_ok)
@@ -87,4 +124,14 @@ dh_json_parse (const char *text, gsize len, GError **error)
     return json_parser_steal_root (parser);
   dh_fail (error, DH_ERROR_BAD_FILE, "The text is not JSON: %s", cause->message);
   return NULL;
+}
+
+JsonNode *
+dh_json_parse_own (GBytes *text)
+{
+  g_autoptr (JsonParser) parser = json_parser_new ();
+
+  if (!json_parser_load_from_data (parser, g_bytes_get_data (text, NULL), g_bytes_get_size (text), NULL))
+    g_assert_not_reached ();
+  return json_parser_steal_root (parser);
 }

@@ -35,10 +35,14 @@ void dh_json_variant (DhJson *self, const char *key, GVariant *value);
 void dh_json_raw (DhJson *self, const char *key, GBytes *json);
 
 #define DH_MAX_JSON_DEPTH 32
+#define DH_MAX_JSON_VALUES 250000
 
-/* Parses a small document from anywhere. json-glib alone takes text that is not JSON, and overflows the stack
- * on deep nesting, so this checks both first: DH_ERROR_BAD_FILE, DH_ERROR_TOO_LARGE. A byte order mark is
- * skipped. */
+/* Parses a small document from anywhere. json-glib alone takes text that is not JSON, overflows the stack on
+ * deep nesting and spends 200 bytes on a value, so this checks first: DH_ERROR_BAD_FILE, DH_ERROR_TOO_LARGE.
+ * A byte order mark is skipped. */
 JsonNode *dh_json_parse (const char *text, gsize len, GError **error);
+
+/* Parses what a DhJson wrote, of any size. */
+JsonNode *dh_json_parse_own (GBytes *text);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhJson, dh_json_free)

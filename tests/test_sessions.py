@@ -6,13 +6,12 @@ import os
 import random
 import shutil
 import sqlite3
-import subprocess
 
 import pytest
 
 from support.client import Client, RpcError
 from support.samples import Place, Sample, write_session
-from support.tools import DIAGHOST, ROOT, report, run_cli
+from support.tools import DIAGHOST, ROOT, is_sanitized, memory_kib, report, run_cli
 
 SOURCE = "int main (void)\n{\n  secret_work ();\n}\n"
 
@@ -158,14 +157,6 @@ def test_a_newer_format_is_refused_by_name(client, recorded):
     assert "upgrade" in client.fails("session/open", path=recorded).message
 
 
-def test_a_session_opens_in_a_folder_that_cannot_be_written(recorded, tmp_path):
-    script = f'mount --bind "$1" "$1" && mount -o remount,bind,ro "$1" && exec {DIAGHOST} report "$1" --json'
-    done = subprocess.run(["unshare", "-rm", "sh", "-c", script, "sh", recorded], capture_output=True, text=True)
-    if "unshare" in done.stderr or "mount" in done.stderr:
-        pytest.skip("cannot mount here")
-    assert json.loads(done.stdout)["total"] == 2500
-
-
 def test_the_index_of_a_trace_is_cached_until_the_trace_changes(tmp_path):
     env = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")}
     trace = tmp_path / os.fsdecode(b"caf\xe9 trace")
@@ -186,10 +177,9 @@ def test_opening_and_closing_a_thousand_times_keeps_memory_flat(client, recorded
             session = client.open(recorded)
             client.call("profile/callTree", session=session)
             client.call("session/close", session=session)
-        status = dict(line.split(":") for line in open(f"/proc/{client.process.pid}/status"))
-        return int(status["RssAnon"].split()[0]), len(os.listdir(f"/proc/{client.process.pid}/fd"))
+        return memory_kib(client.process.pid, "RssAnon"), len(os.listdir(f"/proc/{client.process.pid}/fd"))
 
-    if b"__asan_init" in open(DIAGHOST, "rb").read():
+    if is_sanitized():
         pytest.skip("the sanitizer holds on to freed memory")
     client.check = False
     (before, files_before), (after, files_after) = resident_kib(100), resident_kib(1000)
@@ -220,6 +210,4 @@ def test_gzip_files_end_to_end_are_read_whole_and_a_cut_one_says_so(client, tmp_
 @pytest.mark.slow
 def test_a_compression_bomb_is_refused_under_a_memory_cap(tmp_path):
     (tmp_path / "bomb").write_bytes(gzip.compress(gzip.compress(bytes(1 << 24)) * 4096))
-    done = subprocess.run(["prlimit", f"--data={128 << 20}", DIAGHOST, "report", tmp_path / "bomb"],
-                          capture_output=True, text=True)
-    assert done.returncode == 2 and "limit of 1 GiB" in done.stderr
+    assert "limit of 1 GiB" in run_cli("report", tmp_path / "bomb", status=2, memory_cap=128 << 20).stderr

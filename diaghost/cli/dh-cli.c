@@ -161,8 +161,7 @@ JsonObject *
 dh_cli_call (DhHost *host, const char *method, GVariant *params, GError **error)
 {
   g_autoptr (GBytes) text = dh_cli_call_text (host, method, params, error);
-  g_autoptr (JsonNode) root =
-      text != NULL ? dh_json_parse (g_bytes_get_data (text, NULL), g_bytes_get_size (text), error) : NULL;
+  g_autoptr (JsonNode) root = text != NULL ? dh_json_parse_own (text) : NULL;
 
   if (root == NULL)
     return NULL;

@@ -139,10 +139,10 @@ run (int argc, char **argv)
   g_variant_dict_insert (&params, "limit", "i", limit >= 0 ? limit : json ? JSON_ROWS : TEXT_ROWS);
   if (!add_side (&params, "baseline", argv[1], &selection, host, &error) ||
       !add_side (&params, "candidate", argv[2], &selection, host, &error) ||
-      (text = dh_cli_call_text (host, "session/compare", g_variant_dict_end (&params), &error)) == NULL ||
-      (root = dh_json_parse (g_bytes_get_data (text, NULL), g_bytes_get_size (text), &error)) == NULL)
+      (text = dh_cli_call_text (host, "session/compare", g_variant_dict_end (&params), &error)) == NULL)
     return dh_cli_fail (error);
 
+  root = dh_json_parse_own (text);
   result = json_node_get_object (root);
   if (json)
     printf ("%.*s\n", (int) g_bytes_get_size (text), (const char *) g_bytes_get_data (text, NULL));

@@ -46,8 +46,7 @@ static gboolean
 embed_hot_lines (Report *self, GError **error)
 {
   g_autoptr (GBytes) reply = ask (self, "profile/hotFiles", N_FILES, NULL, NULL, error);
-  g_autoptr (JsonNode) root =
-      reply != NULL ? dh_json_parse (g_bytes_get_data (reply, NULL), g_bytes_get_size (reply), error) : NULL;
+  g_autoptr (JsonNode) root = reply != NULL ? dh_json_parse_own (reply) : NULL;
   JsonArray *files;
 
   if (root == NULL)

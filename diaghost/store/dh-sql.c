@@ -1,5 +1,7 @@
 #include "diaghost/store/dh-sql.h"
 
+#include <glib/gstdio.h>
+
 #include "diaghost/model/dh-packing.h"
 #include "diaghost/store/dh-schema.h"
 
@@ -21,12 +23,12 @@ fail_sql (sqlite3 *db, GError **error)
     }
 }
 
-sqlite3 *
-dh_sql_open (const char *path, int flags, GError **error)
+static sqlite3 *
+open_with (const char *path, int flags, const char *vfs, GError **error)
 {
   g_autoptr (sqlite3) db = NULL;
 
-  if (sqlite3_open_v2 (path, &db, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+  if (sqlite3_open_v2 (path, &db, flags | SQLITE_OPEN_NOMUTEX, vfs) != SQLITE_OK)
     {
       dh_fail (error, DH_ERROR_IO, "Cannot open %s: %s", path, g_strerror (sqlite3_system_errno (db)));
       return NULL;
@@ -38,9 +40,29 @@ dh_sql_open (const char *path, int flags, GError **error)
   sqlite3_drop_modules (db, NULL);
   sqlite3_limit (db, SQLITE_LIMIT_LENGTH, DH_STORE_MAX_VALUE_SIZE);
   sqlite3_busy_timeout (db, 5000);
+  if (vfs != NULL)
+    sqlite3_exec (db, "PRAGMA locking_mode = EXCLUSIVE", NULL, NULL, NULL);
   /* Blocks are read and written once, so a cache would only hold memory. */
   sqlite3_exec (db, "PRAGMA cache_size = 64", NULL, NULL, NULL);
   return g_steal_pointer (&db);
+}
+
+sqlite3 *
+dh_sql_open (const char *path, int flags, GError **error)
+{
+  return open_with (path, flags, NULL, error);
+}
+
+sqlite3 *
+dh_sql_open_to_read (const char *path, GError **error)
+{
+  g_autofree char *folder = g_path_get_dirname (path);
+  g_autofree char *log_index = g_strconcat (path, "-shm", NULL);
+  /* An interrupted session has a log. Where its index is missing and cannot be made there is no writer, and
+   * without locks SQLite keeps the index in memory. */
+  gboolean is_frozen = g_access (folder, W_OK) != 0 && !g_file_test (log_index, G_FILE_TEST_EXISTS);
+
+  return open_with (path, SQLITE_OPEN_READONLY, is_frozen ? "unix-none" : NULL, error);
 }
 
 gboolean

@@ -9,6 +9,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (sqlite3_stmt, sqlite3_finalize)
 
 /* Opens it so that its schema can run nothing. */
 sqlite3 *dh_sql_open (const char *path, int flags, GError **error);
+sqlite3 *dh_sql_open_to_read (const char *path, GError **error);
 
 gboolean dh_sql_run (sqlite3 *db, const char *script, GError **error);
 

@@ -252,7 +252,7 @@ read_segments (DhStoreReader *self, sqlite3 *db, GError **error)
 gboolean
 dh_store_reader_catch_up (DhStoreReader *self, gboolean *out_changed, GError **error)
 {
-  g_autoptr (sqlite3) db = dh_sql_open (self->path, SQLITE_OPEN_READONLY, error);
+  g_autoptr (sqlite3) db = dh_sql_open_to_read (self->path, error);
   g_autoptr (sqlite3_stmt) head = NULL;
   g_autoptr (GVariant) overview = NULL;
   guint64 revision;
@@ -281,7 +281,7 @@ dh_store_reader_catch_up (DhStoreReader *self, gboolean *out_changed, GError **e
 GHashTable *
 dh_store_list_attached (const char *database, DhAttachedKind kind)
 {
-  g_autoptr (sqlite3) db = dh_sql_open (database, SQLITE_OPEN_READONLY, NULL);
+  g_autoptr (sqlite3) db = dh_sql_open_to_read (database, NULL);
   g_autoptr (sqlite3_stmt) row =
       db != NULL ? dh_sql_query (db, NULL, "SELECT path FROM attached WHERE kind = ? AND path NOT NULL", "i",
                                  (gint64) kind)
@@ -296,7 +296,7 @@ dh_store_list_attached (const char *database, DhAttachedKind kind)
 char *
 dh_store_dup_attached (const char *database, DhAttachedKind kind, const char *path)
 {
-  g_autoptr (sqlite3) db = dh_sql_open (database, SQLITE_OPEN_READONLY, NULL);
+  g_autoptr (sqlite3) db = dh_sql_open_to_read (database, NULL);
   g_autoptr (sqlite3_stmt) row =
       db != NULL ? dh_sql_query (db, NULL, "SELECT data FROM attached WHERE kind = ? AND path = ?", "is",
                                  (gint64) kind, path)
@@ -309,7 +309,7 @@ dh_store_dup_attached (const char *database, DhAttachedKind kind, const char *pa
 gint64
 dh_store_peek_duration_ns (const char *database)
 {
-  g_autoptr (sqlite3) db = dh_sql_open (database, SQLITE_OPEN_READONLY, NULL);
+  g_autoptr (sqlite3) db = dh_sql_open_to_read (database, NULL);
   g_autoptr (sqlite3_stmt) row = db != NULL ? dh_sql_query (db, NULL, "SELECT overview FROM head", "") : NULL;
   g_autoptr (GVariant) value = dh_sql_next (row) ? unpack_variant (row, 0, DH_OVERVIEW_TYPE, NULL) : NULL;
   g_autoptr (DhOverview) overview = value != NULL ? dh_overview_new_for_variant (value) : NULL;

@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -64,9 +65,10 @@ def marked_lines(source, mark="HOT"):
     return [number for number, line in enumerate(Path(source).read_text().splitlines(), 1) if mark in line]
 
 
-def run_cli(*args, status=0, **options):
+def run_cli(*args, status=0, memory_cap=None, **options):
     """Runs diaghost, checks its exit status unless that is None, and returns the finished process."""
-    done = subprocess.run([DIAGHOST, *map(str, args)], capture_output=True, text=True, errors="replace",
+    cap = ["prlimit", f"--data={memory_cap}"] if memory_cap else []
+    done = subprocess.run([*cap, DIAGHOST, *map(str, args)], capture_output=True, text=True, errors="replace",
                           **{"timeout": 180, **options})
     assert status is None or done.returncode == status, done.stderr
     assert not any(word in done.stderr for word in ("CRITICAL", "Sanitizer", "runtime error")), done.stderr
@@ -76,6 +78,15 @@ def run_cli(*args, status=0, **options):
 def report(path, *args, **options):
     """The result of `diaghost report --json`."""
     return json.loads(run_cli("report", path, "--json", *args, **options).stdout)
+
+
+def is_sanitized():
+    return re.search(b"__[at]san_init", Path(DIAGHOST).read_bytes()) is not None
+
+
+def memory_kib(pid, figure):
+    """A figure of the process's status, such as RssAnon or VmHWM."""
+    return int(re.search(rf"{figure}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
 def wait_until(condition, what="the condition", timeout=120):

@@ -150,10 +150,16 @@ make_call_tree (gpointer data, GError **error)
   *self = (DhCallTree){
     profile, shape->nodes.data, shape->nodes.len, dh_new0_populated (double, shape->nodes.len), NULL, shape
   };
+  self->total = dh_new0_populated (double, self->n_nodes);
   for (guint32 stack = 0; stack < profile->n_stacks; stack++)
-    if (weights->self[stack] != 0)
-      self->self[MAX (shape->node_of_stack[stack], EXTERNAL_NODE)] += weights->self[stack];
-  self->total = dh_roll_up (self->nodes, self->n_nodes, self->self);
+    {
+      double weight = dh_weights_get_self (weights, stack);
+      guint32 node = MAX (shape->node_of_stack[stack], EXTERNAL_NODE);
+
+      if (weight != 0)
+        self->total[node] = self->self[node] += weight;
+    }
+  dh_roll_up (self->nodes, self->n_nodes, self->total);
   link_children (self);
   return self;
 }

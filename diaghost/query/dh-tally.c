@@ -110,7 +110,7 @@ make_tally (gpointer data, GError **error)
   g_auto (DhArray) owners = DH_ARRAY_OF (Owner);
   DhAmount *amounts = g_new0 (DhAmount, keying->n_keys);
   Owner owner = { profile->n_stacks, NO_KEY };
-  double unowned = weights->self[0];
+  double unowned = dh_weights_get_self (weights, 0);
 
   for (guint32 position = 1; position < profile->n_stacks; position++)
     {
@@ -119,7 +119,6 @@ make_tally (gpointer data, GError **error)
       guint32 ahead = order[MIN (position + LOOK_AHEAD, profile->n_stacks - 1)].node;
 
       __builtin_prefetch (&weights->total[ahead]);
-      __builtin_prefetch (&weights->self[ahead]);
       __builtin_prefetch (&profile->stacks[ahead]);
       if (total == 0 && !weights->has_negative)
         {
@@ -136,7 +135,7 @@ make_tally (gpointer data, GError **error)
         }
       for (guint32 k = keying->first_key[frame]; k < keying->first_key[frame + 1]; k++)
         dh_amount_add_once (&amounts[keys[k]], order, position, total);
-      *(owner.key != NO_KEY ? &amounts[owner.key].self : &unowned) += weights->self[stack];
+      *(owner.key != NO_KEY ? &amounts[owner.key].self : &unowned) += dh_weights_get_self (weights, stack);
     }
 
   amounts[kind == DH_BY_FUNCTION ? DH_FUNCTION_EXTERNAL : 0].self += unowned;

@@ -51,8 +51,33 @@ sum_or_order (guint job, gpointer data, GError **error)
 
   if (job == 1)
     return dh_stack_order (self->weights->profile) != NULL;
-  return dh_filter_foreach_run (self->filter, self->weights->profile, add_run, self->weights->self,
+  return dh_filter_foreach_run (self->filter, self->weights->profile, add_run, self->weights->total,
                                 self->progress, error);
+}
+
+/* Weights below `noise` count as none. */
+static void
+set_self_weights_aside (DhWeights *self, double noise)
+{
+  guint32 n_stacks = self->profile->n_stacks;
+
+  self->leaves = g_new0 (DhLeafBlock, n_stacks / 64 + 1);
+  self->self = DH_ARRAY_OF (double);
+  for (guint32 stack = 0; stack < n_stacks; stack++)
+    {
+      DhLeafBlock *block = &self->leaves[stack / 64];
+      double weight = self->total[stack];
+
+      if (weight == 0)
+        continue;
+      if (fabs (weight) < noise)
+        weight = self->total[stack] = 0;
+      if (block->bits == 0)
+        block->n_before = self->self.len;
+      block->bits |= (guint64) 1 << stack % 64;
+      *(double *) dh_array_extend (&self->self, 1) = weight;
+      self->has_negative |= weight < 0;
+    }
 }
 
 static gpointer
@@ -62,20 +87,16 @@ fill_weights (gpointer data, GError **error)
   const DhTable *metric = ((Weighing *) data)->filter->metric;
   guint32 n_stacks = self->profile->n_stacks;
 
-  self->self = dh_new0_populated (double, n_stacks);
+  self->total = dh_new0_populated (double, n_stacks);
   if (!dh_parallel_for (n_stacks > DH_MANY_STACKS ? 2 : 1, sum_or_order, data, error))
     {
-      g_clear_pointer (&self->self, g_free);
+      g_clear_pointer (&self->total, g_free);
       return NULL;
     }
   /* Fractional births and deaths cancel only up to rounding. */
-  if (metric != NULL && dh_metric_is_live (metric))
-    for (guint32 stack = 0; stack < n_stacks; stack++)
-      if (fabs (self->self[stack]) < 1e-3)
-        self->self[stack] = 0;
-  for (guint32 stack = 0; stack < n_stacks; stack++)
-    self->has_negative |= self->self[stack] < 0;
-  return self->total = dh_roll_up (self->profile->stacks, n_stacks, self->self);
+  set_self_weights_aside (self, metric != NULL && dh_metric_is_live (metric) ? 1e-3 : 0);
+  dh_roll_up (self->profile->stacks, n_stacks, self->total);
+  return self->total;
 }
 
 static void
@@ -84,7 +105,8 @@ weights_clear (gpointer data)
   DhWeights *self = data;
 
   dh_memo_unref (self->memo);
-  g_free (self->self);
+  dh_array_clear (&self->self);
+  g_free (self->leaves);
   g_free (self->key);
 }
 
@@ -148,15 +170,11 @@ dh_weigh (DhProfile *profile, const DhFilter *filter, const DhProgress *progress
   return g_steal_pointer (&self);
 }
 
-double *
-dh_roll_up (const DhNode *nodes, guint32 n_nodes, const double *self)
+void
+dh_roll_up (const DhNode *nodes, guint32 n_nodes, double *weights)
 {
-  double *total = dh_new0_populated (double, n_nodes);
-
   for (guint32 node = n_nodes - 1; node > 0; node--)
-    total[nodes[node].parent] += total[node] += self[node];
-  total[0] += self[0];
-  return total;
+    weights[nodes[node].parent] += weights[node];
 }
 
 DhVisit *

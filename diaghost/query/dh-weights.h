@@ -6,25 +6,44 @@
 
 #include "diaghost/query/dh-filter.h"
 
+/* Which of 64 stacks have self weight, and how many before them do. */
+typedef struct
+{
+  guint64 bits;
+  guint32 n_before;
+} DhLeafBlock;
+
 typedef struct
 {
   DhProfile *profile; /* not owned */
   gboolean just_my_code;
   gboolean has_negative; /* so a total of 0 may hide weights that cancel */
-  double *self;          /* by stack */
   double *total;         /* by stack: with all that it calls; total[0] is everything */
   DhMemo *memo;          /* for what is derived from them */
 
   /*< private >*/
   char *key;
+  DhLeafBlock *leaves; /* most stacks are only passed through, so self weights are sparse */
+  DhArray self;
 } DhWeights;
 
 /* A reference to immutable weights, which are of use only while the profile lives. */
 DhWeights *dh_weigh (DhProfile *profile, const DhFilter *filter, const DhProgress *progress, GError **error);
 void dh_weights_unref (DhWeights *self);
 
+static inline double
+dh_weights_get_self (const DhWeights *self, guint32 stack)
+{
+  const DhLeafBlock *block = &self->leaves[stack / 64];
+  guint64 bit = (guint64) 1 << stack % 64;
+
+  return block->bits & bit
+             ? ((double *) self->self.data)[block->n_before + __builtin_popcountll (block->bits & (bit - 1))]
+             : 0;
+}
+
 /* Turns self weights into totals in one backward sweep, since parents precede their children. */
-double *dh_roll_up (const DhNode *nodes, guint32 n_nodes, const double *self);
+void dh_roll_up (const DhNode *nodes, guint32 n_nodes, double *weights);
 
 /* A tree's nodes in depth-first order, so that the nodes below one are the run that follows it. */
 typedef struct

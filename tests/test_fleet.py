@@ -84,6 +84,16 @@ def test_versions_have_hot_lines_and_compare(database, slices, truth, workspace)
         assert client.fails("fleet/open", url="http://127.0.0.1:1").kind == "untrusted"
 
 
+def test_tags_are_counted(database, slices, tmp_path):
+    run_cli("fleet", "push", slices)
+    n_old = sum(each["tags"]["version"] == "1" for each in manifests(slices))
+    assert f"{n_old}  version=1\n" in run_cli("fleet", "tags").stdout
+    tags = json.loads(run_cli("fleet", "tags", "--json", "--tag", "host=libc-host").stdout)["tags"]
+    assert {tag["key"]: tag["value"] for tag in tags} == {
+        "host": "libc-host", "service": "truth", "version": AWKWARD, "watch": "slice"}
+    assert query(tmp_path / "old", "--tag", "version=1").summary()["name"] == "version=1"
+
+
 def test_a_slice_is_never_stored_or_counted_twice(database, shards, slices, tmp_path):
     table = f"{database}.diaghost_samples"
     run_cli("fleet", "push", slices)

@@ -2,6 +2,7 @@
 
 import http.server
 import random
+import socket
 import struct
 import threading
 
@@ -38,9 +39,9 @@ def ask(tmp_path):
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server, Client(DIAGHOST, tmp_path) as client:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
 
-        def run(answers):
+        def run(answers, first_url=""):
             pending[:] = answers
-            summary = client.call("fleet/open", url=f"http://127.0.0.1:{server.server_port}",
+            summary = client.call("fleet/open", url=f"{first_url}http://127.0.0.1:{server.server_port}",
                                   since="1970-01-01T00:00:00Z")
             return summary, client.call("profile/functions", session=summary["session"])["rows"]
         yield run
@@ -56,6 +57,16 @@ def test_whole_answers(ask):
 def test_a_missing_place_is_counted(ask):
     summary, rows = ask([*ANSWERS[:4], place(21, "main")])
     assert [each["code"] for each in summary["diagnostics"]] == ["missingFromFleet"] and rows[0]["name"] == "[unknown]"
+
+
+def test_the_server_that_answers_decides(ask):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        down = f"http://127.0.0.1:{closed.getsockname()[1]},"
+        assert ask(ANSWERS, down)[0]["sampleCount"] == 4
+        with pytest.raises(RpcError) as refusal:
+            ask([bytes(32)], down)
+    assert refusal.value.kind == "notFound"
 
 
 def test_damaged_answers_open_or_fail_clearly(ask):

@@ -67,7 +67,7 @@ def test_the_man_page_has_every_command():
 
 
 def test_completions(tmp_path):
-    assert complete("fleet", "") == ["init", "push", "query", "prune"]
+    assert complete("fleet", "") == ["init", "push", "tags", "query", "prune"]
     assert complete("report", "") == complete("heap", "types", "") == []
     assert "--cluster" in complete("fleet", "init", "--")
     assert "cpu,fileIo" in complete("record", "--tools", "cpu,")

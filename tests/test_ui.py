@@ -116,7 +116,7 @@ def test_bad_requests_get_errors_and_the_server_lives_on(server):
         impatient.sendall(f"POST /rpc?token={server.token} HTTP/1.1\r\nHost: localhost\r\n"
                           f"Content-Length: {len(INFO)}\r\n\r\n{INFO}".encode())
     server.call("initialize", rootUri="file:///")
-    assert server.call("workspace/info") == {"root": str(server.workspace), "trusted": True}
+    assert server.call("workspace/info") == {"root": str(server.workspace), "trusted": True, "hasFleet": False}
 
 
 def test_folders_and_targets_are_listed(server):

@@ -1,6 +1,7 @@
 #include "diaghost/fleet/dh-clickhouse.h"
 
 #include "base/dh-error.h"
+#include "diaghost/fleet/dh-row-binary.h"
 
 #include <libsoup/soup.h>
 
@@ -55,13 +56,18 @@ add_server (DhClickHouse *self, const char *url, GError **error)
   return TRUE;
 }
 
+const char *
+dh_clickhouse_get_default_urls (void)
+{
+  return g_getenv ("DIAGHOST_FLEET_URL") ?: "";
+}
+
 DhClickHouse *
 dh_clickhouse_new (const char *urls, GCancellable *cancellable, GError **error)
 {
   g_autoptr (DhClickHouse) self = g_new0 (DhClickHouse, 1);
   g_autoptr (GProxyResolver) direct = g_simple_proxy_resolver_new (NULL, NULL);
-  const char *given = urls != NULL ? urls : g_getenv ("DIAGHOST_FLEET_URL");
-  g_auto (GStrv) list = g_strsplit (given != NULL ? given : "", ",", -1);
+  g_auto (GStrv) list = g_strsplit (urls != NULL ? urls : dh_clickhouse_get_default_urls (), ",", -1);
 
   self->servers = g_ptr_array_new_with_free_func (g_free);
   self->cancellable = cancellable != NULL ? g_object_ref (cancellable) : NULL;
@@ -105,6 +111,12 @@ dh_clickhouse_run (DhClickHouse *self, gboolean needs_all, DhClickHouseWork work
 
       if (work (self, user_data, &failure) && !needs_all)
         return TRUE;
+      /* Another server would give the same answer, unless this one is in trouble. */
+      if (!needs_all && !g_error_matches (failure, DH_ERROR, DH_ERROR_IO))
+        {
+          g_propagate_error (error, g_steal_pointer (&failure));
+          return FALSE;
+        }
       if (first_failure == NULL)
         first_failure = g_steal_pointer (&failure);
     }
@@ -245,53 +257,4 @@ dh_clickhouse_append_text (GString *statement, const char *text)
   for (; *text != '\0'; text++)
     g_string_append_printf (statement, "%02x", (guchar) *text);
   g_string_append (statement, "')");
-}
-
-/* RowBinary */
-
-void
-dh_row_put_number (GByteArray *row, guint64 value, guint n_bytes)
-{
-  guint64 little = GUINT64_TO_LE (value);
-
-  g_byte_array_append (row, (const guint8 *) &little, n_bytes);
-}
-
-void
-dh_row_put_double (GByteArray *row, double value)
-{
-  guint64 bits;
-
-  memcpy (&bits, &value, sizeof bits);
-  dh_row_put_number (row, bits, sizeof bits);
-}
-
-void
-dh_row_put_length (GByteArray *row, guint64 length)
-{
-  for (; length >= 0x80; length >>= 7)
-    dh_row_put_number (row, length | 0x80, 1);
-  dh_row_put_number (row, length, 1);
-}
-
-void
-dh_row_put_text (GByteArray *row, const char *text)
-{
-  dh_row_put_length (row, strlen (text));
-  g_byte_array_append (row, (const guint8 *) text, strlen (text));
-}
-
-char *
-dh_row_read_text (DhReader *reader)
-{
-  guint64 length = dh_reader_varint (reader);
-  const guint8 *text = dh_reader_take (reader, length);
-
-  return text != NULL ? g_strndup ((const char *) text, length) : g_strdup ("");
-}
-
-DhReader
-dh_row_reader_new (GBytes *rows)
-{
-  return dh_reader_new (g_bytes_get_data (rows, NULL), g_bytes_get_size (rows));
 }

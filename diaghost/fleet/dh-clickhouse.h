@@ -2,14 +2,15 @@
  * use a client at a time. */
 #pragma once
 
-#include "base/dh-reader.h"
-
 #include <gio/gio.h>
 
 typedef struct _DhClickHouse DhClickHouse;
 
+/* DIAGHOST_FLEET_URL; empty without it. */
+const char *dh_clickhouse_get_default_urls (void);
+
 /* `urls` is one or more http(s)://HOST:PORT[/DATABASE], with commas between them, that all lead to the same
- * tables; NULL takes DIAGHOST_FLEET_URL. The user and the password come from DIAGHOST_FLEET_USER and
+ * tables; NULL takes the default. The user and the password come from DIAGHOST_FLEET_USER and
  * DIAGHOST_FLEET_PASSWORD alone. Nothing is contacted yet. */
 DhClickHouse *dh_clickhouse_new (const char *urls, GCancellable *cancellable, GError **error);
 void dh_clickhouse_free (DhClickHouse *self);
@@ -19,7 +20,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhClickHouse, dh_clickhouse_free)
 const char *dh_clickhouse_get_database (DhClickHouse *self);
 
 /* Runs `work` against each server in turn. With `needs_all` it must succeed on all of them, though a failure
- * stops none; else the first success ends it, and that server is the first to be tried next time. */
+ * stops none; else it ends at the first server without a DH_ERROR_IO, which is the first to be tried next
+ * time. */
 typedef gboolean (*DhClickHouseWork) (DhClickHouse *self, gpointer user_data, GError **error);
 gboolean dh_clickhouse_run (DhClickHouse *self, gboolean needs_all, DhClickHouseWork work, gpointer user_data,
                             GError **error);
@@ -41,12 +43,3 @@ gboolean dh_clickhouse_is_identifier (const char *text);
 
 /* Appends an expression for any text, which nothing in the text can break out of. */
 void dh_clickhouse_append_text (GString *statement, const char *text);
-
-/* RowBinary. Numbers are little-endian, and an array is its length and then its items. */
-
-void dh_row_put_number (GByteArray *row, guint64 value, guint n_bytes);
-void dh_row_put_double (GByteArray *row, double value);
-void dh_row_put_length (GByteArray *row, guint64 length);
-void dh_row_put_text (GByteArray *row, const char *text);
-char *dh_row_read_text (DhReader *reader);
-DhReader dh_row_reader_new (GBytes *rows);

@@ -3,6 +3,7 @@
 #include "diaghost/fleet/dh-fleet.h"
 
 #include "base/dh-error.h"
+#include "diaghost/fleet/dh-row-binary.h"
 #include "diaghost/query/dh-filter.h"
 #include "diaghost/query/dh-stacks.h"
 #include "diaghost/watch/dh-slices.h"

@@ -1,9 +1,10 @@
-/* From rows, summed by the server, to a session. */
+/* From rows, summed by the server, to a session or a list of tags. */
 
 #include "diaghost/fleet/dh-fleet.h"
 
 #include "base/dh-error.h"
 #include "base/dh-quantity.h"
+#include "diaghost/fleet/dh-row-binary.h"
 
 #define MAX_BUCKETS 60 /* of the timeline; the answer has up to a row for each bucket and stack */
 #define NS_PER_SECOND G_GINT64_CONSTANT (1000000000)
@@ -25,37 +26,53 @@ typedef struct
 typedef struct
 {
   guint32 since_s, until_s, bucket_s;
-  GString *condition; /* on slices */
+  const char *condition; /* on slices */
   DhClickHouse *server;
   DhBuilder *builder;
   GArray *sums;
   GHashTable *stacks, *frames; /* sets of Known */
 } Query;
 
-static GString *
-make_condition (guint32 since_s, guint32 until_s, const char *const *tags)
+static guint32
+first_second (const DhFleetChoice *choice)
 {
+  return CLAMP (choice->since_us / G_USEC_PER_SEC, 0, G_MAXUINT32);
+}
+
+static guint32
+end_second (const DhFleetChoice *choice)
+{
+  return CLAMP ((choice->until_us - 1) / G_USEC_PER_SEC + 1, 0, G_MAXUINT32);
+}
+
+/* Any of the values that `tags` has for its first key. */
+static void
+append_alternatives (GString *condition, const char *const *tags)
+{
+  for (const char *const *same = tags; *same != NULL; same += 2)
+    if (g_str_equal (*same, *tags))
+      {
+        g_autofree char *tag = g_strconcat (same[0], "=", same[1], NULL);
+
+        g_string_append (condition, same == tags ? " AND (has(tags, " : " OR has(tags, ");
+        dh_clickhouse_append_text (condition, tag);
+        g_string_append_c (condition, ')');
+      }
+  g_string_append_c (condition, ')');
+}
+
+static char *
+make_condition (const DhFleetChoice *choice)
+{
+  g_autoptr (GHashTable) keys = g_hash_table_new (g_str_hash, g_str_equal);
   GString *condition = g_string_new (NULL);
 
   g_string_printf (condition, "end_ms > %u000 AND start_ms < %u000 AND expires_ms > toUInt64(now()) * 1000",
-                   MAX (since_s, 1), MAX (until_s, 1));
-  for (const char *const *wanted = tags; wanted != NULL && *wanted != NULL; wanted += 2)
-    {
-      const char *joint = " AND (";
-
-      for (const char *const *same = tags; *same != NULL; same += 2)
-        if (g_str_equal (*same, *wanted))
-          {
-            g_autofree char *tag = g_strconcat (same[0], "=", same[1], NULL);
-
-            g_string_append_printf (condition, "%shas(tags, ", joint);
-            dh_clickhouse_append_text (condition, tag);
-            g_string_append_c (condition, ')');
-            joint = " OR ";
-          }
-      g_string_append_c (condition, ')');
-    }
-  return condition;
+                   MAX (first_second (choice), 1), MAX (end_second (choice), 1));
+  for (const char *const *tags = choice->tags; tags != NULL && *tags != NULL; tags += 2)
+    if (g_hash_table_add (keys, (gpointer) *tags))
+      append_alternatives (condition, tags);
+  return g_string_free (condition, FALSE);
 }
 
 static gboolean
@@ -66,6 +83,14 @@ check_answer (const DhReader *reader, GError **error)
                   "The server's answer is not what was asked for: check that the URL is ClickHouse's");
 }
 
+static void
+set_count (DhBuilder *builder, const char *key, guint64 count)
+{
+  g_autofree char *text = g_strdup_printf ("%" G_GUINT64_FORMAT, count);
+
+  dh_builder_set_info (builder, key, text);
+}
+
 /* Narrows the range to what there is. */
 static gboolean
 read_extent (Query *self, GError **error)
@@ -74,7 +99,7 @@ read_extent (Query *self, GError **error)
       self->server, NULL, error,
       "SELECT uniqExact(slice), uniqExact(host), min(start_ms), max(end_ms) FROM %s." DH_FLEET_SAMPLES
       " WHERE %s",
-      dh_clickhouse_get_database (self->server), self->condition->str);
+      dh_clickhouse_get_database (self->server), self->condition);
 
   if (rows == NULL)
     return FALSE;
@@ -82,13 +107,11 @@ read_extent (Query *self, GError **error)
   DhReader reader = dh_row_reader_new (rows);
   guint64 n_slices = dh_reader_u64 (&reader), n_hosts = dh_reader_u64 (&reader);
   guint64 start_ms = dh_reader_u64 (&reader), end_ms = dh_reader_u64 (&reader);
-  g_autofree char *slices = g_strdup_printf ("%" G_GUINT64_FORMAT, n_slices);
-  g_autofree char *hosts = g_strdup_printf ("%" G_GUINT64_FORMAT, n_hosts);
 
   if (!check_answer (&reader, error))
     return FALSE;
   self->since_s = MAX (self->since_s, MIN (start_ms / 1000, G_MAXUINT32));
-  self->until_s = MIN (self->until_s, (end_ms + 999) / 1000);
+  self->until_s = MIN (self->until_s, end_ms / 1000 + (end_ms % 1000 > 0));
   if (n_slices == 0 || self->since_s >= self->until_s)
     return dh_fail (
         error, DH_ERROR_NOT_FOUND,
@@ -99,8 +122,9 @@ read_extent (Query *self, GError **error)
   self->bucket_s = (self->until_s - self->since_s - 1) / MAX_BUCKETS + 1;
   dh_builder_extend_duration (self->builder, (self->until_s - self->since_s) * NS_PER_SECOND);
   dh_builder_set_info (self->builder, "startedAt", started_at);
-  dh_builder_set_info (self->builder, "slices", slices);
-  dh_builder_set_info (self->builder, "hosts", hosts);
+  set_count (self->builder, "slices", n_slices);
+  set_count (self->builder, "hosts", n_hosts);
+  set_count (self->builder, "stepSeconds", self->bucket_s);
   return TRUE;
 }
 
@@ -121,8 +145,8 @@ read_sums (Query *self, const char *metric_id, const char *unit, GError **error)
       "FROM %s." DH_FLEET_SAMPLES " FINAL ARRAY JOIN seconds AS one_second, stacks AS one_stack, "
       "weights AS one_weight, counts AS one_count PREWHERE %s AND metric = %s "
       "WHERE one_second >= %u AND one_second < %u GROUP BY one_stack, bucket",
-      self->since_s, self->bucket_s, dh_clickhouse_get_database (self->server), self->condition->str,
-      metric->str, self->since_s, self->until_s);
+      self->since_s, self->bucket_s, dh_clickhouse_get_database (self->server), self->condition, metric->str,
+      self->since_s, self->until_s);
   if (rows == NULL)
     return -1;
 
@@ -143,7 +167,7 @@ read_metrics (Query *self, GError **error)
       dh_clickhouse_select (self->server, NULL, error,
                             "SELECT metric, any(unit) FROM %s." DH_FLEET_SAMPLES
                             " WHERE %s GROUP BY metric ORDER BY metric != 'cpu', metric",
-                            dh_clickhouse_get_database (self->server), self->condition->str);
+                            dh_clickhouse_get_database (self->server), self->condition);
   gint64 most_samples = 0;
 
   if (rows == NULL)
@@ -298,36 +322,102 @@ add_samples (Query *self, GError **error)
   return TRUE;
 }
 
-/* Each server that is tried starts afresh, from the question alone. */
-static gboolean
-answer (DhClickHouse *server, gpointer user_data, GError **error)
+/* The questions. Each server that is tried starts afresh. */
+
+typedef struct
 {
+  const DhFleetChoice *choice;
+  gpointer answer;
+} Question;
+
+static gboolean
+ask_for_profile (DhClickHouse *server, gpointer user_data, GError **error)
+{
+  Question *question = user_data;
+  g_autofree char *condition = make_condition (question->choice);
   g_autoptr (DhBuilder) builder = dh_builder_new ();
   g_autoptr (GArray) sums = g_array_new (FALSE, FALSE, sizeof (Sum));
   g_autoptr (GHashTable) stacks = g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, NULL);
   g_autoptr (GHashTable) frames = g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, NULL);
-  Query *question = user_data;
   Query query = {
-    question->since_s, question->until_s, 0, question->condition, server, builder, sums, stacks, frames
+    .since_s = first_second (question->choice),
+    .until_s = end_second (question->choice),
+    .condition = condition,
+    .server = server,
+    .builder = builder,
+    .sums = sums,
+    .stacks = stacks,
+    .frames = frames,
   };
 
   if (!read_extent (&query, error) || !read_metrics (&query, error) || !add_samples (&query, error))
     return FALSE;
-  question->builder = g_steal_pointer (&builder);
+  dh_builder_set_format (builder, "fleet");
+  question->answer = g_steal_pointer (&builder);
   return TRUE;
 }
 
 DhSession *
-dh_fleet_open (DhClickHouse *server, gint64 since_us, gint64 until_us, const char *const *tags,
-               DhSourceMap *sources, GError **error)
+dh_fleet_open (DhClickHouse *server, const DhFleetChoice *choice, DhSourceMap *sources, GError **error)
 {
-  guint32 since_s = CLAMP (since_us / G_USEC_PER_SEC, 0, G_MAXUINT32);
-  guint32 until_s = CLAMP ((until_us - 1) / G_USEC_PER_SEC + 1, 0, G_MAXUINT32);
-  g_autoptr (GString) condition = make_condition (since_s, until_s, tags);
-  Query question = { .since_s = since_s, .until_s = until_s, .condition = condition };
+  Question question = { choice };
 
-  if (!dh_clickhouse_run (server, FALSE, answer, &question, error))
+  if (!dh_clickhouse_run (server, FALSE, ask_for_profile, &question, error))
     return NULL;
-  dh_builder_set_format (question.builder, "fleet");
-  return dh_session_new_for_builder ("fleet", question.builder, sources);
+  return dh_session_new_for_builder ("fleet", question.answer, sources);
+}
+
+static void
+clear_tag (gpointer data)
+{
+  DhFleetTag *tag = data;
+
+  g_free (tag->key);
+  g_free (tag->value);
+}
+
+static DhFleetTag
+read_tag (DhReader *reader)
+{
+  g_autofree char *text = dh_row_read_text (reader);
+  gsize key_length = strcspn (text, "=");
+
+  return (DhFleetTag){ g_strndup (text, key_length), g_strdup (text + key_length + (text[key_length] == '=')),
+                       dh_reader_u64 (reader) & G_MAXINT64 };
+}
+
+static gboolean
+ask_for_tags (DhClickHouse *server, gpointer user_data, GError **error)
+{
+  Question *question = user_data;
+  g_autofree char *condition = make_condition (question->choice);
+  g_autoptr (GArray) tags = g_array_new (FALSE, FALSE, sizeof (DhFleetTag));
+  g_autoptr (GBytes) rows =
+      dh_clickhouse_select (server, NULL, error,
+                            "SELECT tag, uniqExact(slice) FROM %s." DH_FLEET_SAMPLES
+                            " ARRAY JOIN tags AS tag WHERE %s GROUP BY tag ORDER BY tag",
+                            dh_clickhouse_get_database (server), condition);
+  DhReader reader;
+
+  if (rows == NULL)
+    return FALSE;
+  g_array_set_clear_func (tags, clear_tag);
+  for (reader = dh_row_reader_new (rows); dh_reader_left (&reader) > 0;)
+    {
+      DhFleetTag tag = read_tag (&reader);
+
+      g_array_append_val (tags, tag);
+    }
+  if (!check_answer (&reader, error))
+    return FALSE;
+  question->answer = g_steal_pointer (&tags);
+  return TRUE;
+}
+
+GArray *
+dh_fleet_list_tags (DhClickHouse *server, const DhFleetChoice *choice, GError **error)
+{
+  Question question = { choice };
+
+  return dh_clickhouse_run (server, FALSE, ask_for_tags, &question, error) ? question.answer : NULL;
 }

@@ -3,6 +3,7 @@
 #include "diaghost/fleet/dh-fleet.h"
 
 #include "base/dh-error.h"
+#include "diaghost/fleet/dh-row-binary.h"
 
 #define SHARD_SUFFIX "_shard"
 

@@ -30,7 +30,23 @@ gboolean dh_fleet_prune (DhClickHouse *server, GError **error);
  * cannot be read gives DH_ERROR_BAD_FILE. */
 gboolean dh_fleet_push (DhClickHouse *server, const char *folder, gint64 max_age_ms, GError **error);
 
-/* One session from the slices that have the tags (key, value, key, value...: for each key any of its values;
- * may be NULL), cut to a range in microseconds since 1970, which is widened to whole seconds. */
-DhSession *dh_fleet_open (DhClickHouse *server, gint64 since_us, gint64 until_us, const char *const *tags,
-                          DhSourceMap *sources, GError **error);
+/* The slices that overlap a range in microseconds since 1970, which is widened to whole seconds, and have the
+ * tags (key, value, key, value...: for each key any of its values; may be NULL). */
+typedef struct
+{
+  gint64 since_us, until_us;
+  const char *const *tags;
+} DhFleetChoice;
+
+/* One session from the chosen slices, cut to the range. */
+DhSession *dh_fleet_open (DhClickHouse *server, const DhFleetChoice *choice, DhSourceMap *sources,
+                          GError **error);
+
+typedef struct
+{
+  char *key, *value;
+  guint64 n_slices;
+} DhFleetTag;
+
+/* The DhFleetTags of the chosen slices, in order. */
+GArray *dh_fleet_list_tags (DhClickHouse *server, const DhFleetChoice *choice, GError **error);

@@ -1,4 +1,5 @@
 /* What a client with no view of the host's files needs in order to choose one. */
+#include "diaghost/fleet/dh-clickhouse.h"
 #include "diaghost/server/dh-host.h"
 #include "diaghost/session/dh-manifest.h"
 
@@ -13,6 +14,7 @@ handle_info (DhCall *call, GError **error)
 {
   dh_json_string (call->result, "root", dh_host_get_root (call->context));
   dh_json_bool (call->result, "trusted", dh_host_require_trust (call->context, "Launching a program", NULL));
+  dh_json_bool (call->result, "hasFleet", *dh_clickhouse_get_default_urls () != '\0');
   return TRUE;
 }
 

@@ -138,6 +138,7 @@ folders = {
     'dh-fleet-push.c',
     'dh-fleet-query.c',
     'dh-fleet-tables.c',
+    'dh-row-binary.c',
     'dh-spool.c',
   ],
   'diaghost/heap': [

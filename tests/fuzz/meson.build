@@ -1,3 +1,3 @@
-foreach name : ['fuzz-import', 'fuzz-nettrace', 'fuzz-protocol', 'fuzz-session', 'fuzz-symbols']
+foreach name : ['fuzz-fleet', 'fuzz-import', 'fuzz-nettrace', 'fuzz-protocol', 'fuzz-session', 'fuzz-symbols']
   executable(name, name + '.c', dependencies: core_dep, link_args: '-fsanitize=fuzzer', build_by_default: false)
 endforeach

@@ -1,0 +1,48 @@
+#include "diaghost/fleet/dh-row-binary.h"
+
+void
+dh_row_put_number (GByteArray *row, guint64 value, guint n_bytes)
+{
+  guint64 little = GUINT64_TO_LE (value);
+
+  g_byte_array_append (row, (const guint8 *) &little, n_bytes);
+}
+
+void
+dh_row_put_double (GByteArray *row, double value)
+{
+  guint64 bits;
+
+  memcpy (&bits, &value, sizeof bits);
+  dh_row_put_number (row, bits, sizeof bits);
+}
+
+void
+dh_row_put_length (GByteArray *row, guint64 length)
+{
+  for (; length >= 0x80; length >>= 7)
+    dh_row_put_number (row, length | 0x80, 1);
+  dh_row_put_number (row, length, 1);
+}
+
+void
+dh_row_put_text (GByteArray *row, const char *text)
+{
+  dh_row_put_length (row, strlen (text));
+  g_byte_array_append (row, (const guint8 *) text, strlen (text));
+}
+
+char *
+dh_row_read_text (DhReader *reader)
+{
+  guint64 length = dh_reader_varint (reader);
+  const guint8 *text = dh_reader_take (reader, length);
+
+  return text != NULL ? g_utf8_make_valid ((const char *) text, length) : g_strdup ("");
+}
+
+DhReader
+dh_row_reader_new (GBytes *rows)
+{
+  return dh_reader_new (g_bytes_get_data (rows, NULL), g_bytes_get_size (rows));
+}

@@ -3,6 +3,8 @@
 #include "diaghost/model/dh-packing.h"
 
 #define MAX_UNPACKED_SIZE (256 << 20)
+#define N_CONSTANTS 8
+#define MIN_SHARED_ROWS 64
 
 static DhArray *
 new_columns (const DhSegment *self)
@@ -79,30 +81,69 @@ pack_column (DhArray *out, const DhArray *column, DhColumnType type)
   out->len = next - (guint8 *) out->data;
 }
 
-/* Returns the largest value. */
-static guint64
-unpack_column (DhReader *reader, DhArray *column, DhColumnType type, guint32 n_rows)
+/* Returns the largest value. Inlined, it has a loop for each kind of column. */
+static inline __attribute__ ((always_inline)) guint64
+unpack_cells (DhReader *shared, gpointer cells, guint32 n_rows, gboolean is_number, gboolean is_wide)
 {
-  gpointer cells = dh_array_extend (column, n_rows);
+  DhReader reader = *shared; /* a copy can stay in registers */
   guint64 value = 0, largest = 0;
 
   for (guint32 i = 0; i < n_rows; i++)
     {
-      if (type == DH_COLUMN_NUMBER)
+      if (is_number)
         {
-          guint64 change = dh_reader_varint (reader);
+          guint64 change = dh_reader_varint (&reader);
 
           value ^= GUINT64_SWAP_LE_BE (change);
         }
       else
-        value += (guint64) dh_reader_zigzag (reader);
+        value += (guint64) dh_reader_zigzag (&reader);
       largest = MAX (largest, value);
-      if (column->item_size == 8)
+      if (is_wide)
         ((guint64 *) cells)[i] = value;
       else
         ((guint32 *) cells)[i] = value;
     }
+  *shared = reader;
   return largest;
+}
+
+static guint64
+unpack_column (DhReader *reader, DhArray *column, DhColumnType type, guint32 n_rows)
+{
+  gpointer cells = dh_array_extend (column, n_rows);
+
+  return type == DH_COLUMN_NUMBER ? unpack_cells (reader, cells, n_rows, TRUE, TRUE)
+         : type == DH_COLUMN_TIME ? unpack_cells (reader, cells, n_rows, FALSE, TRUE)
+                                  : unpack_cells (reader, cells, n_rows, FALSE, FALSE);
+}
+
+static gboolean
+is_constant (const DhArray *column)
+{
+  return memcmp (column->data, (guint8 *) column->data + column->item_size,
+                 (column->len - 1) * column->item_size) == 0;
+}
+
+void
+dh_segment_share_columns (DhSegment *self)
+{
+  static DhArray constants[N_CONSTANTS];
+  static GMutex lock;
+
+  for (guint c = 0; c < self->n_columns; c++)
+    if (self->n_rows >= MIN_SHARED_ROWS && is_constant (&self->columns[c]))
+      {
+        g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&lock);
+        DhArray *own = &self->columns[c], *known = &constants[c % N_CONSTANTS];
+        gboolean is_known = known->item_size == own->item_size && known->len >= own->len &&
+                            memcmp (known->data, own->data, own->item_size) == 0;
+        DhArray *replaced = is_known ? own : known;
+
+        dh_array_clear (replaced);
+        *replaced = dh_array_snapshot (is_known ? known : own);
+        own->len = self->n_rows;
+      }
 }
 
 GBytes *
@@ -158,10 +199,13 @@ dh_segment_unpack (DhSegment *self, GError **error)
   if (bytes == NULL)
     return FALSE;
   reader = dh_reader_new (g_bytes_get_data (bytes, NULL), g_bytes_get_size (bytes));
-  if (read_columns (self, &reader))
-    return TRUE;
-  free_columns (self);
-  return dh_fail_damaged (error, "a block of rows is inconsistent");
+  if (!read_columns (self, &reader))
+    {
+      free_columns (self);
+      return dh_fail_damaged (error, "a block of rows is inconsistent");
+    }
+  dh_segment_share_columns (self);
+  return TRUE;
 }
 
 gboolean

@@ -102,6 +102,10 @@ GBytes *dh_segment_pack (DhSegment *self);
 /* Keeps the compressed form alone. Only for a segment that nothing else reads yet. */
 void dh_segment_shrink (DhSegment *self);
 
+/* A thread, a weight or a set of labels is often the same in every row, and then one column serves many
+ * segments. Also only for a segment that nothing else reads yet. */
+void dh_segment_share_columns (DhSegment *self);
+
 /* Replaces a new segment's columns by compressed ones. */
 void dh_segment_set_packed (DhSegment *self, GBytes *packed, const DhIdLimits *limits);
 

@@ -61,7 +61,7 @@ def row(work, ours, peer="", ratio="", target="", met=None):
 
 def large_session(n_samples=10_000_000):
     """A session folder with that many samples on 200,000 stacks and 16 threads, made on first use."""
-    folder = CACHE / f"session-{n_samples}"
+    folder = CACHE / f"recording-{n_samples}"
     if not folder.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         subprocess.run([Path(DIAGHOST).parent / "tests/unit/make-session", folder, str(n_samples)], check=True)

@@ -8,6 +8,7 @@ enum
   N_FUNCTIONS = 5000,
   N_STACKS = 200000,
   N_THREADS = 16,
+  SAMPLES_PER_COMMIT = 250 * N_THREADS, /* as a recorder at 1 kHz commits */
 };
 
 /* Low numbers are far more likely, as a few functions and stacks are in real programs. */
@@ -32,8 +33,9 @@ make_frame (DhBuilder *builder, guint32 index, guint32 line)
 }
 
 static void
-fill (DhBuilder *builder, guint64 n_samples)
+fill (DhSessionWriter *writer, guint64 n_samples)
 {
+  DhBuilder *builder = dh_session_writer_get_builder (writer);
   g_autoptr (GRand) random = g_rand_new_with_seed (1);
   g_autofree guint32 *stacks = g_new0 (guint32, N_STACKS);
   DhTable *cpu = dh_builder_metric (builder, "cpu", "nanoseconds");
@@ -47,12 +49,16 @@ fill (DhBuilder *builder, guint64 n_samples)
         builder, i > 0 ? stacks[g_rand_int_range (random, i / 2, i)] : 0,
         make_frame (builder, pick_skewed (random, N_FUNCTIONS), g_rand_int_range (random, 1, 9)));
   for (guint64 i = 0; i < n_samples; i++)
-    dh_builder_add_sample (
-        builder, cpu,
-        &(DhSample){ .time_ns = i * (1000000 / N_THREADS) + g_rand_int_range (random, 0, 50000),
-                     .thread = threads[g_rand_int_range (random, 0, N_THREADS)],
-                     .stack = stacks[N_STACKS - 1 - pick_skewed (random, N_STACKS)],
-                     .weight = 1e6 });
+    {
+      dh_builder_add_sample (
+          builder, cpu,
+          &(DhSample){ .time_ns = i * (1000000 / N_THREADS) + g_rand_int_range (random, 0, 50000),
+                       .thread = threads[g_rand_int_range (random, 0, N_THREADS)],
+                       .stack = stacks[N_STACKS - 1 - pick_skewed (random, N_STACKS)],
+                       .weight = 1e6 });
+      if (i % SAMPLES_PER_COMMIT == 0)
+        dh_session_writer_commit (writer, NULL);
+    }
   dh_builder_count_samples (builder, n_samples);
 }
 
@@ -65,7 +71,7 @@ main (int argc, char **argv)
       argc == 3 ? dh_session_writer_create (argv[1], manifest, NULL, &error) : NULL;
 
   if (writer != NULL)
-    fill (dh_session_writer_get_builder (writer), strtoull (argv[2], NULL, 10));
+    fill (writer, strtoull (argv[2], NULL, 10));
   if (writer != NULL && dh_session_writer_finish (writer, &error))
     return 0;
   g_printerr ("%s\n", error != NULL ? error->message : "Usage: make-session FOLDER N_SAMPLES");

@@ -1,9 +1,9 @@
 #include "diaghost/session/dh-source-finder.h"
 
-#include <dirent.h>
 #include <string.h>
 
-#define MAX_INDEXED_ENTRIES 100000
+#include "diaghost/session/dh-file-index.h"
+
 #define EXACT G_MAXUINT
 
 typedef struct
@@ -16,8 +16,8 @@ typedef struct
 struct _DhSourceFinder
 {
   DhSourceMap *map;
-  GArray *matches;     /* by file */
-  GHashTable *by_name; /* the workspace's files: a name to the paths that have it; made when first needed */
+  GArray *matches;        /* by file */
+  DhFileIndex *workspace; /* made when first needed */
 };
 
 static void
@@ -43,15 +43,8 @@ dh_source_finder_free (DhSourceFinder *self)
 {
   dh_source_map_unref (self->map);
   g_array_unref (self->matches);
-  g_clear_pointer (&self->by_name, g_hash_table_unref);
+  g_clear_pointer (&self->workspace, dh_file_index_free);
   g_free (self);
-}
-
-/* Packages and caches lie in a workspace without being the user's code. */
-static gboolean
-is_foreign_folder (const char *name)
-{
-  return name[0] == '.' || strcmp (name, "node_modules") == 0 || strcmp (name, "site-packages") == 0;
 }
 
 static gboolean
@@ -60,7 +53,7 @@ has_foreign_folder (const char *path)
   g_auto (GStrv) parts = g_strsplit (path, "/", -1);
 
   for (gsize i = 0; parts[i] != NULL && parts[i + 1] != NULL; i++)
-    if (is_foreign_folder (parts[i]) && strcmp (parts[i], ".") != 0 && strcmp (parts[i], "..") != 0)
+    if (dh_is_foreign_folder (parts[i]) && strcmp (parts[i], ".") != 0 && strcmp (parts[i], "..") != 0)
       return TRUE;
   return FALSE;
 }
@@ -74,37 +67,6 @@ skip_shared_folders (const char *path, const char *other)
     if (path[i] == '/')
       rest = path + i + 1;
   return rest;
-}
-
-/* Breadth first, so that a huge workspace loses its deepest files. */
-static void
-index_workspace (DhSourceFinder *self)
-{
-  g_autoptr (GPtrArray) folders = g_ptr_array_new_with_free_func (g_free);
-  guint n_entries = 0;
-
-  self->by_name = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, (GDestroyNotify) g_ptr_array_unref);
-  g_ptr_array_add (folders, g_strdup (dh_source_map_get_root (self->map)));
-  for (guint i = 0; i < folders->len && n_entries < MAX_INDEXED_ENTRIES; i++)
-    {
-      DIR *dir = opendir (folders->pdata[i]);
-      const struct dirent *entry;
-
-      for (; dir != NULL && n_entries < MAX_INDEXED_ENTRIES && (entry = readdir (dir)) != NULL; n_entries++)
-        {
-          GPtrArray *list =
-              entry->d_type == DT_DIR ? folders : g_hash_table_lookup (self->by_name, entry->d_name);
-
-          if (is_foreign_folder (entry->d_name))
-            continue;
-          if (list == NULL)
-            g_hash_table_insert (self->by_name, g_strdup (entry->d_name),
-                                 list = g_ptr_array_new_with_free_func (g_free));
-          g_ptr_array_add (list, g_build_filename (folders->pdata[i], entry->d_name, NULL));
-        }
-      if (dir != NULL)
-        closedir (dir);
-    }
 }
 
 static guint
@@ -125,12 +87,12 @@ match_by_suffix (DhSourceFinder *self, const char *recorded)
   const char *slash = strrchr (recorded, '/');
   const char *best = NULL;
   guint n_best = 0;
-  GPtrArray *paths;
+  g_autoptr (GPtrArray) paths = NULL;
 
-  if (self->by_name == NULL)
-    index_workspace (self);
-  paths = g_hash_table_lookup (self->by_name, slash != NULL ? slash + 1 : recorded);
-  for (guint i = 0; paths != NULL && i < paths->len; i++)
+  if (self->workspace == NULL)
+    self->workspace = dh_file_index_new (dh_source_map_get_root (self->map));
+  paths = dh_file_index_lookup (self->workspace, slash != NULL ? slash + 1 : recorded);
+  for (guint i = 0; i < paths->len; i++)
     {
       guint n_shared = count_shared_parts (recorded, paths->pdata[i]);
 

@@ -82,16 +82,6 @@ dh_source_map_get_prefix_maps (DhSourceMap *self)
   return (const char *const *) self->prefix_maps;
 }
 
-const char *
-dh_path_below (const char *path, const char *folder)
-{
-  gsize len = strlen (folder);
-
-  while (len > 0 && folder[len - 1] == '/')
-    len--;
-  return strncmp (path, folder, len) == 0 && path[len] == '/' ? path + len + 1 : NULL;
-}
-
 char *
 dh_source_map_translate (DhSourceMap *self, const char *recorded_path)
 {
@@ -148,12 +138,4 @@ dh_source_map_read (DhSourceMap *self, const char *path, GError **error)
   return dh_input_read (input, dh_input_get_size (input), &text, error)
              ? g_utf8_make_valid ((const char *) text.data, text.len)
              : NULL;
-}
-
-char *
-dh_real_path (const char *path)
-{
-  char *real = g_path_is_absolute (path) ? realpath (path, NULL) : NULL;
-
-  return real != NULL ? real : g_strdup (path);
 }

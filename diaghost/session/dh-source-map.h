@@ -2,7 +2,7 @@
  * trace names. */
 #pragma once
 
-#include <glib.h>
+#include "base/dh-paths.h"
 
 typedef struct _DhSourceMap DhSourceMap;
 
@@ -22,11 +22,5 @@ gboolean dh_source_map_allows (DhSourceMap *self, const char *path);
 
 /* The local path by the longest prefix map that applies, or NULL. */
 char *dh_source_map_translate (DhSourceMap *self, const char *recorded_path);
-
-/* The path with its links followed, or as it is if it does not exist. */
-char *dh_real_path (const char *path);
-
-/* What follows `folder` in `path`, without the slash; NULL if it lies elsewhere. */
-const char *dh_path_below (const char *path, const char *folder);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhSourceMap, dh_source_map_unref)

@@ -6,6 +6,7 @@ folders = {
     'dh-memo.c',
     'dh-memory.c',
     'dh-parallel.c',
+    'dh-paths.c',
     'dh-quantity.c',
     'dh-reader.c',
     'dh-units.c',
@@ -317,6 +318,7 @@ folders = {
     'dh-web-server.c',
   ],
   'diaghost/session': [
+    'dh-file-index.c',
     'dh-index-cache.c',
     'dh-manifest.c',
     'dh-session-folder.c',

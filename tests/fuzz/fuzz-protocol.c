@@ -28,9 +28,9 @@ check_reply (GBytes *message, gpointer unused)
 {
   g_autoptr (GError) error = NULL;
   g_autoptr (JsonNode) reply =
-      dh_json_parse (g_bytes_get_data (message, NULL), MIN (g_bytes_get_size (message), 1 << 24), &error);
+      dh_json_parse (g_bytes_get_data (message, NULL), g_bytes_get_size (message), &error);
 
-  g_assert_no_error (error);
+  g_assert_true (reply != NULL || error->code == DH_ERROR_TOO_LARGE);
 }
 
 static gpointer

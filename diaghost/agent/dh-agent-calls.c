@@ -46,6 +46,8 @@ typedef struct
 
 static DH_THREAD_LOCAL Thread thread;
 
+bool dh_agent_calls_were_paused;
+
 #define KEEP_ORDER() __atomic_signal_fence (__ATOMIC_SEQ_CST)
 
 static inline uint64_t
@@ -343,6 +345,8 @@ dh_agent_calls_enter (uint64_t function, uint64_t sp)
 
   frame = &thread.frames[thread.depth + 1];
   *frame = (Frame){ function, sp, DH_LOAD (region->frozen_ticks), 0, FRAME_UNPLACED };
+  if (DH_UNLIKELY (dh_agent_calls_were_paused != (frame->start_ticks != 0)))
+    dh_agent_calls_were_paused = frame->start_ticks != 0;
   if (frame->start_ticks == 0 && frame[-1].kind != FRAME_UNPLACED)
     open_frame (region, frame, FRAME_COUNTED);
   KEEP_ORDER ();
@@ -387,6 +391,43 @@ dh_agent_calls_leave (uint64_t function, uint64_t sp)
   else
     pop_through (region, function);
   end_hook ();
+}
+
+/* In a pause a call is only a frame on our stack, and saving the JIT code's registers would cost more than
+ * that. These two do the plainest case, and say whether it was that. */
+
+#define MAY_CUT_SHORT(frozen_ticks)                                                                          \
+  ((frozen_ticks) != 0 && thread.busy_sp == 0 && thread.slot != NULL &&                                      \
+   thread.serial == dh_agent_process.serial && thread.n_unstacked == 0)
+
+DH_KEEPS_REGISTERS bool
+dh_agent_calls_enter_if_paused (uint64_t function, uint64_t sp)
+{
+  const DhAgentRegion *region = dh_agent_process.region;
+  uint64_t frozen_ticks = region != NULL ? DH_LOAD (region->frozen_ticks) : 0;
+
+  if (!MAY_CUT_SHORT (frozen_ticks) || thread.depth + 1 == thread.capacity)
+    return false;
+
+  thread.busy_sp = sp;
+  KEEP_ORDER ();
+  thread.frames[++thread.depth] = (Frame){ function, sp, frozen_ticks, 0, FRAME_UNPLACED };
+  KEEP_ORDER ();
+  thread.busy_sp = 0;
+  return true;
+}
+
+DH_KEEPS_REGISTERS bool
+dh_agent_calls_leave_if_paused (uint64_t function, uint64_t sp)
+{
+  const DhAgentRegion *region = dh_agent_process.region;
+
+  if (region == NULL || !MAY_CUT_SHORT (DH_LOAD (region->frozen_ticks)) ||
+      thread.frames[thread.depth].kind != FRAME_UNPLACED || thread.frames[thread.depth].function != function)
+    return false;
+
+  thread.depth--;
+  return true;
 }
 
 void

@@ -59,6 +59,12 @@ dh_read_ticks (bool uses_cycle_counter)
   return __builtin_expect (uses_cycle_counter, 1) ? __builtin_ia32_rdtsc () : dh_agent_now_ns ();
 }
 
+static inline void
+dh_prefetch_for_writing (const void *address)
+{
+  __asm__("prefetchw (%0)" : : "r"(address));
+}
+
 /* The registers of a function's caller as they will be after it returns, from the function's own
  * __builtin_frame_address (0). So no frame of the agent is ever part of a stack. */
 static inline DhAgentRegisters
@@ -79,12 +85,21 @@ dh_jump_target_sp (const struct __jmp_buf_tag *target)
   return (stored >> 17 | stored << 47) ^ secret;
 }
 
-/* Defines the hook `name`, which JIT code calls with its arguments or results still in their registers. It
- * saves those, and calls `target (function, caller's sp)` with the two registers given. */
+/* For a function that JIT code can reach without saving registers. It must call nothing. */
+#define DH_KEEPS_REGISTERS __attribute__ ((no_caller_saved_registers, target ("general-regs-only")))
+
+/* Defines the hook `name`, which JIT code calls with its arguments or results still in their registers. In a
+ * pause it tries `shortcut (function, caller's sp)`, which keeps those, with the two registers given. Failing
+ * that, it saves them and calls `target` in the same way. */
 /* clang-format off */
-#define DH_DEFINE_JIT_HOOK(name, target, function_register, sp_register, integers, vectors)                  \
+#define DH_DEFINE_JIT_HOOK(name, shortcut, target, function_register, sp_register, integers, vectors)        \
   __attribute__ ((visibility ("hidden"))) void name (void);                                                  \
   __asm__(".pushsection .text\n.p2align 4\n.type " #name ", @function\n" #name ":\n.cfi_startproc\n"         \
+          "cmpb $0, dh_agent_calls_were_paused(%rip)\nje 1f\n"                                               \
+          ".irp r, rax, rdi, rsi\npush %\\r\n.cfi_adjust_cfa_offset 8\n.endr\n"                              \
+          "mov %" #function_register ", %rdi\nmov %" #sp_register ", %rsi\ncall " #shortcut "\n"             \
+          "test %al, %al\n.irp r, rsi, rdi, rax\npop %\\r\n.cfi_adjust_cfa_offset -8\n.endr\n"               \
+          "jz 1f\nret\n1:\n"                                                                                 \
           "push %rbp\n.cfi_def_cfa_offset 16\n.cfi_offset %rbp, -16\n"                                       \
           "mov %rsp, %rbp\n.cfi_def_cfa_register %rbp\n"                                                     \
           "sub $208, %rsp\nand $-16, %rsp\n"                                                                 \
@@ -96,7 +111,9 @@ dh_jump_target_sp (const struct __jmp_buf_tag *target)
           "leave\n.cfi_def_cfa %rsp, 8\nret\n.cfi_endproc\n"                                                 \
           ".size " #name ", . - " #name "\n.popsection")
 
-#define DH_DEFINE_JIT_ENTER_HOOK(name, target)                                                               \
-  DH_DEFINE_JIT_HOOK (name, target, r14, r15, "rdi, rsi, rdx, rcx, r8, r9, rax, r10, r11", "0, 1, 2, 3, 4, 5, 6, 7")
-#define DH_DEFINE_JIT_LEAVE_HOOK(name, target) DH_DEFINE_JIT_HOOK (name, target, rdi, rsi, "rax, rdx", "0, 1")
+#define DH_DEFINE_JIT_ENTER_HOOK(name, shortcut, target)                                                     \
+  DH_DEFINE_JIT_HOOK (name, shortcut, target, r14, r15, "rdi, rsi, rdx, rcx, r8, r9, rax, r10, r11",          \
+                      "0, 1, 2, 3, 4, 5, 6, 7")
+#define DH_DEFINE_JIT_LEAVE_HOOK(name, shortcut, target)                                                     \
+  DH_DEFINE_JIT_HOOK (name, shortcut, target, rdi, rsi, "rax, rdx", "0, 1")
 /* clang-format on */

@@ -187,8 +187,8 @@ find_traced_function (Id function_id)
 
 /* Calls */
 
-DH_DEFINE_JIT_ENTER_HOOK (dh_agent_dotnet_enter, dh_agent_calls_enter);
-DH_DEFINE_JIT_LEAVE_HOOK (dh_agent_dotnet_leave, dh_agent_calls_leave);
+DH_DEFINE_JIT_ENTER_HOOK (dh_agent_dotnet_enter, dh_agent_calls_enter_if_paused, dh_agent_calls_enter);
+DH_DEFINE_JIT_LEAVE_HOOK (dh_agent_dotnet_leave, dh_agent_calls_leave_if_paused, dh_agent_calls_leave);
 
 /* A method that is left out gets no hooks, and so costs nothing. */
 static Id

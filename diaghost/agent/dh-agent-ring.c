@@ -8,6 +8,7 @@ enum
 {
   WAIT_SLICE_MS = 50,
   STALL_SLICES = 100,
+  PREFETCH_BYTES = 1024,
 };
 
 /* The outermost event that this thread has reserved and not committed, and the frame that is writing it. */
@@ -93,6 +94,8 @@ reserve_ending_at (DhAgentRegion *region, size_t size, uint64_t *out_end)
     }
   while (!DH_SWAP_IF (region->head, head, end));
 
+  /* The recorder had these lines last, and the next reservation would wait for them. */
+  dh_prefetch_for_writing (dh_agent_region_event_at (region, end + PREFETCH_BYTES));
   if (DH_UNLIKELY (padding != 0))
     {
       event = dh_agent_region_event_at (region, head);
@@ -171,7 +174,7 @@ dh_agent_begin_event (DhAgentRegion *region, const DhAgentEvent *fields, size_t 
   return begin_event_ending_at (region, fields, text_size, &end);
 }
 
-bool
+__attribute__ ((flatten)) bool
 dh_agent_send (DhAgentRegion *region, DhAgentEventKind kind, const DhAgentEvent *fields)
 {
   DhAgentEvent *event = dh_agent_begin_event (region, fields, 0);

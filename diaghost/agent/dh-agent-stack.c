@@ -10,12 +10,16 @@ enum
 {
   FOREIGN_STACK_BYTES = 64 << 10,
   MAX_PROBE_BYTES = 64 << 20,
+  N_CALLER_SLOTS = 128, /* a library that dlopen loads has little room for thread-local data */
 };
 
 extern void *__libc_stack_end;
 
 /* This thread's own stack is known to be readable from low to high, and not to reach below floor. */
 static DH_THREAD_LOCAL uint64_t stack_low, stack_high, stack_floor;
+
+static DH_THREAD_LOCAL uint16_t caller_slots[N_CALLER_SLOTS];
+_Static_assert(DH_AGENT_RULE_BITS <= 16, "a slot must fit caller_slots");
 
 /* The kernel reads the new mask before it rejects the operation, so the error tells, and nothing changes. */
 static bool
@@ -62,18 +66,23 @@ probe_readable_end (uint64_t sp)
   return end;
 }
 
-static const DhAgentRule *
-find_rule (const DhAgentRegion *region, uint64_t pc)
+/* Looking a rule up by its address makes each step of a walk wait for the one before. The slot that followed
+ * the callee's last time is known at once and mostly right, so the processor runs ahead with it. `slot` is
+ * the callee's, and becomes this frame's. */
+static inline const DhAgentRule *
+find_rule (const DhAgentRegion *region, uint64_t pc, uint32_t *slot)
 {
-  uint32_t slot = dh_agent_hash (pc, DH_AGENT_RULE_BITS);
+  uint16_t *guess = &caller_slots[*slot % N_CALLER_SLOTS];
 
-  for (unsigned probe = 0; probe < DH_AGENT_RULE_PROBES; probe++)
-    {
-      const DhAgentRule *rule = &region->rules[slot ^ probe];
+  if (DH_LIKELY (DH_LOAD (region->rules[ *slot = *guess].pc) == pc))
+    return &region->rules[*slot];
 
-      if (DH_LIKELY (DH_LOAD (rule->pc) == pc))
-        return rule;
-    }
+  for (uint32_t probe = 0; probe < DH_AGENT_RULE_PROBES; probe++)
+    if (DH_LOAD (region->rules[ *slot = dh_agent_hash (pc, DH_AGENT_RULE_BITS) ^ probe].pc) == pc)
+      {
+        *guess = (uint16_t) *slot;
+        return &region->rules[*slot];
+      }
   return NULL;
 }
 
@@ -90,11 +99,11 @@ walk_stack (const DhAgentRegion *region, DhAgentRegisters frame, uint64_t end, u
             uint32_t max_addresses)
 {
   uint64_t hash = region->code_epoch, start = frame.sp;
-  uint32_t n = 0;
+  uint32_t n = 0, slot = (uint32_t) frame.pc;
 
   while (frame.pc != 0 && n < max_addresses)
     {
-      const DhAgentRule *found = find_rule (region, frame.pc);
+      const DhAgentRule *found = find_rule (region, frame.pc, &slot);
       DhAgentRule rule;
       uint64_t cfa, fp_address;
 

@@ -133,6 +133,9 @@ uint64_t dh_agent_capture_stack (DhAgentRegion *region, DhAgentRegisters registe
 
 void dh_agent_calls_enter (uint64_t function, uint64_t sp);
 void dh_agent_calls_leave (uint64_t function, uint64_t sp);
+extern bool dh_agent_calls_were_paused; /* at the last call: only a hint */
+DH_KEEPS_REGISTERS bool dh_agent_calls_enter_if_paused (uint64_t function, uint64_t sp);
+DH_KEEPS_REGISTERS bool dh_agent_calls_leave_if_paused (uint64_t function, uint64_t sp);
 void dh_agent_calls_unwind_to (uint64_t sp);
 void dh_agent_calls_end_thread (void);
 void dh_agent_calls_end_process (DhAgentRegion *region);

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #define RELEASE_BYTES (DH_AGENT_RING_BYTES / 16)
+#define PREFETCH_BYTES 1024
 #define CLOCK_SOURCE "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 
 struct _DhAgentServer
@@ -457,6 +458,7 @@ dh_agent_link_drain (DhAgentLink *self, gboolean is_last, DhAgentEventFunc func,
       DhAgentEventHeader *shared = dh_agent_region_event_at (self->region, self->tail), header;
       guint64 room = DH_AGENT_RING_BYTES - self->tail % DH_AGENT_RING_BYTES;
 
+      dh_prefetch_for_writing (dh_agent_region_event_at (self->region, self->tail + PREFETCH_BYTES));
       header.kind = DH_LOAD (shared->kind);
       header.size = DH_LOAD (shared->size);
       if (header.kind == DH_EVENT_UNCOMMITTED && !is_last)

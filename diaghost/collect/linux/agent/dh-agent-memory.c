@@ -1,6 +1,7 @@
 /* Native allocations and frees. A free counts where its block was allocated, so that what is live in the end
  * shows the leaks. C has no types, so blocks are told apart by size. */
 #include "diaghost/collect/linux/agent/dh-agent-peer.h"
+#include "diaghost/collect/linux/agent/dh-blocks.h"
 #include "diaghost/model/dh-standard-tables.h"
 
 #include <math.h>
@@ -18,24 +19,13 @@ enum
   N_VALUES
 };
 
-/* What a block stands for. */
-typedef struct
-{
-  DhSumKey key; /* the subject is its size class */
-  double bytes, objects;
-} Block;
-
 typedef struct
 {
   DhAgentPeer *peer;
   DhSums *sums;
   DhTable *metrics[N_VALUES], *live_bytes, *live_objects, *table;
-  GHashTable *blocks; /* Block by address */
-  struct
-  {
-    guint64 address;
-    Block block;
-  } last_free[N_RECENT_FREES]; /* by tid */
+  DhBlocks blocks;
+  DhBlock last_free[N_RECENT_FREES]; /* by tid */
   char *class_names[N_SIZE_CLASSES];
   guint32 class_labels[N_SIZE_CLASSES];
 } Memory;
@@ -90,7 +80,7 @@ write_entry (const DhSum *entry, gpointer user_data)
 
 /* `first` is BYTES or FREED_BYTES. */
 static void
-sum_block (Memory *self, const Block *block, gint64 time_ns, guint first, double sign)
+sum_block (Memory *self, const DhBlock *block, gint64 time_ns, guint first, double sign)
 {
   DhSum *entry = dh_sums_at (self->sums, block->key, time_ns);
 
@@ -102,29 +92,27 @@ static void
 on_free (gpointer state, const DhAgentRecord *record)
 {
   Memory *self = state;
-  g_autofree Block *block = NULL;
+  DhBlock *block = dh_blocks_find (&self->blocks, record->event->subject);
 
-  if (!g_hash_table_steal_extended (self->blocks, GSIZE_TO_POINTER (record->event->subject), NULL,
-                                    (gpointer *) &block))
+  if (block->address == 0)
     return;
 
   sum_block (self, block, record->time_ns, FREED_BYTES, 1);
-  self->last_free[record->thread->tid % N_RECENT_FREES].address = record->event->subject;
-  self->last_free[record->thread->tid % N_RECENT_FREES].block = *block;
+  self->last_free[record->thread->tid % N_RECENT_FREES] = *block;
+  dh_blocks_remove (&self->blocks, block);
 }
 
 static void
 on_keep (gpointer state, const DhAgentRecord *record)
 {
   Memory *self = state;
-  guint slot = record->thread->tid % N_RECENT_FREES;
+  const DhBlock *block = &self->last_free[record->thread->tid % N_RECENT_FREES];
 
-  if (self->last_free[slot].address != record->event->subject || record->event->subject == 0)
+  if (block->address != record->event->subject || block->address == 0)
     return;
 
-  sum_block (self, &self->last_free[slot].block, record->time_ns, FREED_BYTES, -1);
-  g_hash_table_insert (self->blocks, GSIZE_TO_POINTER (record->event->subject),
-                       g_memdup2 (&self->last_free[slot].block, sizeof (Block)));
+  sum_block (self, block, record->time_ns, FREED_BYTES, -1);
+  dh_blocks_put (&self->blocks, dh_blocks_find (&self->blocks, block->address), block);
 }
 
 static void
@@ -133,7 +121,8 @@ on_allocate (gpointer state, const DhAgentRecord *record)
   Memory *self = state;
   guint64 size = record->event->amount, n_points = record->event->detail;
   guint size_class = MAX (g_bit_storage (MAX (size, 1) - 1), SMALLEST_CLASS);
-  Block block = { dh_agent_record_get_key (record, size_class), (double) size, 1 };
+  DhBlock block = { record->event->subject, dh_agent_record_get_key (record, size_class), (double) size, 1 };
+  DhBlock *slot = dh_blocks_find (&self->blocks, block.address);
 
   /* Binary fractions add up without error, so that nothing is left over when all blocks have been freed. */
   if (n_points != 0)
@@ -144,10 +133,11 @@ on_allocate (gpointer state, const DhAgentRecord *record)
       block.objects = round (stretches / (double) MAX (size, 1) * 1024) / 1024;
     }
 
-  on_free (self, record); /* if the address is still taken, its free was dropped */
+  /* If the address is still taken, its free was dropped. */
+  if (slot->address != 0)
+    sum_block (self, slot, record->time_ns, FREED_BYTES, 1);
   sum_block (self, &block, record->time_ns, BYTES, 1);
-  g_hash_table_insert (self->blocks, GSIZE_TO_POINTER (record->event->subject),
-                       g_memdup2 (&block, sizeof block));
+  dh_blocks_put (&self->blocks, slot, &block);
 }
 
 static gpointer
@@ -157,7 +147,7 @@ memory_create (DhAgentPeer *peer)
 
   self->peer = peer;
   self->sums = dh_sums_new (write_entry, self);
-  self->blocks = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+  dh_blocks_init (&self->blocks);
   self->metrics[BYTES] = dh_builder_metric (peer->builder, "allocatedBytes", "bytes");
   self->metrics[OBJECTS] = dh_builder_metric (peer->builder, "allocatedObjects", "count");
   self->live_bytes = dh_builder_live_metric (peer->builder, "liveBytes", "bytes");
@@ -179,12 +169,10 @@ static void
 memory_end (gpointer state, DhAgentEnd end, gint64 time_ns)
 {
   Memory *self = state;
-  GHashTableIter blocks;
-  gpointer block;
 
-  g_hash_table_iter_init (&blocks, self->blocks);
-  while (end == DH_AGENT_END_EXEC && g_hash_table_iter_next (&blocks, NULL, &block))
-    sum_block (self, block, time_ns, FREED_BYTES, 1);
+  for (gsize i = 0; end == DH_AGENT_END_EXEC && i < self->blocks.n_slots; i++)
+    if (self->blocks.slots[i].address != 0)
+      sum_block (self, &self->blocks.slots[i], time_ns, FREED_BYTES, 1);
 }
 
 static void
@@ -194,7 +182,7 @@ memory_free (gpointer state)
 
   for (guint i = 0; i < N_SIZE_CLASSES; i++)
     g_free (self->class_names[i]);
-  g_hash_table_unref (self->blocks);
+  dh_blocks_clear (&self->blocks);
   dh_sums_free (self->sums);
   g_free (self);
 }

@@ -1,6 +1,7 @@
-/* Pausing and resuming the tracing of calls. The calls themselves are tables and metrics like any other. */
+/* Traced calls: pausing and resuming, and their tables for a part of the run. */
 #include "diaghost/collect/dh-control.h"
-#include "diaghost/server/dh-view.h"
+#include "diaghost/query/dh-call-tables.h"
+#include "diaghost/server/dh-table-providers.h"
 
 static gboolean
 send_command (DhCall *call, const char *command, gboolean needs_recording, GError **error)
@@ -50,5 +51,29 @@ const DhMethod dh_methods_agent[] = {
   { "calls/status", handle_status },
   { "calls/pause", handle_pause },
   { "calls/resume", handle_resume },
+  { NULL },
+};
+
+static gboolean
+has_calls (DhSession *session, DhProfile *profile)
+{
+  return dh_profile_find_table (profile, DH_ROLE_TABLE, "calls") != NULL &&
+         dh_profile_find_table (profile, DH_ROLE_TABLE, "callTypes") != NULL &&
+         dh_profile_find_table (profile, DH_ROLE_TABLE, "callModules") != NULL;
+}
+
+static DhTable *
+build_calls (DhCall *call, DhView *view, GError **error)
+{
+  DhTable *whole =
+      dh_profile_find_table (view->profile, DH_ROLE_TABLE, dh_call_require_string (call, "table"));
+
+  return dh_call_table_for_filter (view->profile, whole, &view->filter, &call->progress, error);
+}
+
+const DhTableProvider dh_table_providers_agent[] = {
+  { "calls", has_calls, build_calls },
+  { "callTypes", has_calls, build_calls },
+  { "callModules", has_calls, build_calls },
   { NULL },
 };

@@ -48,7 +48,8 @@ table_rows (DhCall *call, GError **error)
         {
           DhValue value = dh_table_page_get (page, row, c);
 
-          if (value.text != NULL)
+          /* A root's parent is null, as in the trees. */
+          if (value.text != NULL && (*value.text != '\0' || !g_str_equal (spec->columns[c].id, "parent")))
             dh_json_string (call->result, spec->columns[c].id, value.text);
           else
             dh_json_number (call->result, spec->columns[c].id, value.number);

@@ -4,6 +4,7 @@
 
 #include "diaghost/query/dh-timeline.h"
 
+extern const DhTableProvider dh_table_providers_agent[];
 extern const DhTableProvider dh_table_providers_dotnet[];
 extern const DhTableProvider dh_table_providers_heap[];
 
@@ -21,8 +22,8 @@ build_counters (DhCall *call, DhView *view, GError **error)
 
 static const DhTableProvider series_providers[] = { { "counters", has_series, build_counters }, { NULL } };
 
-static const DhTableProvider *const lists[] = { series_providers, dh_table_providers_dotnet,
-                                                dh_table_providers_heap };
+static const DhTableProvider *const lists[] = { series_providers, dh_table_providers_agent,
+                                                dh_table_providers_dotnet, dh_table_providers_heap };
 
 GPtrArray *
 dh_list_tables (DhSession *session, DhProfile *profile)

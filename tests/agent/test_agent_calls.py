@@ -128,6 +128,27 @@ def test_live_totals_stacks_and_pausing(launch, tmp_path):
         run.request("calls/pause")
 
 
+def test_the_tables_follow_the_filter(launch, tmp_path):
+    steps = Steps(tmp_path)
+    run = launch(steps.command, "calls")
+    steps.take(100, runs_children=False)
+    wait_until(lambda: run.calls().get("leaf", {}).get("calls") == 100 and run.own("callCount").get("leaf") == 100)
+    middle_ms = run.request("session/summary")["durationMs"]
+    wait_until(lambda: run.own("callTime", startMs=middle_ms), "a later sample")
+    steps.take(7, runs_children=False)
+    run.request("session/stop")
+
+    early, late = ({row["name"]: row for row in run.table("calls", **only)}
+                   for only in ({"endMs": middle_ms}, {"startMs": middle_ms}))
+    assert (early["leaf"]["calls"], late["leaf"]["calls"], late["main"]["calls"]) == (100, 7, 0)
+    assert late["leaf"]["minNs"] is None and late["leaf"]["avgNs"] == round(late["leaf"]["totalNs"] / 7)
+    for column in "totalNs", "selfNs":
+        assert early["main"][column] + late["main"][column] == pytest.approx(run.calls()["main"][column], abs=1000)
+    for table in "callTypes", "callModules":
+        [group] = run.table(table, startMs=middle_ms)
+        assert (group["calls"], group["totalNs"]) == (sum(row["calls"] for row in late.values()), late["main"]["totalNs"])
+
+
 def test_starting_paused_keeps_the_callers(launch, tmp_path):
     steps = Steps(tmp_path)
     run = launch(steps.command, "calls", callsPaused=True)

@@ -34,7 +34,7 @@ def test_spans_counters_and_pause(trace, compiler, flags, tools):
     spans = spans_by_name(run)
     load, parse = spans["load"], spans['parse "a"']
     assert set(spans) == {"load", 'parse "a"', "never ended"}
-    assert (parse["parent"], load["parent"], load["childCount"]) == (load["id"], "", 1)
+    assert (parse["parent"], load["parent"], load["childCount"]) == (load["id"], None, 1)
     assert load["durationMs"] > parse["durationMs"] >= 90
     assert (load["function"], spans["never ended"]["status"]) == ("main", "unfinished")
 

@@ -173,6 +173,52 @@ def test_node_saves_when_a_signal_ends_it(host):
     assert "work" in host.functions(started["session"])
 
 
+def used_cpu(host, session, source):
+    lines = host.call("profile/hotLines", session=session, file=source)["lines"]
+    return sum(line["self"] for line in lines if line["line"] in marked_lines(source, "HOT"))
+
+
+def test_node_is_seen_while_it_runs_and_keeps_that_when_it_is_killed(host, sources):
+    source = sources / "hot.js"
+    started = launch_until_ready(host, require("node"), source, FOREVER)
+    seen = wait_until(lambda: used_cpu(host, started["session"], source), "samples")
+    os.kill(started["pid"], signal.SIGKILL)
+    stopped = host.wait_stopped(started["session"])
+    assert assert_on_top(host, started["session"], source) >= seen and stopped["stderr"] == ""
+    assert "lostProfile" in {note["code"] for note in stopped["summary"]["diagnostics"]}
+
+
+def test_the_raw_profile_of_node_is_the_whole_run(host, sources, tmp_path):
+    stopped = host.record(require("node"), sources / "hot.js", 1.5, tools=["wall"])
+    host.call("session/export", session=stopped["session"], format="raw", path=tmp_path / "raw.cpuprofile")
+    raw = host.functions(host.open(tmp_path / "raw.cpuprofile"), metric="wall")
+    assert host.functions(stopped["session"])["spin"]["total"] == pytest.approx(raw["spin"]["total"], rel=0.05)
+
+
+@pytest.mark.parametrize("attaches", [False, True], ids=["launched", "attached"])
+def test_java_keeps_what_it_had_flushed_when_it_is_killed(host, sources, java, tmp_path, attaches):
+    command = [java[0], f"-Djava.io.tmpdir={tmp_path}", *java[1:], FOREVER, os.devnull]
+    with running(*command if attaches else ["echo"]) as (process, _):
+        started = (host.call("session/start", target={"attach": {"pid": process.pid}}) if attaches
+                   else launch_until_ready(host, *command))
+        wait_for_cpu(started["pid"], 2.5)
+        os.kill(started["pid"], signal.SIGKILL)
+        host.wait_stopped(started["session"])
+    assert assert_on_top(host, started["session"], sources / "Hot.java") > 0.2e9
+
+
+def test_python_keeps_its_samples_when_it_is_killed_and_leaves_out_a_pause(host, sources, py_spy):
+    started = launch_until_ready(host, PYTHON, sources / "hot.py", FOREVER, options=py_spy)
+    session = started["session"]
+    host.call("session/command", session=session, command="pause")
+    paused_ms = host.call("session/summary", session=session)["durationMs"]
+    wait_for_cpu(started["pid"], 0.2)
+    os.kill(started["pid"], signal.SIGKILL)
+    host.wait_stopped(session)
+    assert assert_on_top(host, session, sources / "hot.py") > 0.2e9
+    assert host.functions(session, startMs=paused_ms) == {}
+
+
 def test_python_launch(host, sources, py_spy):
     source = sources / "hot.py"
     stopped = host.record(PYTHON, source, 1, tools=["cpu", "wall"], options=py_spy)

@@ -251,6 +251,24 @@ dh_proc_list_family (int pid)
   return family;
 }
 
+char *
+dh_proc_find_open_file (int pid, const char *pattern)
+{
+  g_autofree char *folder = g_strdup_printf ("/proc/%d/fd", pid);
+  g_autoptr (GDir) dir = g_dir_open (folder, 0, NULL);
+  const char *name;
+
+  while (dir != NULL && (name = g_dir_read_name (dir)) != NULL)
+    {
+      g_autofree char *link = g_build_filename (folder, name, NULL);
+      g_autofree char *path = g_file_read_link (link, NULL);
+
+      if (path != NULL && g_pattern_match_simple (pattern, path))
+        return g_steal_pointer (&link);
+    }
+  return NULL;
+}
+
 int
 dh_proc_read_newest_id (void)
 {

@@ -62,6 +62,9 @@ GArray *dh_proc_list_processes (void);
 GArray *dh_proc_list_threads (int pid);
 GArray *dh_proc_list_family (int pid);
 
+/* "/proc/PID/fd/N" of the first open file whose path matches a glob, or NULL. */
+char *dh_proc_find_open_file (int pid, const char *pattern);
+
 /* The id that the kernel gave out last, or -1. */
 int dh_proc_read_newest_id (void);
 

@@ -80,10 +80,16 @@ dh_thread_clocks_new (DhRecording *recording)
 }
 
 void
-dh_thread_clocks_stop (DhThreadClocks *self)
+dh_thread_clocks_read (DhThreadClocks *self)
 {
   if (self->timer != 0)
     read_clocks (self);
+}
+
+void
+dh_thread_clocks_stop (DhThreadClocks *self)
+{
+  dh_thread_clocks_read (self);
   g_clear_handle_id (&self->timer, g_source_remove);
 }
 

@@ -17,6 +17,9 @@ typedef struct
 
 DhThreadClocks *dh_thread_clocks_new (DhRecording *recording);
 
+/* Takes a reading now, unless it has been stopped. */
+void dh_thread_clocks_read (DhThreadClocks *self);
+
 /* Takes a last reading. */
 void dh_thread_clocks_stop (DhThreadClocks *self);
 void dh_thread_clocks_free (DhThreadClocks *self);

@@ -68,7 +68,7 @@ gboolean
 dh_driver_init (DhDriver *self, DhRecording *recording, DhTools tools)
 {
   *self = (DhDriver){ recording, tools & dh_recording_get_tools (recording), .stop_ns = G_MAXINT64,
-                      .cpu_samples = DH_ARRAY_OF (DhSample) };
+                      .cpu_samples = DH_ARRAY_OF (DhSample), .weighed_until = DH_ARRAY_OF (gint64) };
   dh_recording_serve (recording, tools);
   return self->tools != 0;
 }
@@ -78,6 +78,7 @@ dh_driver_clear (DhDriver *self)
 {
   g_clear_pointer (&self->clocks, dh_thread_clocks_free);
   dh_array_clear (&self->cpu_samples);
+  dh_array_clear (&self->weighed_until);
 }
 
 gboolean
@@ -122,7 +123,10 @@ dh_driver_add (DhDriver *self, const char *metric, const DhSample *sample)
   for (guint i = 0; i < G_N_ELEMENTS (metrics); i++)
     if ((self->tools & metrics[i].tool) && g_str_equal (metric, metrics[i].id))
       {
-        dh_builder_add_sample (builder, dh_ensure_metric (builder, metric, metrics[i].unit), sample);
+        /* What is alive is told as changes, of which none may be missing. */
+        if (metrics[i].tool == DH_TOOL_MEMORY ||
+            !dh_recording_was_paused_at (self->recording, sample->time_ns))
+          dh_builder_add_sample (builder, dh_ensure_metric (builder, metric, metrics[i].unit), sample);
         self->cpu_ns += metrics[i].tool == DH_TOOL_CPU ? sample->weight : 0;
       }
 }
@@ -150,44 +154,54 @@ dh_driver_get_tid (const DhDriver *self, guint32 thread)
   return dh_thread_tid (&DH_ITEM (*threads, DhThread, thread));
 }
 
-/* `previous` is the sample before, of any thread, or NULL. */
 static double
-weigh (const DhDriver *self, const DhSample *sample, const DhSample *previous)
+weigh (DhDriver *self, const DhSample *sample)
 {
   guint64 tid = dh_driver_get_tid (self, sample->thread);
-  gint64 since_ns = sample->time_ns - dh_to_ns (sample->weight);
+  gint64 since_ns = sample->time_ns - dh_to_ns (sample->weight), *previous_ns;
   DhClockPoint first, last;
+
+  dh_array_fill_to (&self->weighed_until, sample->thread + 1);
+  previous_ns = &DH_ITEM (self->weighed_until, gint64, sample->thread);
+  if (*previous_ns != 0)
+    since_ns = MAX (*previous_ns, MIN (since_ns, sample->time_ns - MAX_SAMPLE_GAP_NS));
+  *previous_ns = MAX (*previous_ns, sample->time_ns);
 
   if (!dh_thread_clocks_get_life (self->clocks, tid, &first, &last) || sample->time_ns < first.time_ns ||
       sample->time_ns > last.time_ns)
     return sample->weight;
-  if (previous != NULL && previous->thread == sample->thread)
-    since_ns = MAX (previous->time_ns, MIN (since_ns, sample->time_ns - MAX_SAMPLE_GAP_NS));
   return (double) (dh_thread_clocks_cpu_at (self->clocks, tid, sample->time_ns) -
                    dh_thread_clocks_cpu_at (self->clocks, tid, since_ns));
 }
 
 void
-dh_driver_finish (DhDriver *self)
+dh_driver_weigh_cpu (DhDriver *self)
 {
   DhSample *samples = self->cpu_samples.data;
+
+  if (self->cpu_samples.len == 0 || self->clocks == NULL)
+    return;
+
+  dh_thread_clocks_read (self->clocks);
+  dh_sort_samples (samples, self->cpu_samples.len);
+  for (gsize i = 0; i < self->cpu_samples.len; i++)
+    if ((samples[i].weight = weigh (self, &samples[i])) > 0)
+      dh_driver_add (self, "cpu", &samples[i]);
+  self->cpu_samples.len = 0;
+}
+
+void
+dh_driver_finish (DhDriver *self)
+{
   double unsampled_ns;
 
   if (!(self->tools & DH_TOOL_CPU) || self->clocks == NULL)
     return;
-  dh_sort_samples (samples, self->cpu_samples.len);
-  for (gsize i = 0; i < self->cpu_samples.len; i++)
-    {
-      DhSample sample = samples[i];
-
-      sample.weight = weigh (self, &sample, i > 0 ? &samples[i - 1] : NULL);
-      if (sample.weight > 0)
-        dh_driver_add (self, "cpu", &sample);
-    }
+  dh_driver_weigh_cpu (self);
   unsampled_ns = (double) dh_thread_clocks_get_total (self->clocks) - self->cpu_ns;
   if (unsampled_ns > MAX (NOTABLE_UNSAMPLED_NS, self->cpu_ns / 20))
     dh_builder_count_loss (
-        dh_recording_get_builder (self->recording), "unsampledCpu", (guint64) (unsampled_ns / 1e6),
+        dh_recording_get_builder (self->recording), "unsampledCpu", dh_to_u32 (unsampled_ns / 1e6),
         "ms of CPU time went where the runtime's profiler does not look, such as start-up and "
         "the runtime's own threads; the option runtime=native shows them");
 }
@@ -238,13 +252,13 @@ dh_driver_install_script (DhDriver *self, const char *name, DhLaunch *launch, GE
   g_autoptr (GBytes) script = g_resources_lookup_data (resource, 0, NULL);
   g_autofree char *tools = dh_tools_to_string (self->tools);
   g_autofree char *frequency = g_strdup_printf ("%u", dh_recording_get_frequency_hz (self->recording));
+  g_autofree char *recorder = g_strdup_printf ("%d", getpid ());
 
   if (!dh_driver_write_file (self, name, g_bytes_get_data (script, NULL), error))
     return NULL;
-  launch->envp = g_environ_setenv (launch->envp, "DIAGHOST_SCRATCH",
-                                   dh_recording_get_scratch_dir (self->recording), TRUE);
   launch->envp = g_environ_setenv (launch->envp, "DIAGHOST_TOOLS", tools, TRUE);
   launch->envp = g_environ_setenv (launch->envp, "DIAGHOST_FREQUENCY_HZ", frequency, TRUE);
+  launch->envp = g_environ_setenv (launch->envp, "DIAGHOST_RECORDER", recorder, TRUE);
   return dh_driver_build_path (self, name);
 }
 

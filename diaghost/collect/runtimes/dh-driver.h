@@ -10,9 +10,10 @@ typedef struct
   DhRecording *recording;
   DhTools tools; /* those that it serves */
   DhThreadClocks *clocks;
-  gint64 stop_ns;      /* G_MAXINT64 until the recording is stopped */
-  DhArray cpu_samples; /* DhSample, not yet weighed */
-  double cpu_ns;       /* the weight of those that are */
+  gint64 stop_ns;        /* G_MAXINT64 until the recording is stopped */
+  DhArray cpu_samples;   /* DhSample, not yet weighed */
+  DhArray weighed_until; /* gint64 by the builder's thread: the time of its last weighed sample */
+  double cpu_ns;         /* the weight of all that are */
 } DhDriver;
 
 /* Whether the program, or the interpreter that its "#!" line names, is called `name`, perhaps with a version.
@@ -31,9 +32,12 @@ void dh_driver_stop (gpointer data);
 void dh_driver_explain_attach (DhRecording *recording, const char *runtime_title);
 
 /* The `take` of a DhHandover whose data is a driver. It keeps the metrics of the tools that it serves.
- * Samples of `cpu` wait for dh_driver_finish (), which gives each the CPU time that its thread used since the
- * one before. */
+ * Samples of `cpu` wait for dh_driver_weigh_cpu (), which gives each the CPU time that its thread used since
+ * the one before. */
 void dh_driver_take (const char *metric, const char *unit, const DhSample *sample, gpointer data);
+void dh_driver_weigh_cpu (DhDriver *self);
+
+/* Weighs the rest, and tells of the CPU time that no sample stands for. */
 void dh_driver_finish (DhDriver *self);
 
 /* Adds a sample that has its true weight. */
@@ -51,8 +55,8 @@ void dh_driver_keep_file (DhDriver *self, const char *path, const char *name);
 char *dh_driver_build_path (const DhDriver *self, const char *name); /* in the scratch folder */
 gboolean dh_driver_write_file (DhDriver *self, const char *name, const char *text, GError **error);
 
-/* Copies one of the scripts in this folder to the scratch folder, and tells it through DIAGHOST_SCRATCH and
- * DIAGHOST_TOOLS what to do. Returns its path. */
+/* Copies one of the scripts in this folder to the scratch folder, and tells it through DIAGHOST_*
+ * variables what to do. Returns its path. */
 char *dh_driver_install_script (DhDriver *self, const char *name, DhLaunch *launch, GError **error);
 
 /* The paths of the files in a folder whose names match a pattern, in order. */

@@ -12,7 +12,7 @@
 #define TIMEOUT_SECONDS 5
 #define MIN_INTERVAL_NS 500000000
 #define REST_PER_WORK 20
-#define MAX_PAGE_SIZE (256 * 1024 * 1024)
+#define MAX_PAGE_MB 256
 
 typedef struct
 {
@@ -127,6 +127,20 @@ take (const char *metric, const char *unit, const DhSample *sample, gpointer dat
   self->has_data[self->page - pages] = TRUE;
 }
 
+static gboolean
+save_body (GInputStream *body, const char *path, GError **error)
+{
+  g_autoptr (GByteArray) page = g_byte_array_new ();
+  guint8 chunk[16384];
+  gssize size;
+
+  while ((size = g_input_stream_read (body, chunk, sizeof chunk, NULL, error)) > 0)
+    if (g_byte_array_append (page, chunk, size)->len > MAX_PAGE_MB << 20)
+      return dh_fail (error, DH_ERROR_TOO_LARGE, "a page is larger than %d MB", MAX_PAGE_MB);
+  return size == 0 && g_file_set_contents_full (path, (char *) page->data, page->len,
+                                                G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
+}
+
 /* Only the address that the user gave is asked: no proxy, and no redirect. */
 static gboolean
 download (Go *self, const char *page, const char *path, GError **error)
@@ -134,8 +148,6 @@ download (Go *self, const char *page, const char *path, GError **error)
   g_autofree char *url = g_strconcat (self->base_url, page, NULL);
   g_autoptr (SoupMessage) message = soup_message_new ("GET", url);
   g_autoptr (GInputStream) body = NULL;
-  g_autofree char *bytes = g_malloc (MAX_PAGE_SIZE);
-  gsize size;
 
   if (message == NULL)
     return dh_fail (error, DH_ERROR_INVALID_PARAMS, "it is no address");
@@ -144,8 +156,7 @@ download (Go *self, const char *page, const char *path, GError **error)
     return FALSE;
   if (soup_message_get_status (message) != SOUP_STATUS_OK)
     return dh_fail (error, DH_ERROR_NOT_FOUND, "status %u", soup_message_get_status (message));
-  return g_input_stream_read_all (body, bytes, MAX_PAGE_SIZE, &size, NULL, error) &&
-         g_file_set_contents_full (path, bytes, (gssize) size, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
+  return save_body (body, path, error);
 }
 
 static gboolean

@@ -20,6 +20,7 @@ typedef struct
   DhDriver driver;
   char *home;            /* the JDK's folder */
   gboolean is_recording; /* by jcmd */
+  char *first_chunk;     /* of an attached JVM: the file that it began to write for us, or NULL */
 } Java;
 
 /* Only what a tool needs is switched on, so the environment and system properties stay out of the file. */
@@ -161,6 +162,15 @@ hears_jcmd (gpointer data)
   return caught != NULL && (g_ascii_strtoull (caught + strlen ("SigCgt:"), NULL, 16) >> (SIGQUIT - 1) & 1);
 }
 
+/* The JVM names a chunk by its time, as 2030_05_17_14_30_00.jfr. */
+static char *
+find_open_chunk (int pid)
+{
+  g_autofree char *link = dh_proc_find_open_file (pid, "*/????_??_??_*.jfr");
+
+  return link != NULL ? g_file_read_link (link, NULL) : NULL;
+}
+
 static gboolean
 start (gpointer data, GError **error)
 {
@@ -180,6 +190,7 @@ start (gpointer data, GError **error)
       if (!run_jcmd (self, command, "Started recording", error))
         return FALSE;
       self->is_recording = TRUE;
+      self->first_chunk = find_open_chunk (dh_recording_get_pid (recording));
     }
   return dh_driver_start (self, error);
 }
@@ -200,14 +211,24 @@ stop (gpointer data)
   self->is_recording = FALSE;
 }
 
+/* NULL if it is unknown. */
+static char *
+find_repository (Java *self)
+{
+  g_autofree char *ours = dh_driver_build_path (&self->driver, "chunks");
+  g_autoptr (GPtrArray) folders = dh_list_matching_files (ours, "*");
+
+  if (self->first_chunk != NULL)
+    return g_path_get_dirname (self->first_chunk);
+  return folders->len > 0 ? g_strdup (folders->pdata[0]) : NULL;
+}
+
 /* A JVM that is killed leaves the chunks that it has flushed, which make a file when joined. */
 static void
 join_chunks (Java *self, const char *path)
 {
-  g_autofree char *repository = dh_driver_build_path (&self->driver, "chunks");
-  g_autoptr (GPtrArray) folders = dh_list_matching_files (repository, "*");
-  g_autoptr (GPtrArray) chunks =
-      folders->len > 0 ? dh_list_matching_files (folders->pdata[0], "*.jfr") : NULL;
+  g_autofree char *repository = find_repository (self);
+  g_autoptr (GPtrArray) chunks = repository != NULL ? dh_list_matching_files (repository, "*.jfr") : NULL;
   g_autoptr (GFile) file = g_file_new_for_path (path);
 
   for (guint i = 0; chunks != NULL && i < chunks->len; i++)
@@ -216,7 +237,7 @@ join_chunks (Java *self, const char *path)
       g_autoptr (GFileInputStream) from = g_file_read (chunk, NULL, NULL);
       g_autoptr (GFileOutputStream) to = g_file_append_to (file, G_FILE_CREATE_PRIVATE, NULL, NULL);
 
-      if (from != NULL && to != NULL)
+      if (from != NULL && to != NULL && g_strcmp0 (chunks->pdata[i], self->first_chunk) >= 0)
         g_output_stream_splice (G_OUTPUT_STREAM (to), G_INPUT_STREAM (from), 0, NULL, NULL);
     }
   dh_builder_diagnose (dh_recording_get_builder (self->driver.recording), "truncated", "jvm",
@@ -254,6 +275,7 @@ java_free (gpointer data)
     stop (self);
   dh_driver_clear (&self->driver);
   g_free (self->home);
+  g_free (self->first_chunk);
   g_free (self);
 }
 

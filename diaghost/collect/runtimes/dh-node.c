@@ -1,6 +1,8 @@
 /* Node, through V8's profiler. diaghost.cjs runs it in every thread of every Node process that the program
  * starts. */
 
+#include <glib/gstdio.h>
+
 #include "diaghost/collect/linux/dh-proc.h"
 #include "diaghost/collect/runtimes/dh-driver.h"
 
@@ -43,7 +45,8 @@ prepare (gpointer data, DhLaunch *launch, GError **error)
   return TRUE;
 }
 
-/* A thread's file is "<pid>-<tid>.running" until it becomes "<pid>-<tid>.cpuprofile". */
+/* A thread has "<pid>-<tid>.running" until it has saved its last "<pid>-<tid>-<number>.slice". The program's
+ * main thread also leaves its whole profile, as "<pid>-<tid>.cpuprofile". */
 static GPtrArray *
 list_files (const DhDriver *self, const char *pattern)
 {
@@ -87,27 +90,39 @@ take (const char *metric, const char *unit, const DhSample *sample, gpointer sel
 }
 
 static void
-finish (gpointer data)
+tick (gpointer data)
 {
   DhDriver *self = data;
   DhBuilder *builder = dh_recording_get_builder (self->recording);
-  g_autoptr (GPtrArray) saved = list_files (self, "*.cpuprofile"), lost = list_files (self, "*.running");
+  g_autoptr (GPtrArray) slices = list_files (self, "*.slice");
 
-  for (guint i = 0; i < saved->len; i++)
+  for (guint i = 0; i < slices->len; i++)
     {
-      DhHandover handover = read_ids (saved->pdata[i]);
+      DhHandover handover = read_ids (slices->pdata[i]);
 
       handover.origin_ns = dh_recording_get_origin_ns (self->recording);
       handover.take = take;
       handover.data = self;
       dh_builder_name_thread (builder, dh_builder_thread (builder, handover.pid, handover.tid),
                               handover.tid == handover.pid ? "main" : "worker", "node");
-      if (dh_driver_import (self, saved->pdata[i], dh_cpuprofile_load, &handover) &&
-          handover.tid == (guint64) dh_recording_get_pid (self->recording))
-        dh_driver_keep_file (self, saved->pdata[i], "trace.cpuprofile");
+      dh_driver_import (self, slices->pdata[i], dh_cpuprofile_load, &handover);
+      g_unlink (slices->pdata[i]);
     }
-  dh_builder_count_loss (builder, "lostProfile", lost->len,
-                         "threads were killed or stayed blocked before V8 could write their profile");
+  dh_driver_weigh_cpu (self);
+}
+
+static void
+finish (gpointer data)
+{
+  DhDriver *self = data;
+  g_autoptr (GPtrArray) whole = list_files (self, "*.cpuprofile"),
+                        unfinished = list_files (self, "*.running");
+
+  tick (self);
+  if (whole->len > 0)
+    dh_driver_keep_file (self, whole->pdata[0], "trace.cpuprofile");
+  dh_builder_count_loss (dh_recording_get_builder (self->recording), "lostProfile", unfinished->len,
+                         "threads were killed or stayed blocked, so the end of their profile is missing");
   dh_driver_finish (self);
 }
 
@@ -125,6 +140,7 @@ const DhInstrument dh_instrument_node = {
   .create = create,
   .prepare = prepare,
   .start = dh_driver_start,
+  .tick = tick,
   .stop = stop,
   .finish = finish,
   .free = node_free,

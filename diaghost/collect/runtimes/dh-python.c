@@ -93,7 +93,6 @@ static gboolean
 prepare (gpointer data, DhLaunch *launch, GError **error)
 {
   Python *self = data;
-  g_autofree char *recorder = g_strdup_printf ("%d", getpid ());
 
   self->log = dh_runtime_log_new (&self->driver);
   if (launch == NULL)
@@ -101,7 +100,6 @@ prepare (gpointer data, DhLaunch *launch, GError **error)
   self->script = dh_driver_install_script (&self->driver, "sitecustomize.py", launch, error);
   dh_launch_prepend_variable (launch, "PYTHONPATH", dh_recording_get_scratch_dir (self->driver.recording),
                               ":");
-  launch->envp = g_environ_setenv (launch->envp, "DIAGHOST_RECORDER", recorder, TRUE);
   return self->script != NULL;
 }
 

@@ -131,10 +131,13 @@ add_row (DhRuntimeLog *self, DhTable *table, DhSample origin, char **pairs)
 static void
 read_row (DhRuntimeLog *self, Process *process, char **fields)
 {
+  DhSample origin = read_origin (self, process, fields);
+
+  /* Collections go on in a pause, as they do in .NET. */
   for (guint i = 0; i < G_N_ELEMENTS (tables); i++)
-    if (g_str_equal (fields[1], tables[i]->name))
-      add_row (self, dh_builder_table (self->builder, tables[i]), read_origin (self, process, fields),
-               fields + 5);
+    if (g_str_equal (fields[1], tables[i]->name) &&
+        (tables[i] == &dh_gcs_table || !dh_recording_was_paused_at (self->driver->recording, origin.time_ns)))
+      add_row (self, dh_builder_table (self->builder, tables[i]), origin, fields + 5);
 }
 
 static void
@@ -171,6 +174,18 @@ read_end (DhRuntimeLog *self, Process *process, char **fields)
   process->has_ended = TRUE;
 }
 
+/* g_strcompress () warns of a backslash at the end, which only damage leaves there. */
+static char *
+unescape (char *field)
+{
+  gsize length = strlen (field), n_backslashes = 0;
+
+  while (n_backslashes < length && field[length - 1 - n_backslashes] == '\\')
+    n_backslashes++;
+  field[length - n_backslashes % 2] = '\0';
+  return g_strcompress (field);
+}
+
 static void
 read_line (DhRuntimeLog *self, Process *process, const char *line)
 {
@@ -191,7 +206,7 @@ read_line (DhRuntimeLog *self, Process *process, const char *line)
     {
       g_autofree char *escaped = fields[n_fields];
 
-      fields[n_fields] = g_strcompress (escaped);
+      fields[n_fields] = unescape (escaped);
     }
   for (guint i = 0; i < G_N_ELEMENTS (kinds); i++)
     if (n_fields >= kinds[i].n_fields && g_str_equal (fields[0], kinds[i].name))
@@ -219,6 +234,28 @@ read_file (DhRuntimeLog *self, Process *process, const char *path)
   fclose (file);
 }
 
+static void
+count_if_cut (gpointer path, gpointer process, gpointer builder)
+{
+  dh_builder_count_loss (
+      builder, "lostProfile", !((Process *) process)->has_ended,
+      "processes ended without running their exit handlers, so what they had not yet reported is lost");
+}
+
+/* The log of a process that has gone is dropped, so that thousands of children cost no more than one. */
+static void
+follow_process (DhRuntimeLog *self, Process *process, const char *path)
+{
+  gboolean is_gone = !dh_proc_is_running (process->pid);
+
+  read_file (self, process, path);
+  if (is_gone && g_unlink (path) == 0)
+    {
+      count_if_cut (NULL, process, self->builder);
+      g_hash_table_remove (self->processes, path);
+    }
+}
+
 void
 dh_runtime_log_read (DhRuntimeLog *self)
 {
@@ -237,7 +274,7 @@ dh_runtime_log_read (DhRuntimeLog *self)
           g_hash_table_insert (self->processes, g_strdup (paths->pdata[i]), process);
           self->first_pid = self->first_pid ?: process->pid;
         }
-      read_file (self, process, paths->pdata[i]);
+      follow_process (self, process, paths->pdata[i]);
     }
 }
 
@@ -258,7 +295,7 @@ is_writing (gpointer path, gpointer data, gpointer unused)
 {
   const Process *process = data;
 
-  return !process->has_ended && dh_proc_is_running (process->pid);
+  return !process->has_ended;
 }
 
 gboolean
@@ -273,13 +310,6 @@ dh_runtime_log_is_settled (gpointer data)
 void
 dh_runtime_log_finish (DhRuntimeLog *self)
 {
-  GHashTableIter iter;
-  gpointer process;
-
   dh_runtime_log_read (self);
-  g_hash_table_iter_init (&iter, self->processes);
-  while (g_hash_table_iter_next (&iter, NULL, &process))
-    dh_builder_count_loss (
-        self->builder, "lostProfile", !((Process *) process)->has_ended,
-        "processes ended without running their exit handlers, so what they had not yet reported is lost");
+  g_hash_table_foreach (self->processes, count_if_cut, self->builder);
 }

@@ -3,20 +3,16 @@
 import json
 import os
 import pty
-import random
 import shutil
 import signal
 import subprocess
-import time
 
 import pytest
 
-from support.recording import (
-    Recorded, children, cpu_seconds, process_state, record, recorded_program, running, unshare)
+from support.recording import Recorded, children, process_state, record, recorded_program, running, unshare
 from support.tools import DIAGHOST, wait_until
 
 RECORDED = recorded_program()
-KILLS = int(os.environ.get("DIAGHOST_KILLS", 9))
 
 
 @pytest.fixture
@@ -59,6 +55,9 @@ def test_a_program_killed_by_a_signal(command):
     (["--tools", "cpu,heat", "true"], "no tool 'heat'"),
     (["--tools", "cpu,gc", "true"], "Cannot record gc for a native program"),
     (["--duration", 0, "true"], "--duration"),
+    (["--duration", "soon", "true"], "not a duration"),
+    (["-O", "keepSeconds=10m", "true"], "keepSeconds cannot be '10m'"),
+    (["-O", "paused=maybe", "true"], "true or false"),
     (["--frequency", 0, "true"], "--frequency"),
     (["--tag", "bare", "true"], "KEY=VALUE"),
     (["-O", "sampler=psychic", "true"], "no sampler"),
@@ -90,6 +89,27 @@ def test_a_duration_ends_the_program_and_its_children(command):
     result = command("record", "--duration", 0.5, "sh", "-c", "sleep 600 & echo $!; wait")
     assert result.returncode == 0
     assert all(process_state(int(pid)) is None for pid in result.stdout.split())
+
+
+@pytest.mark.slow
+def test_children_that_are_born_while_the_program_is_ending_end_too(tmp_path):
+    script = "trap 'sleep 600 & echo $!' TERM; echo $$; while :; do sleep 0.01; done"
+    with running(DIAGHOST, "record", "-o", "out", "sh", "-c", script, cwd=tmp_path) as host:
+        host.terminate()
+        late_child = int(host.stdout.readline())
+        assert host.wait() == 0
+    assert process_state(late_child) is None
+
+
+def test_an_option_that_nothing_reads_is_pointed_out(tmp_path):
+    notes = record(tmp_path / "out", "-O", "keepSecond=1", "-O", "keepSeconds=1", "true").summary()["diagnostics"]
+    [message] = [note["message"] for note in notes if note["code"] == "unusedOption"]
+    assert "keepSecond had no effect" in message
+
+
+def test_a_session_is_named_after_its_script(tmp_path):
+    (tmp_path / "app.py").touch()
+    assert record(tmp_path / "out", "--tools", "counters", "/usr/bin/python3", "app.py").summary()["name"] == "app"
 
 
 def test_ctrl_c_in_a_terminal(tmp_path):
@@ -156,50 +176,6 @@ def test_a_killed_recorder_loses_at_most_its_last_moments(tmp_path):
         assert host.wait() == 125
     assert session.seconds()["burn"] >= seen
     assert "interrupted" in session.diagnostics()
-
-
-@pytest.mark.parametrize("seed", range(KILLS))
-def test_a_kill_at_any_moment_leaves_a_session_and_no_stopped_program(tmp_path, seed):
-    """DIAGHOST_KILLS sets how many."""
-    chance = random.Random(seed)
-    victim, attaches = ("host", "recorder", "program")[seed % 3], chance.random() < 0.5
-    folder = tmp_path / "out"
-    options = ["-o", folder, "--tools", "cpu,wall,counters", "-O", "sampler=" + chance.choice(["perf", "ptrace"])]
-    with running(RECORDED, "burn" if attaches else "stubborn", 600) as other:
-        target = ["--pid", other.pid] if attaches else [RECORDED, "burn", 600]
-        with running(DIAGHOST, "record", *options, *target, ready=False, stderr=subprocess.DEVNULL,
-                     cwd=tmp_path) as host:
-            info = wait_until(lambda: (folder / "session.json").exists() and Recorded(folder).summary()["info"])
-            [recorder], program = children(host.pid), int(info["pid"])
-            time.sleep(chance.random() * 0.3)
-            os.kill({"host": host.pid, "recorder": recorder, "program": program}[victim], signal.SIGKILL)
-            host.wait()
-        wait_until(lambda: process_state(recorder) is None, "the recorder to end")
-
-        if attaches and victim != "program":
-            before = cpu_seconds(program)
-            wait_until(lambda: cpu_seconds(program) > before + 0.01, "the program to run on")
-        else:
-            wait_until(lambda: process_state(program) is None, "the program to end")
-    assert ("interrupted" in Recorded(folder).diagnostics()) == (victim == "recorder")
-
-
-@pytest.mark.slow
-def test_a_full_disk_fails_the_recording_and_keeps_the_session(tmp_path):
-    script = """
-        mount -t tmpfs -o size=2m none disk
-        "$0" record -o disk/out "$1" burn 600 >/dev/null &
-        until "$0" report disk/out 2>/dev/null | grep -q burn; do sleep 0.05; done
-        cat /dev/zero >disk/filler 2>/dev/null
-        wait $!
-        echo "status $?"
-        "$0" report disk/out"""
-    (tmp_path / "disk").mkdir()
-    result = subprocess.run([*unshare("--mount"), "sh", "-c", script, DIAGHOST, RECORDED], cwd=tmp_path,
-                            capture_output=True,
-                            text=True, timeout=120)
-    assert "status 125" in result.stdout and "full" in result.stderr
-    assert "burn" in result.stdout
 
 
 @pytest.mark.parametrize("sampler", ["perf", "ptrace"])

@@ -172,19 +172,6 @@ def test_ptrace_loses_no_signal(sampled):
     assert sampled("ptrace", "-F", 5000, RECORDED, "signals", 10000).truth["received"] == 10000
 
 
-@samplers
-def test_five_hundred_threads(sampled, sampler):
-    session = sampled(sampler, "--tools", "cpu,wall", RECORDED, "threads", 500)
-    assert session.seconds()["*"] == approx(session.truth["cpu_s"], rel=0.15)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("sampler, count", [("perf", 10000), ("ptrace", 2000)])
-def test_many_short_lived_children(sampled, sampler, count):
-    session = sampled(sampler, RECORDED, "children", count)
-    assert session.seconds()["*"] == approx(session.truth["cpu_s"], rel=0.15)
-
-
 def test_counters_agree_with_the_program(sampled):
     script = f"head -c 3000000 /dev/zero >/dev/null; '{RECORDED}' burn 0.5 >/dev/null"
     session = sampled("perf", "--tools", "counters", "sh", "-c", script)

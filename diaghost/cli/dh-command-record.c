@@ -40,14 +40,13 @@ parse_target (DhRecordRequest *request, int pid, int argc, char **argv, const ch
 }
 
 /* Returns NULL when it has printed an error. */
-static DhRecorderLink *
-spawn_as_told (const DhCommand *command, DhHost *host, int argc, char **argv, gboolean *out_json)
+static DhRecordRequest *
+read_request (const DhCommand *command, DhHost *host, int argc, char **argv, gboolean *out_json)
 {
   g_autoptr (DhRecordRequest) request = dh_record_request_new ();
   g_auto (DhRecordOptions) options = { .frequency_hz = DH_DEFAULT_FREQUENCY_HZ };
   g_autofree char *output = NULL, *launch_profile = NULL, *duration = NULL;
   g_autoptr (GError) error = NULL;
-  DhRecorderLink *link = NULL;
   int pid = 0;
   const GOptionEntry entries[] = {
     { "output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Make DIR the session folder", "DIR" },
@@ -67,22 +66,43 @@ spawn_as_told (const DhCommand *command, DhHost *host, int argc, char **argv, gb
   request->folder = output != NULL ? g_canonicalize_filename (output, NULL) : NULL;
   request->detached = command == &dh_command_start;
   request->inherits_streams = !request->detached;
-  if (!dh_record_options_apply (&options, host, request, &error) ||
-      (duration != NULL &&
-       !dh_parse_recording_length ("--duration", duration, 1, &request->duration_ms, &error)) ||
-      !parse_target (request, pid, argc, argv, launch_profile, &error) ||
-      (link = dh_recorder_spawn (request, NULL, &error)) == NULL)
+  if (dh_record_options_apply (&options, host, request, &error) &&
+      (duration == NULL ||
+       dh_parse_recording_length ("--duration", duration, 1, &request->duration_ms, &error)) &&
+      parse_target (request, pid, argc, argv, launch_profile, &error))
+    return g_steal_pointer (&request);
+  dh_cli_fail (error);
+  return NULL;
+}
+
+/* Returns NULL when it has printed an error. */
+static DhRecorderLink *
+spawn (const DhRecordRequest *request)
+{
+  g_autoptr (GError) error = NULL;
+  DhRecorderLink *link = dh_recorder_spawn (request, NULL, &error);
+
+  if (link == NULL)
     dh_cli_fail (error);
-  else if (pid != 0 && !request->detached && !*out_json && isatty (STDERR_FILENO))
-    dh_print (stderr, DH_STYLE_DIM, "Recording process %d; Ctrl+C stops.\n", link->pid);
   return link;
 }
 
 static gboolean
 on_signal (gpointer user_data)
 {
-  dh_recorder_link_stop (((Wait *) user_data)->link);
+  Wait *wait = user_data;
+
+  dh_recorder_link_stop (wait->link);
   return G_SOURCE_CONTINUE;
+}
+
+static void
+catch_signal (Wait *wait, int signal_number, gboolean if_ignored)
+{
+  struct sigaction action;
+
+  if (sigaction (signal_number, NULL, &action) == 0 && (action.sa_handler == SIG_IGN) == if_ignored)
+    g_unix_signal_add (signal_number, on_signal, wait);
 }
 
 static gpointer
@@ -98,24 +118,35 @@ follow (gpointer user_data)
   return NULL;
 }
 
-static DhEnding *
-wait_for_end (DhRecorderLink *link)
+static void
+wait_for_end (Wait *wait)
 {
-  Wait wait = { .link = link };
-  gboolean ignores_hangup = signal (SIGHUP, SIG_IGN) == SIG_IGN;
-  guint handlers[] = { g_unix_signal_add (SIGINT, on_signal, &wait),
-                       g_unix_signal_add (SIGTERM, on_signal, &wait),
-                       ignores_hangup ? 0 : g_unix_signal_add (SIGHUP, on_signal, &wait) };
-  GThread *thread = g_thread_new ("follow", follow, &wait);
+  GThread *thread = g_thread_new ("follow", follow, wait);
 
-  /* Ctrl+\ is meant for the program. */
-  signal (SIGQUIT, SIG_IGN);
-  while (g_atomic_pointer_get (&wait.ending) == NULL)
+  while (g_atomic_pointer_get (&wait->ending) == NULL)
     g_main_context_iteration (NULL, TRUE);
   g_thread_join (thread);
-  for (guint i = 0; i < G_N_ELEMENTS (handlers); i++)
-    g_clear_handle_id (&handlers[i], g_source_remove);
-  return wait.ending;
+}
+
+/* A signal may come as soon as the program runs. One that is ignored is caught only after the spawn, since
+ * the program is to ignore it too; under nohup, never. */
+static void
+record_until_told (const DhRecordRequest *request, gboolean is_quiet, Wait *wait)
+{
+  catch_signal (wait, SIGINT, FALSE);
+  catch_signal (wait, SIGTERM, FALSE);
+  catch_signal (wait, SIGHUP, FALSE);
+  if ((wait->link = spawn (request)) != NULL)
+    {
+      catch_signal (wait, SIGINT, TRUE);
+      catch_signal (wait, SIGTERM, TRUE);
+      signal (SIGQUIT, SIG_IGN); /* Ctrl+\ is meant for the program */
+      if (request->launch == NULL && !is_quiet)
+        dh_print (stderr, DH_STYLE_DIM, "Recording process %d; Ctrl+C stops.\n", wait->link->pid);
+      wait_for_end (wait);
+    }
+  while (g_source_remove_by_user_data (wait))
+    continue;
 }
 
 static int
@@ -123,12 +154,17 @@ run_record (int argc, char **argv)
 {
   g_autoptr (DhHost) host = dh_cli_host_new ();
   gboolean as_json = FALSE;
-  g_autoptr (DhRecorderLink) link = spawn_as_told (&dh_command_record, host, argc, argv, &as_json);
-  g_autoptr (DhEnding) ending = link != NULL ? wait_for_end (link) : NULL;
+  g_autoptr (DhRecordRequest) request = read_request (&dh_command_record, host, argc, argv, &as_json);
+  g_autoptr (DhRecorderLink) link = NULL;
+  g_autoptr (DhEnding) ending = NULL;
   g_autoptr (JsonObject) summary = NULL;
   g_autoptr (GError) error = NULL;
+  Wait wait = { 0 };
 
-  if (ending == NULL)
+  if (request != NULL)
+    record_until_told (request, as_json || !isatty (STDERR_FILENO), &wait);
+  link = wait.link;
+  if ((ending = wait.ending) == NULL)
     return EXIT_OWN_FAILURE;
 
   if ((summary = dh_cli_open (host, link->folder, ending->message == NULL ? &error : NULL)) != NULL)
@@ -150,7 +186,8 @@ run_start (int argc, char **argv)
 {
   g_autoptr (DhHost) host = dh_cli_host_new ();
   gboolean as_json = FALSE;
-  g_autoptr (DhRecorderLink) link = spawn_as_told (&dh_command_start, host, argc, argv, &as_json);
+  g_autoptr (DhRecordRequest) request = read_request (&dh_command_start, host, argc, argv, &as_json);
+  g_autoptr (DhRecorderLink) link = request != NULL ? spawn (request) : NULL;
   g_autoptr (JsonObject) result = json_object_new ();
 
   if (link == NULL)

@@ -9,7 +9,9 @@
 #include "diaghost/collect/linux/dh-proc.h"
 #include "diaghost/session/dh-session-folder.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define DEFAULT_COMMIT_INTERVAL_MS 200
 #define SAMPLED_TOOLS (DH_TOOL_CPU | DH_TOOL_WALL)
@@ -154,6 +156,8 @@ open_folder (DhRecording *self, GError **error)
   if (request->folder == NULL &&
       (request->folder = dh_session_folder_create (request->sessions_dir, name, error)) == NULL)
     return FALSE;
+  if (access (request->folder, W_OK) != 0 && errno != ENOENT)
+    return dh_fail_errno (error, "write to %s", request->folder);
   if ((self->writer = dh_session_writer_create (request->folder, manifest, sources, error)) == NULL)
     return FALSE;
 

@@ -106,6 +106,7 @@ folders = {
     'dh-agent-peer.c',
     'dh-agent-stacks.c',
     'dh-agent-throws.c',
+    'dh-blocks.c',
     'dh-call-functions.c',
     'dh-call-totals.c',
     'dh-exact-objects.c',
@@ -259,6 +260,7 @@ folders = {
     'dh-tools.c',
   ],
   'diaghost/query': [
+    'dh-call-tables.c',
     'dh-call-tree.c',
     'dh-compare.c',
     'dh-filter.c',

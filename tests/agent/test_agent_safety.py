@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.agent import ALL_TOOLS, PROGRAMS, Steps, build_native, cases, parent_of, truth
-from support.tools import DIAGHOST, run_cli
+from support.tools import DIAGHOST, run_cli, wait_until
 
 
 def test_fork_and_exec(trace):
@@ -151,3 +151,22 @@ def test_cpython_passes_its_own_tests(trace, tmp_path):
     run = trace(command, ALL_TOOLS, runtime="native")
     assert run.output.splitlines()[-1] == plain and int(plain.split()[0]) > 300
     assert sum(run.own("lockAcquires").values()) > 0 and "agentDroppedEvents" not in run.diagnostics
+
+
+def test_a_pause_by_command_holds_for_the_agents_tools(launch, tmp_path):
+    steps = Steps(tmp_path)
+    run = launch(steps.command, "allocations,calls", exactAllocations=True, paused=True)
+    for command, amount in ("commit", 1000), ("resume", 10), ("pause", 100), ("resume", 1):
+        run.request("session/command", command=command)
+        steps.take(amount, runs_children=False)
+    run.request("session/stop")
+    assert run.calls()["leaf"]["calls"] == run.total("allocatedObjects")["small_site"] == 11
+
+
+def test_the_default_metric_stays_when_its_samples_are_dropped(launch, tmp_path):
+    steps = Steps(tmp_path)
+    run = launch(steps.command, "allocations", exactAllocations=True, keepSeconds=0.1)
+    steps.take(10, runs_children=False)
+    run.request("session/command", command="commit")
+    wait_until(lambda: run.total("liveBytes") and not run.total("allocatedBytes"), "the samples to age")
+    assert run.request("session/stop")["metrics"][0]["id"] == "allocatedBytes"

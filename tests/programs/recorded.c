@@ -131,11 +131,21 @@ run_hoard (void)
   doze (NULL);
 }
 
+/* Large enough for the agent to take every one. */
+FRAME static void *
+take_block (void)
+{
+  void *volatile block = malloc (5000);
+
+  return block;
+}
+
 FRAME static void *
 thread_work (void *barrier)
 {
   pthread_barrier_wait (barrier);
   burn (0.002);
+  take_block ();
   pthread_barrier_wait (barrier);
   return NULL;
 }
@@ -162,7 +172,7 @@ run_children (void)
   for (int i = 0; i < number; i++)
     {
       if (fork () == 0)
-        _exit (0);
+        _exit (take_block () == NULL);
       wait (NULL);
     }
   print_cpu ();

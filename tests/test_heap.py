@@ -200,7 +200,7 @@ def test_live_counts_save_nothing(zoo):
 
 def test_inspections(host, zoo):
     found = {(row["kind"], row["type"], row["count"]): row for row in host.rows(zoo.session, "heapInspections")}
-    assert "1000 → 1500 → 2000" in found["growingType", "Zoo.Shop+Order", 1000]["evidence"]
+    assert "1,000 → 1,500 → 2,000" in found["growingType", "Zoo.Shop+Order", 1000]["evidence"]
     assert found["eventHandlers", "Zoo.Subscriber", 50]["bytes"] == 50 * 1048
     assert "w" * 50 in found["duplicateStrings", "System.String", 2000]["evidence"]
     assert found["sparseArrays", "Zoo.Slot[]", 20]["bytes"] == 20 * 4999 * 8
@@ -276,6 +276,12 @@ def test_instances_and_references_both_ways(host, zoo):
     attached = host.call("heap/instances", session=zoo.session, type="Zoo.Attached")["rows"][0]["object"]
     assert [row["name"] for row in references(attached)["rows"]] == ["Zoo.Key"]
     assert host.fails("heap/object", session=zoo.session, object="0x10").kind == "unknownId"
+
+
+def test_each_reference_to_one_object_has_its_own_name(host, zoo):
+    scope = {"session": zoo.session, "object": only_instance(host, zoo.session, "Repeated")}
+    pages = [host.call("heap/references", offset=offset, limit=1, **scope)["rows"] for offset in range(5)]
+    assert sorted(row["field"] for page in pages for row in page) == ["Left", "Right", "[0]", "[2]"]
 
 
 def test_saved_sessions_keep_snapshots_but_not_the_dump(host, zoo, tmp_path):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import random
 from collections import Counter
 
@@ -9,7 +10,7 @@ import pytest
 
 from support.client import RpcError
 from support.heap_files import Node, gcdump, snapshot
-from support.tools import shared
+from support.tools import run_cli, shared
 
 OBJECTS = [Node("Cache", 24, [1, 2]), Node("Zoë😀", 32, [3]), Node("Zoë😀", 32, [3]), Node("Blob", 4000)]
 GRAPH = [
@@ -67,6 +68,37 @@ def test_a_small_heap(host, tmp_path, kind):
 def test_a_snapshot_that_lost_events_is_refused(host, tmp_path, lost):
     session = open_bytes(host, tmp_path / "heap", snapshot(OBJECTS, {"cache": 0}, lose=lost))["session"]
     assert "incomplete" in host.fails("table/rows", session=session, table="heapTypes").message
+
+
+def test_objects_larger_than_four_gigabytes(host, tmp_path):
+    nodes = [Node("Holder", 24, [1, 2]), Node("Huge", 5 << 30), Node("Huge", 2 << 30)]
+    session = open_bytes(host, tmp_path / "heap", snapshot(nodes, {"holder": 0}, spacing=8 << 30))["session"]
+    assert [(row["bytes"], row["retainedBytes"]) for row in host.rows(session, "heapTypes")] == [
+        (7 << 30, 7 << 30),
+        (24, (7 << 30) + 24),
+    ]
+
+
+def test_types_are_cached_until_the_file_changes(tmp_path):
+    def types():
+        done = run_cli("heap", "types", path, "--json", env={**os.environ, "XDG_CACHE_HOME": str(cache)})
+        return [(row["type"], row["retainedBytes"]) for row in json.loads(done.stdout)["rows"]]
+
+    path, cache = tmp_path / "heap", tmp_path / "cache"
+    path.write_bytes(FILES["gcdump"])
+    first = types()
+    [census] = [entry for entry in cache.glob("*/*") if not entry.read_bytes().startswith(b"SQLite")]
+    census.write_bytes(census.read_bytes().replace(b"Blob", b"Kept"))
+    assert types() == [("Kept", 4000), *first[1:]]
+    census.write_bytes(census.read_bytes()[:50])
+    assert types() == first
+    path.write_bytes(gcdump([*GRAPH[:-1], Node("Blob", 8000)]))
+    assert types()[0] == ("Blob", 8000)
+
+
+def test_a_session_without_a_heap_says_how_to_take_one(tmp_path):
+    (tmp_path / "stacks").write_text("main;work 1\n")
+    assert "diaghost heap snapshot" in run_cli("heap", "types", tmp_path / "stacks", status=2).stderr
 
 
 def test_a_sampled_gcdump_says_so(host, tmp_path):

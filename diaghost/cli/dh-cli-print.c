@@ -135,6 +135,16 @@ dh_cli_print_table (JsonObject *result, const char *root)
 }
 
 void
+dh_cli_print_notes (JsonObject *result)
+{
+  JsonArray *notes =
+      json_object_has_member (result, "notes") ? json_object_get_array_member (result, "notes") : NULL;
+
+  for (guint i = 0; notes != NULL && i < json_array_get_length (notes); i++)
+    dh_print (stderr, DH_STYLE_WARM, "%s\n", json_array_get_string_element (notes, i));
+}
+
+void
 dh_cli_print_rest (FILE *stream, gint64 n_shown, gint64 count)
 {
   if (count == 0)

@@ -56,5 +56,8 @@ void dh_cli_print_table (JsonObject *result, const char *root);
 /* A path under `root` is shown from there. */
 const char *dh_cli_shorten_path (const char *path, const char *root);
 
+/* Prints a result's `notes` on stderr, if it has any. */
+void dh_cli_print_notes (JsonObject *result);
+
 /* Says so if a list is empty, or was cut short. */
 void dh_cli_print_rest (FILE *stream, gint64 n_shown, gint64 count);

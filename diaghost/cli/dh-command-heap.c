@@ -280,15 +280,11 @@ print_result (DhHost *host, const Action *action, GVariant *params)
 {
   g_autoptr (GError) error = NULL;
   g_autoptr (JsonObject) result = dh_cli_call (host, action->method, params, &error);
-  JsonArray *notes;
 
   if (result == NULL)
     return dh_cli_fail (error);
   action->print (result);
-
-  notes = json_object_has_member (result, "notes") ? json_object_get_array_member (result, "notes") : NULL;
-  for (guint i = 0; notes != NULL && i < json_array_get_length (notes); i++)
-    dh_print (stderr, DH_STYLE_WARM, "%s\n", json_array_get_string_element (notes, i));
+  dh_cli_print_notes (result);
   return DH_EXIT_DONE;
 }
 
@@ -304,6 +300,22 @@ attach (DhHost *host, int pid, GError **error)
       error);
 }
 
+/* `table/rows` would only say that there is no such table. */
+static gboolean
+require_heap (JsonObject *session, const Action *action, GError **error)
+{
+  JsonArray *tables = json_object_get_array_member (session, "tables");
+  const char *needed = action->print == print_statics ? "dump" : "snapshot";
+
+  for (guint i = 0; i < json_array_get_length (tables); i++)
+    if (g_str_equal (json_array_get_string_element (tables, i), action->table))
+      return TRUE;
+  return dh_fail (
+      error, DH_ERROR_NOT_FOUND,
+      "The session has no heap %s; take one with `diaghost heap %s` while a .NET program is being recorded",
+      needed, needed);
+}
+
 static int
 perform (const Action *action, const Options *options, const char *path, const char *argument)
 {
@@ -314,7 +326,7 @@ perform (const Action *action, const Options *options, const char *path, const c
   GVariant *params;
   int status;
 
-  if (session == NULL)
+  if (session == NULL || (action->table != NULL && !require_heap (session, action, &error)))
     return dh_cli_fail (error);
   params = make_params (action, options, get_text (session, "session"), argument);
   status =
@@ -341,7 +353,7 @@ dispatch (const Options *options, int argc, char **argv)
     if (g_str_equal (actions[i].name, argv[1]))
       action = &actions[i];
   if (action == NULL)
-    return dh_cli_fail_usage (&dh_command_heap, "Name one of the actions");
+    return dh_cli_fail_usage (&dh_command_heap, "Give an action, such as `snapshot` or `types`");
   if (options->pid != 0 && !action->is_live)
     return dh_cli_fail_usage (&dh_command_heap, "--pid goes with snapshot, dump and counts");
 

@@ -9,12 +9,15 @@
 
 #include "diaghost/heap/dh-gcdump.h"
 
+#include "base/dh-memory.h"
+#include "base/dh-parallel.h"
 #include "diaghost/heap/dh-heap-type-name.h"
 
 #define SIGNATURE "\x14\0\0\0!FastSerialization.1"
 #define OUTER_TYPE "GCHeapDump"
 #define OUTER_TYPE_OFFSET 39
 #define TAG_END_OBJECT 6
+#define LOOK_AHEAD 16
 
 typedef struct
 {
@@ -22,6 +25,8 @@ typedef struct
   DhHeapGraph *graph;
   GArray *type_sizes; /* guint32 */
   guint64 total_size;
+  const guint8 *blob;
+  guint32 blob_size;
 } Parse;
 
 gboolean
@@ -153,38 +158,39 @@ read_packed (DhReader *reader)
 
 /* node_types holds the nodes' offsets until this replaces them. */
 static gboolean
-read_blob (Parse *self, DhReader blob, GError **error)
+read_blob (Parse *self, GError **error)
 {
   DhHeapGraph *graph = self->graph;
+  DhReader blob = dh_reader_new (self->blob, self->blob_size);
+  const guint32 *type_sizes = (const guint32 *) self->type_sizes->data;
+  guint32 n_nodes = graph->n_nodes, n_types = self->type_sizes->len, n_edges = 0;
   guint64 total_size = 0, n_read = 0;
-  guint32 n_edges = 0;
 
-  /* An edge takes a byte at least. Pages that stay untouched cost nothing. */
-  graph->edges = DH_HEAP_ARRAY (guint32, blob.len);
-  for (guint32 node = 0; node < graph->n_nodes; node++)
+  for (guint32 node = 0; node < n_nodes; node++)
     {
-      guint32 offset = graph->node_types[node], head, type, n_children;
+      guint32 offset = graph->node_types[node], head, type, size, n_children;
 
+      __builtin_prefetch (blob.data + MIN (graph->node_types[MIN (node + LOOK_AHEAD, n_nodes)], blob.len));
       dh_reader_seek (&blob, offset);
       head = read_packed (&blob);
-      if ((type = head >> 1) >= self->type_sizes->len)
+      if ((type = head >> 1) >= n_types)
         return fail_damaged (error, "an object has no type");
       graph->node_types[node] = type;
-      graph->sizes[node] = head & 1 ? read_packed (&blob) : g_array_index (self->type_sizes, guint32, type);
-      total_size += graph->sizes[node];
+      size = head & 1 ? read_packed (&blob) : type_sizes[type];
+      dh_heap_graph_set_size (graph, node, size);
+      total_size += size;
 
       if ((n_children = read_packed (&blob)) > blob.len - n_edges)
         return fail_damaged (error, "an object has too many references");
       while (n_children-- > 0)
-        if ((graph->edges[n_edges++] = node + read_packed (&blob)) >= graph->n_nodes)
+        if ((graph->edges[n_edges++] = node + read_packed (&blob)) >= n_nodes)
           return fail_damaged (error, "a reference leads nowhere");
       graph->first_edges[node + 1] = n_edges;
 
       /* Only missing objects share their few bytes. */
-      if ((n_read += blob.pos - offset) > blob.len + 4 * (guint64) graph->n_nodes || blob.failed)
+      if ((n_read += blob.pos - offset) > blob.len + 4 * (guint64) n_nodes || blob.failed)
         return fail_damaged (error, "its objects overlap or are cut");
     }
-  DH_HEAP_RESIZE (graph->edges, n_edges);
   return total_size == self->total_size ||
          fail_damaged (error, "the objects do not add up to its total size");
 }
@@ -216,30 +222,54 @@ read_count (Parse *self, gsize item_size, guint32 *out_count, GError **error)
   return TRUE;
 }
 
+/* First maps the pages that the blob's reader is about to fill. */
+static gboolean
+read_addresses (Parse *self, GError **error)
+{
+  DhHeapGraph *graph = self->graph;
+  gsize n_nodes = graph->n_nodes;
+  guint32 n_addresses;
+
+  dh_memory_populate (graph->sizes, n_nodes * sizeof *graph->sizes);
+  dh_memory_populate (graph->first_edges, n_nodes * sizeof *graph->first_edges);
+  dh_memory_populate (graph->edges, MIN (n_nodes, self->blob_size) * sizeof *graph->edges);
+  dh_memory_populate (graph->addresses, n_nodes * sizeof *graph->addresses);
+  if (!read_count (self, 8, &n_addresses, error))
+    return FALSE;
+  if (n_addresses != n_nodes || graph->top >= n_nodes)
+    return fail_damaged (error, "its lists of objects disagree");
+  return read_array (self, graph->addresses, 8 * n_nodes, error);
+}
+
+static gboolean
+read_half (guint index, gpointer self, GError **error)
+{
+  return index == 0 ? read_blob (self, error) : read_addresses (self, error);
+}
+
 static gboolean
 read_nodes (Parse *self, GError **error)
 {
   DhHeapGraph *graph = self->graph;
   g_autofree guint8 *blob = NULL;
-  guint32 blob_size, n_addresses;
 
   if (!read_count (self, 12, &graph->n_nodes, error))
     return FALSE;
-  graph->addresses = DH_HEAP_ARRAY (guint64, graph->n_nodes + 1);
-  graph->sizes = DH_HEAP_ARRAY (guint64, graph->n_nodes + 1);
-  graph->node_types = DH_HEAP_ARRAY (guint32, graph->n_nodes + 1);
-  graph->first_edges = DH_HEAP_ZEROS (guint32, graph->n_nodes + 2);
+  graph->node_types = DH_HEAP_ZEROS (guint32, graph->n_nodes + 1);
   if (!read_array (self, graph->node_types, 4 * (guint64) graph->n_nodes, error) ||
-      !read_count (self, 1, &blob_size, error))
+      !read_count (self, 1, &self->blob_size, error))
     return FALSE;
 
-  blob = DH_HEAP_ARRAY (guint8, blob_size);
-  if (!read_array (self, blob, blob_size, error) ||
-      !read_blob (self, dh_reader_new (blob, blob_size), error) || !read_count (self, 8, &n_addresses, error))
+  self->blob = blob = DH_HEAP_ZEROS (guint8, self->blob_size);
+  graph->addresses = DH_HEAP_ARRAY (guint64, graph->n_nodes + 1);
+  graph->sizes = DH_HEAP_ARRAY (guint32, graph->n_nodes + 1);
+  graph->first_edges = DH_HEAP_ARRAY (guint32, graph->n_nodes + 2);
+  graph->first_edges[0] = 0;
+  graph->edges = DH_HEAP_ARRAY (guint32, self->blob_size); /* an edge takes a byte at least */
+  if (!read_array (self, blob, self->blob_size, error) || !dh_parallel_for (2, read_half, self, error))
     return FALSE;
-  if (n_addresses != graph->n_nodes || graph->top >= graph->n_nodes)
-    return fail_damaged (error, "its lists of objects disagree");
-  return read_array (self, graph->addresses, 8 * (guint64) n_addresses, error);
+  DH_HEAP_RESIZE (graph->edges, graph->first_edges[graph->n_nodes]);
+  return TRUE;
 }
 
 /* After the graph's optional flag and its end come a flag, and the factor by which objects were thinned out.

@@ -3,11 +3,14 @@
 
 #include "diaghost/heap/dh-heap-address-index.h"
 
+#include "base/dh-parallel.h"
+
 #define NODES_PER_SLICE 4
 #define MAX_GAP 4096
 
 /* A look-up is two reads from memory that no cache holds. They are started this many at a time. */
 #define BATCH 64
+#define JOB_SIZE ((gsize) 1 << 17)
 
 typedef struct
 {
@@ -24,7 +27,6 @@ struct _DhHeapAddressIndex
   const DhHeapGraph *graph;
   GArray *runs; /* by address */
   guint32 *slices;
-  const Run *recent_run;
 };
 
 static int
@@ -39,19 +41,21 @@ compare_runs (gconstpointer a, gconstpointer b)
 static gboolean
 find_runs (DhHeapAddressIndex *self, guint64 max_gap)
 {
-  const guint64 *addresses = self->graph->addresses, *sizes = self->graph->sizes;
+  const guint64 *addresses = self->graph->addresses;
   const Run *runs;
 
   g_array_set_size (self->runs, 0);
   for (guint32 first = 0, end; first < self->graph->n_nodes; first = end)
     {
-      for (end = first + 1; end < self->graph->n_nodes && addresses[end] > addresses[end - 1] &&
-                            addresses[end] - addresses[end - 1] - sizes[end - 1] < max_gap;)
+      for (end = first + 1;
+           end < self->graph->n_nodes && addresses[end] > addresses[end - 1] &&
+           addresses[end] - addresses[end - 1] - dh_heap_graph_size_of (self->graph, end - 1) < max_gap;)
         end++;
       g_array_append_vals (self->runs,
                            &(Run){ addresses[first],
-                                   addresses[end - 1] - addresses[first] + MAX (sizes[end - 1], 1), first,
-                                   end },
+                                   addresses[end - 1] - addresses[first] +
+                                       MAX (dh_heap_graph_size_of (self->graph, end - 1), 1),
+                                   first, end },
                            1);
     }
   g_array_sort (self->runs, compare_runs);
@@ -88,12 +92,10 @@ slice_run (DhHeapAddressIndex *self, Run *run, guint32 first_slice)
 DhHeapAddressIndex *
 dh_heap_address_index_new (const DhHeapGraph *graph)
 {
-  static const Run nothing = { 0 };
   DhHeapAddressIndex *self = g_new0 (DhHeapAddressIndex, 1);
 
   self->graph = graph;
   self->runs = g_array_new (FALSE, FALSE, sizeof (Run));
-  self->recent_run = &nothing;
 
   /* In any other order, each object is a run of its own. */
   if (!find_runs (self, MAX_GAP))
@@ -114,16 +116,16 @@ dh_heap_address_index_free (DhHeapAddressIndex *self)
 }
 
 static inline const guint32 *
-find_slice (DhHeapAddressIndex *self, guint64 address)
+find_slice (const DhHeapAddressIndex *self, guint64 address, const Run **recent)
 {
-  const Run *run = self->recent_run;
+  const Run *run = *recent;
 
   if (address - run->address >= run->length && self->runs->len > 0)
     {
       run = (const Run *) self->runs->data;
       for (guint n = self->runs->len; n > 1; n -= n / 2)
         run += run[n / 2].address <= address ? n / 2 : 0;
-      self->recent_run = run;
+      *recent = run;
     }
   if (address - run->address >= run->length)
     return NULL;
@@ -137,15 +139,16 @@ find_in_slice (const DhHeapGraph *graph, const guint32 *slice, guint64 address)
 
   for (guint32 n = slice[1] - node + 1; n > 1; n -= n / 2)
     node += graph->addresses[node + n / 2] <= address ? n / 2 : 0;
-  return address == graph->addresses[node] || address - graph->addresses[node] < graph->sizes[node]
+  return address == graph->addresses[node] ||
+                 address - graph->addresses[node] < dh_heap_graph_size_of (graph, node)
              ? node
              : DH_HEAP_NONE;
 }
 
-void
-dh_heap_address_index_find_all (DhHeapAddressIndex *self, const guint64 *addresses, gsize n,
-                                guint32 *out_nodes)
+static void
+find_some (const DhHeapAddressIndex *self, const guint64 *addresses, gsize n, guint32 *out_nodes)
 {
+  const Run *recent = &(Run){ 0 };
   const guint32 *slices[BATCH];
 
   for (gsize done = 0; done < n; done += BATCH)
@@ -153,7 +156,7 @@ dh_heap_address_index_find_all (DhHeapAddressIndex *self, const guint64 *address
       gsize count = MIN (BATCH, n - done);
 
       for (gsize i = 0; i < count; i++)
-        __builtin_prefetch (slices[i] = find_slice (self, addresses[done + i]));
+        __builtin_prefetch (slices[i] = find_slice (self, addresses[done + i], &recent));
       for (gsize i = 0; i < count; i++)
         if (slices[i] != NULL)
           {
@@ -166,11 +169,37 @@ dh_heap_address_index_find_all (DhHeapAddressIndex *self, const guint64 *address
     }
 }
 
+typedef struct
+{
+  const DhHeapAddressIndex *index;
+  const guint64 *addresses;
+  gsize n;
+  guint32 *nodes;
+} Lookups;
+
+static gboolean
+find_share (guint job, gpointer data, GError **error)
+{
+  const Lookups *all = data;
+  gsize first = job * JOB_SIZE;
+
+  find_some (all->index, all->addresses + first, MIN (JOB_SIZE, all->n - first), all->nodes + first);
+  return TRUE;
+}
+
+void
+dh_heap_address_index_find_all (const DhHeapAddressIndex *self, const guint64 *addresses, gsize n,
+                                guint32 *out_nodes)
+{
+  dh_parallel_for ((n + JOB_SIZE - 1) / JOB_SIZE, find_share, &(Lookups){ self, addresses, n, out_nodes },
+                   NULL);
+}
+
 guint32
-dh_heap_address_index_find (DhHeapAddressIndex *self, guint64 address)
+dh_heap_address_index_find (const DhHeapAddressIndex *self, guint64 address)
 {
   guint32 node;
 
-  dh_heap_address_index_find_all (self, &address, 1, &node);
+  find_some (self, &address, 1, &node);
   return node;
 }

@@ -9,9 +9,9 @@ typedef struct _DhHeapAddressIndex DhHeapAddressIndex;
 DhHeapAddressIndex *dh_heap_address_index_new (const DhHeapGraph *graph);
 void dh_heap_address_index_free (DhHeapAddressIndex *self);
 
-/* DH_HEAP_NONE if no object contains address. Not for two threads at once. */
-guint32 dh_heap_address_index_find (DhHeapAddressIndex *self, guint64 address);
-void dh_heap_address_index_find_all (DhHeapAddressIndex *self, const guint64 *addresses, gsize n,
+/* DH_HEAP_NONE if no object contains address. */
+guint32 dh_heap_address_index_find (const DhHeapAddressIndex *self, guint64 address);
+void dh_heap_address_index_find_all (const DhHeapAddressIndex *self, const guint64 *addresses, gsize n,
                                      guint32 *out_nodes);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhHeapAddressIndex, dh_heap_address_index_free)

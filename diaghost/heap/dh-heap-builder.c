@@ -144,7 +144,7 @@ add_node (DhHeapBuilder *self, guint64 address, guint64 size, guint32 type)
   if (graph->n_nodes == self->node_capacity)
     reserve_nodes (self, self->node_capacity * 2);
   graph->addresses[node] = address;
-  graph->sizes[node] = size;
+  dh_heap_graph_set_size (graph, node, size);
   graph->node_types[node] = type;
   graph->first_edges[node + 1] = self->n_claimed;
   return node;
@@ -318,21 +318,21 @@ dh_heap_builder_finish (DhHeapBuilder *self, GError **error)
 {
   g_autoptr (DhHeapAddressIndex) index = NULL;
   g_autoptr (GArray) links = g_array_new (FALSE, FALSE, sizeof (Link));
-  guint64 n_links = 2 * ((guint64) self->roots->len + self->dependents->len);
+  guint64 n_markers = (guint64) self->roots->len + self->dependents->len + 2;
 
-  if (self->too_large || n_links > G_MAXUINT32 - 2 - MAX (self->n_claimed, self->graph->n_nodes))
+  if (self->too_large || 3 * n_markers + self->n_claimed + self->graph->n_nodes >= G_MAXUINT32)
     {
-      g_set_error (error, DH_ERROR, DH_ERROR_TOO_LARGE,
-                   "The heap claims more than 2 billion objects or 4 billion references, which is the limit; "
-                   "take the snapshot earlier");
+      dh_fail (error, DH_ERROR_TOO_LARGE,
+               "The heap claims more than 2 billion objects or references, which is the limit; "
+               "take the snapshot earlier");
       return NULL;
     }
   if (self->n_claimed != self->n_references)
     {
-      g_set_error (error, DH_ERROR, DH_ERROR_TRUNCATED,
-                   "The heap is incomplete: its objects hold %" G_GUINT64_FORMAT
-                   " references, but %zu arrived; take the snapshot again",
-                   self->n_claimed, self->n_references);
+      dh_fail (error, DH_ERROR_TRUNCATED,
+               "The heap is incomplete: its objects hold %" G_GUINT64_FORMAT
+               " references, but %zu arrived; take the snapshot again",
+               self->n_claimed, self->n_references);
       return NULL;
     }
 

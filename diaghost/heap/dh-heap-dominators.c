@@ -1,300 +1,187 @@
-/* The algorithm of Lengauer and Tarjan, with path compression, and with no recursion. (The shorter Semi-NCA
- * variant is quadratic on a linked list whose items are also in an array.)
- *
- * A place is a node's number in depth-first order. Most objects have a single referrer, which is then their
- * dominator, so only the edges that lead to a node seen before are kept for the algorithm proper. What is
- * left is mostly waiting for memory, so reads that do not depend on each other are put in loops of their own.
- */
+/* Dominators are computed for the skeleton alone. One walk then lays out the whole tree: it follows the
+ * references to nodes that have one way in, and takes every other node from a list at its dominator. */
 
 #include "diaghost/heap/dh-heap-dominators.h"
 
-#define LOOK_AHEAD 24
+#include "diaghost/heap/dh-heap-skeleton.h"
 
-/* An edge that is no part of the depth-first tree. The search notes the target's node, and that becomes a
- * place. */
-typedef struct
-{
-  guint32 source;
-  guint32 target;
-} Extra;
+#define LOOK_AHEAD 8
 
 typedef struct
 {
   const DhHeapGraph *graph;
-  DhHeapDominators *tree; /* its parents are the depth-first ones until they are replaced */
-  guint64 *visited;       /* a bit for each node */
-  guint32 *stack;
-  Extra *extras;
-  gsize n_extras;
-  gsize extra_capacity;
-} Search;
+  DhHeapDominators *tree;
+  DhHeapSkeleton *skeleton; /* its edges now lead from a joint to the nodes that it takes, plus 1 */
+  guint64 *open;            /* the nodes that go to the first one that refers to them, until it does */
+} Walk;
 
-static inline gboolean
-is_visited (const Search *self, guint32 node)
-{
-  return self->visited[node / 64] >> node % 64 & 1;
-}
-
-static inline guint32
-visit (Search *self, guint32 node, guint32 parent)
-{
-  guint32 place = self->tree->n_places++;
-
-  self->visited[node / 64] |= (guint64) 1 << node % 64;
-  self->tree->nodes[place] = node;
-  self->tree->parents[place] = parent;
-  return place;
-}
-
-static inline void
-add_extra (Search *self, guint32 source, guint32 target)
-{
-  if (self->n_extras == self->extra_capacity)
-    {
-      self->extra_capacity = MAX (1024, self->extra_capacity * 2);
-      DH_HEAP_RESIZE (self->extras, self->extra_capacity);
-    }
-  self->extras[self->n_extras++] = (Extra){ source, target };
-}
-
-/* Numbers all that start reaches. */
 static void
-search_from (Search *self, guint32 start, guint32 parent)
-{
-  const guint32 *first_edges = self->graph->first_edges, *edges = self->graph->edges;
-  guint32 place = visit (self, start, parent);
-  guint32 edge = first_edges[start], end = first_edges[start + 1];
-  guint32 depth = 0;
-
-  while (edge < end || depth > 0)
-    {
-      guint32 target, child;
-
-      if (edge == end)
-        {
-          place = self->tree->parents[place];
-          edge = self->stack[--depth];
-          end = first_edges[self->tree->nodes[place] + 1];
-          continue;
-        }
-
-      target = edges[edge++];
-      if (is_visited (self, target))
-        {
-          add_extra (self, place, target);
-          continue;
-        }
-      child = visit (self, target, place);
-      if (first_edges[target] == first_edges[target + 1])
-        continue;
-      self->stack[depth++] = edge;
-      place = child;
-      edge = first_edges[target];
-      end = first_edges[target + 1];
-    }
-}
-
-/* Starts with the nodes that nothing refers to, so that a dead structure keeps its shape. Dead cycles follow.
- */
-static void
-search_unreachable (Search *self)
+list_dominated (Walk *self)
 {
   const DhHeapGraph *graph = self->graph;
-  guint32 marker = self->tree->first_unreachable = visit (self, graph->unreachable, 0);
-  g_autofree guint8 *referred = g_new0 (guint8, graph->n_nodes);
+  DhFlowGraph *flow = &self->skeleton->flow;
+  g_autofree guint32 *dominators = dh_flow_graph_find_dominators (flow);
+  const guint64 *joints = self->skeleton->joints;
 
-  for (guint32 node = 0; node < graph->n_nodes && self->tree->n_places < graph->n_nodes; node++)
-    if (!is_visited (self, node))
-      for (guint32 edge = graph->first_edges[node]; edge < graph->first_edges[node + 1]; edge++)
-        referred[graph->edges[edge]] = TRUE;
+  for (gsize i = 0; i < dh_bits_count_words (graph->n_nodes); i++)
+    self->open[i] = ~joints[i];
+  memset (flow->edges, 0, flow->n_vertices * sizeof *flow->edges);
+  flow->n_edges = flow->n_vertices;
 
-  for (int pass = FALSE; pass <= TRUE; pass++)
-    for (guint32 node = 0; node < graph->n_nodes && self->tree->n_places < graph->n_nodes; node++)
-      if (!is_visited (self, node) && referred[node] == pass)
-        search_from (self, node, marker);
+  for (guint32 node = 0, vertex = 1; (node = dh_bits_next (joints, graph->n_nodes, node)) < graph->n_nodes;
+       node++, vertex++)
+    if (node == graph->top || node == graph->unreachable)
+      continue;
+    else if (dominators[vertex] == DH_FLOW_ONE_ENTRY)
+      dh_bits_add (self->open, node);
+    else
+      dh_flow_graph_add_edge (flow, dominators[vertex], node + 1);
 }
 
-/* Turns the extras' targets into places, and sorts them by those. Edges from dead nodes to live ones go. */
-static void
-sort_extras (Search *self)
+static inline gboolean
+take_if_open (guint64 *open, guint32 node)
 {
-  const DhHeapDominators *tree = self->tree;
-  g_autofree Extra *extras = self->extras;
-  guint32 *places = self->stack, *ends = self->stack;
-  gsize n = 0;
-
-  for (guint32 place = 0; place < tree->n_places; place++)
-    places[tree->nodes[place]] = place;
-  for (gsize i = 0; i < self->n_extras; i++)
-    {
-      extras[n] = (Extra){ extras[i].source, places[extras[i].target] };
-      n += extras[n].target >= (extras[n].source < tree->first_unreachable ? 1 : tree->first_unreachable);
-    }
-
-  memset (ends, 0, tree->n_places * sizeof *ends);
-  for (gsize i = 0; i < n; i++)
-    ends[extras[i].target]++;
-  for (guint32 place = 1; place < tree->n_places; place++)
-    ends[place] += ends[place - 1];
-  self->extras = DH_HEAP_ARRAY (Extra, self->n_extras = n);
-  for (gsize i = 0; i < n; i++)
-    self->extras[--ends[extras[i].target]] = extras[i];
+  if (!dh_bits_has (open, node))
+    return FALSE;
+  open[node / 64] ^= dh_bits_mask (node);
+  return TRUE;
 }
 
-/* A place in the forest of those handled so far. `least` is the place with the least semidominator from this
- * one up to, but not including, `ancestor`. */
+/* Any node will do for one without targets. The graph must have an edge. */
+static inline guint32
+guess_first_target (const DhHeapGraph *graph, guint32 node)
+{
+  return graph->edges[MIN (graph->first_edges[node], graph->first_edges[graph->n_nodes] - 1)];
+}
+
+/* Each node either has its place or waits for it, so those that wait fit in the far end of the tree. */
+static void
+place_subtree (Walk *self, guint32 node, guint32 parent)
+{
+  const guint32 *firsts = self->graph->first_edges, *edges = self->graph->edges;
+  const DhFlowGraph *flow = &self->skeleton->flow;
+  guint32 *nodes = self->tree->nodes, *parents = self->tree->parents;
+  guint32 place = self->tree->n_places, end = self->graph->n_nodes, waiting = end;
+
+  for (;; place++)
+    {
+      guint32 next = DH_HEAP_NONE;
+
+      nodes[place] = node;
+      parents[place] = parent;
+      if (dh_bits_has (self->skeleton->joints, node))
+        for (guint32 edge = dh_heap_skeleton_get_vertex (self->skeleton, node); flow->edges[edge].vertex != 0;
+             edge = flow->edges[edge].next)
+          {
+            nodes[--waiting] = flow->edges[edge].vertex - 1;
+            parents[waiting] = place;
+          }
+      for (guint32 edge = firsts[node + 1], first = firsts[node]; edge-- > first;)
+        if (take_if_open (self->open, edges[edge]))
+          {
+            if (next != DH_HEAP_NONE)
+              {
+                nodes[--waiting] = next;
+                parents[waiting] = place;
+              }
+            next = edges[edge];
+          }
+
+      if (next == DH_HEAP_NONE && waiting == end)
+        break;
+      /* The objects in a collection seldom lie near what they refer to. */
+      if (next == DH_HEAP_NONE && end - waiting > 2 * LOOK_AHEAD && firsts[end] > 0)
+        {
+          __builtin_prefetch (&firsts[guess_first_target (self->graph, nodes[waiting + 2 * LOOK_AHEAD])]);
+          __builtin_prefetch (&edges[firsts[guess_first_target (self->graph, nodes[waiting + LOOK_AHEAD])]]);
+        }
+      parent = next != DH_HEAP_NONE ? place : parents[waiting];
+      node = next != DH_HEAP_NONE ? next : nodes[waiting++];
+    }
+  self->tree->n_places = place + 1;
+}
+
+static void
+place_all (Walk *self)
+{
+  const DhHeapGraph *graph = self->graph;
+
+  place_subtree (self, graph->top, 0);
+  self->tree->first_unreachable = self->tree->n_places;
+  place_subtree (self, graph->unreachable, 0);
+
+  /* What is left are dead rings that lead to no joint. */
+  for (guint32 node = 0; (node = dh_bits_next (self->open, graph->n_nodes, node)) < graph->n_nodes;)
+    if (take_if_open (self->open, node))
+      place_subtree (self, node, self->tree->first_unreachable);
+}
+
+/* A node that is inside no other of its type, while the walk is inside it. */
 typedef struct
 {
-  guint32 ancestor;
-  guint32 least;
-  guint32 least_semi;
-  guint32 semi; /* until the place is handled: the first of those that wait for it, or 0 */
-} Link;
-
-/* Shortens the way from place to its root, the first place before `linked`. */
-static inline const Link *
-evaluate (Link *links, guint32 *stack, guint32 place, guint32 linked)
-{
-  guint32 depth = 0, at = place;
-
-  for (; links[at].ancestor >= linked; at = links[at].ancestor)
-    stack[depth++] = at;
-  while (depth > 0)
-    {
-      const Link *above = &links[at];
-      Link *below = &links[at = stack[--depth]];
-
-      below->ancestor = above->ancestor;
-      if (above->least_semi < below->least_semi)
-        {
-          below->least = above->least;
-          below->least_semi = above->least_semi;
-        }
-    }
-  return &links[place];
-}
+  guint32 place;
+  guint32 type;
+  guint64 bytes_before;
+} Outermost;
 
 static void
-find_dominators (Search *search, Link *links)
+sum_types (DhHeapDominators *self, const DhHeapGraph *graph)
 {
-  guint32 n = search->tree->n_places;
-  guint32 *dominators = search->tree->parents; /* it also chains the places that wait */
-  gsize n_extras = search->n_extras;
+  g_autofree Outermost *stack = g_new (Outermost, graph->types->len);
+  g_autofree gboolean *is_inside = g_new0 (gboolean, graph->types->len);
+  guint64 *sums = self->type_retained = g_new0 (guint64, graph->types->len), bytes = 0;
+  guint32 depth = 0;
 
-  for (guint32 place = n; place-- > 0;)
-    {
-      guint32 parent = dominators[place], semi = parent;
-
-      for (guint32 waiting = links[place].semi, next; waiting != 0; waiting = next)
-        {
-          const Link *link = evaluate (links, search->stack, waiting, place + 1);
-
-          next = dominators[waiting];
-          dominators[waiting] = link->least_semi < place ? link->least : place;
-        }
-
-      for (; n_extras > 0 && search->extras[n_extras - 1].target == place; n_extras--)
-        {
-          guint32 source = search->extras[n_extras - 1].source;
-          guint32 candidate =
-              source <= place ? source : evaluate (links, search->stack, source, place + 1)->least_semi;
-
-          semi = MIN (semi, candidate);
-          if (n_extras > LOOK_AHEAD)
-            __builtin_prefetch (&links[search->extras[n_extras - LOOK_AHEAD].source]);
-        }
-
-      links[place] = (Link){ parent, place, semi, semi };
-      if (semi != parent)
-        {
-          dominators[place] = links[semi].semi;
-          links[semi].semi = place;
-        }
-    }
-
-  for (guint32 place = 1; place < n; place++)
-    if (dominators[place] != links[place].semi)
-      dominators[place] = dominators[dominators[place]];
-}
-
-/* Adds a node's retained size to its type unless the walk is inside another node of that type. */
-static void
-sum_types (DhHeapDominators *self, guint32 n_types, const guint32 *types, const guint32 *children,
-           const guint32 *siblings)
-{
-  g_autofree guint32 *inside = g_new0 (guint32, n_types);
-  guint32 place = 0;
-
-  self->type_retained = g_new0 (guint64, n_types);
-  do
-    {
-      if (inside[types[place]]++ == 0)
-        self->type_retained[types[place]] += self->retained[place];
-      if (children[place] != 0)
-        {
-          place = children[place];
-          continue;
-        }
-      for (; place != 0; place = self->parents[place])
-        {
-          inside[types[place]]--;
-          if (siblings[place] != 0)
-            {
-              place = siblings[place];
-              break;
-            }
-        }
-    }
-  while (place != 0);
-}
-
-/* Takes over the forest's memory, which has room for the sizes and two more numbers a place. */
-static void
-sum_retained (DhHeapDominators *self, const DhHeapGraph *graph, guint32 *types, gpointer room)
-{
-  guint32 *children = (guint32 *) ((guint64 *) room + self->n_places), *siblings = children + self->n_places;
-
-  G_STATIC_ASSERT (sizeof (Link) == sizeof (guint64) + 2 * sizeof (guint32));
-  self->retained = room;
-  memset (children, 0, self->n_places * sizeof *children);
   for (guint32 place = 0; place < self->n_places; place++)
     {
-      self->retained[place] = graph->sizes[self->nodes[place]];
-      types[place] = graph->node_types[self->nodes[place]];
-    }
-  for (guint32 place = self->n_places - 1; place > 0; place--)
-    {
-      guint32 parent = self->parents[place];
+      guint32 node = self->nodes[place], type = graph->node_types[node];
+      guint32 ahead = self->nodes[MIN (place + 6 * LOOK_AHEAD, self->n_places - 1)];
 
-      self->retained[parent] += self->retained[place];
-      siblings[place] = children[parent];
-      children[parent] = place;
+      __builtin_prefetch (&graph->node_types[ahead]);
+      __builtin_prefetch (&graph->sizes[ahead]);
+      for (; depth > 0 && stack[depth - 1].place > self->parents[place]; depth--)
+        {
+          sums[stack[depth - 1].type] += bytes - stack[depth - 1].bytes_before;
+          is_inside[stack[depth - 1].type] = FALSE;
+        }
+      if (!is_inside[type])
+        {
+          stack[depth++] = (Outermost){ place, type, bytes };
+          is_inside[type] = TRUE;
+        }
+      bytes += dh_heap_graph_size_of (graph, node);
     }
-  sum_types (self, graph->types->len, types, children, siblings);
-  DH_HEAP_RESIZE (self->retained, self->n_places);
+  while (depth-- > 0)
+    sums[stack[depth].type] += bytes - stack[depth].bytes_before;
 }
 
 DhHeapDominators *
 dh_heap_dominators_new (const DhHeapGraph *graph)
 {
   DhHeapDominators *self = g_new0 (DhHeapDominators, 1);
-  g_autofree guint64 *visited = g_new0 (guint64, graph->n_nodes / 64 + 1);
-  g_autofree guint32 *scratch = DH_HEAP_ARRAY (guint32, graph->n_nodes);
-  Search search = { graph, self, visited, scratch };
-  Link *links = DH_HEAP_ZEROS (Link, graph->n_nodes);
+  g_autofree guint64 *open = dh_bits_new (graph->n_nodes);
+  g_auto (DhHeapSkeleton) skeleton = { 0 };
+  Walk walk = { graph, self, &skeleton, open };
 
-  self->nodes = DH_HEAP_ARRAY (guint32, graph->n_nodes);
-  self->parents = DH_HEAP_ARRAY (guint32, graph->n_nodes);
-  search_from (&search, graph->top, 0);
-  search_unreachable (&search);
-  if (search.n_extras > 0)
-    {
-      sort_extras (&search);
-      find_dominators (&search, links);
-      g_free (search.extras);
-    }
-  sum_retained (self, graph, scratch, links);
+  self->parents = DH_HEAP_ZEROS (guint32, graph->n_nodes);
+  dh_heap_skeleton_init (&skeleton, graph, self->parents);
+  list_dominated (&walk);
+  self->nodes = DH_HEAP_ZEROS (guint32, graph->n_nodes);
+  place_all (&walk);
+  sum_types (self, graph);
   return self;
+}
+
+void
+dh_heap_dominators_sum_objects (DhHeapDominators *self, const DhHeapGraph *graph)
+{
+  self->retained = DH_HEAP_ZEROS (guint64, self->n_places);
+  for (guint32 place = self->n_places; place-- > 0;)
+    {
+      self->retained[place] += dh_heap_graph_size_of (graph, self->nodes[place]);
+      if (place > 0)
+        self->retained[self->parents[place]] += self->retained[place];
+    }
 }
 
 void

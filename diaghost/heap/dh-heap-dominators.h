@@ -9,11 +9,11 @@
 
 typedef struct
 {
-  /* The tree, numbered so that parents come first. Place 0 is the graph's top. */
+  /* The tree in depth-first order. Place 0 is the graph's top. */
   guint32 n_places;          /* the number of nodes */
   guint32 *nodes;            /* by place */
   guint32 *parents;          /* by place, a place */
-  guint64 *retained;         /* by place */
+  guint64 *retained;         /* by place; NULL until the objects are summed */
   guint32 first_unreachable; /* the marker's place; the places after it are those of unreachable nodes */
 
   /* By type: what its instances retain. An instance inside another is counted once. */
@@ -22,6 +22,9 @@ typedef struct
 
 DhHeapDominators *dh_heap_dominators_new (const DhHeapGraph *graph);
 void dh_heap_dominators_free (DhHeapDominators *self);
+
+/* Fills in `retained`, which a list of types can do without. */
+void dh_heap_dominators_sum_objects (DhHeapDominators *self, const DhHeapGraph *graph);
 
 /* It scans, so it is for a single look-up. */
 guint32 dh_heap_dominators_find (const DhHeapDominators *self, guint32 node);

@@ -1,19 +1,5 @@
 #include "diaghost/heap/dh-heap-graph.h"
 
-#include "base/dh-memory.h"
-
-gpointer
-dh_heap_array_resize (gpointer array, gsize n_elements, gsize element_size)
-{
-  return g_realloc_n (array, MAX (n_elements, 1), element_size);
-}
-
-gpointer
-dh_heap_array_new0 (gsize n_elements, gsize element_size)
-{
-  return dh_memory_populate (g_malloc0_n (MAX (n_elements, 1), element_size), n_elements * element_size);
-}
-
 static void
 clear_type (gpointer data)
 {
@@ -31,6 +17,7 @@ dh_heap_graph_new (void)
   self->types = g_array_new (FALSE, FALSE, sizeof (DhHeapType));
   g_array_set_clear_func (self->types, clear_type);
   self->notes = g_ptr_array_new_with_free_func (g_free);
+  self->large_sizes = g_array_new (FALSE, FALSE, sizeof (guint64));
   return self;
 }
 
@@ -41,6 +28,7 @@ dh_heap_graph_free (DhHeapGraph *self)
   g_ptr_array_unref (self->notes);
   g_free (self->addresses);
   g_free (self->sizes);
+  g_array_unref (self->large_sizes);
   g_free (self->node_types);
   g_free (self->first_edges);
   g_free (self->edges);
@@ -74,26 +62,8 @@ dh_heap_graph_finish (DhHeapGraph *self)
       DhHeapType *type = dh_heap_graph_type_of (self, node);
 
       type->count++;
-      type->bytes += self->sizes[node];
+      type->bytes += dh_heap_graph_size_of (self, node);
     }
-}
-
-DhHeapGraph *
-dh_heap_graph_dup_census (const DhHeapGraph *self)
-{
-  DhHeapGraph *census = dh_heap_graph_new ();
-
-  for (guint32 i = 0; i < self->types->len; i++)
-    {
-      DhHeapType type = *dh_heap_graph_type (self, i);
-
-      type.name = g_strdup (type.name);
-      type.module = g_strdup (type.module);
-      g_array_append_val (census->types, type);
-    }
-  for (guint i = 0; i < self->notes->len; i++)
-    g_ptr_array_add (census->notes, g_strdup (self->notes->pdata[i]));
-  return census;
 }
 
 void

@@ -2,18 +2,19 @@
  *
  * A node is an object, or a marker of no size: a root, a group of roots, or a dependent handle that stands
  * between its key and its value. A node's type says which. Only references that keep their target alive are
- * edges. A finished graph never changes, so any thread may read it.
- *
- * A census is a graph without nodes: it has only the types, with their counts and bytes. */
+ * edges. A finished graph never changes, so any thread may read it. */
 #pragma once
 
-#include <glib.h>
+#include "diaghost/heap/dh-heap-array.h"
 
 #define DH_HEAP_NONE G_MAXUINT32
 
-/* Nodes and edges are counted in 32 bits, with room left for markers. */
+/* Nodes and edges together are counted in 32 bits. */
 #define DH_HEAP_MAX_NODES 2000000000u
-#define DH_HEAP_MAX_EDGES 4000000000u
+#define DH_HEAP_MAX_EDGES 2000000000u
+
+/* In `sizes`, this plus an index stands for one of the large sizes. */
+#define DH_HEAP_LARGE_SIZE 0x80000000u
 
 /* Roots are in the order in which they explain a leak: an object that a static holds stays, whether or not a
  * stack happens to point at it as well. */
@@ -50,7 +51,8 @@ typedef struct
   guint32 top;         /* the marker above all roots */
   guint32 unreachable; /* a marker without edges */
   guint64 *addresses;  /* 0 for a marker */
-  guint64 *sizes;
+  guint32 *sizes;      /* see dh_heap_graph_size_of () */
+  GArray *large_sizes; /* guint64 */
   guint32 *node_types;
   guint32 *first_edges; /* node i's targets are edges[first_edges[i] .. first_edges[i + 1]) */
   guint32 *edges;
@@ -65,7 +67,6 @@ guint32 dh_heap_graph_add_type (DhHeapGraph *self, DhHeapKind kind, const char *
 /* Appends the unreachable marker, for which the arrays must have room, and counts the types' instances. */
 void dh_heap_graph_finish (DhHeapGraph *self);
 
-DhHeapGraph *dh_heap_graph_dup_census (const DhHeapGraph *self);
 void dh_heap_graph_get_totals (const DhHeapGraph *self, guint64 *out_objects, guint64 *out_bytes);
 
 /* The object that starts at address, or DH_HEAP_NONE. It scans, so it is for a single look-up. */
@@ -90,6 +91,30 @@ dh_heap_graph_targets (const DhHeapGraph *self, guint32 node)
   return self->edges + self->first_edges[node];
 }
 
+#define DH_HEAP_FOR_EACH_TARGET(target, graph, node)                                                         \
+  for (const guint32 *target = dh_heap_graph_targets (graph, node),                                          \
+                     *target##_end = dh_heap_graph_targets (graph, (node) + 1);                              \
+       target < target##_end; target++)
+
+static inline guint64
+dh_heap_graph_size_of (const DhHeapGraph *self, guint32 node)
+{
+  guint32 size = self->sizes[node];
+
+  return G_LIKELY (size < DH_HEAP_LARGE_SIZE)
+             ? size
+             : g_array_index (self->large_sizes, guint64, size - DH_HEAP_LARGE_SIZE);
+}
+
+static inline void
+dh_heap_graph_set_size (DhHeapGraph *self, guint32 node, guint64 size)
+{
+  self->sizes[node] =
+      G_LIKELY (size < DH_HEAP_LARGE_SIZE)
+          ? size
+          : DH_HEAP_LARGE_SIZE + g_array_append_vals (self->large_sizes, &(guint64){ size }, 1)->len - 1;
+}
+
 static inline gboolean
 dh_heap_kind_is_root (DhHeapKind kind)
 {
@@ -104,13 +129,5 @@ dh_heap_type_has_objects (const DhHeapType *type)
 }
 
 const char *dh_heap_kind_name (DhHeapKind kind);
-
-/* g_renew (), g_new () and g_new0 () for arrays with an element per node or edge. Free them with g_free ().
- */
-gpointer dh_heap_array_resize (gpointer array, gsize n_elements, gsize element_size);
-gpointer dh_heap_array_new0 (gsize n_elements, gsize element_size);
-#define DH_HEAP_ARRAY(type, n) ((type *) dh_heap_array_resize (NULL, (n), sizeof (type)))
-#define DH_HEAP_ZEROS(type, n) ((type *) dh_heap_array_new0 ((n), sizeof (type)))
-#define DH_HEAP_RESIZE(array, n) ((array) = dh_heap_array_resize ((array), (n), sizeof *(array)))
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhHeapGraph, dh_heap_graph_free)

@@ -21,7 +21,7 @@ reach (Search *self, guint32 node, guint32 parent_row)
   self->rows[node] = dh_heap_type_tree_step (self->tree, parent_row, self->graph->node_types[node]);
   row = dh_heap_type_tree_row (self->tree, self->rows[node]);
   row->count++;
-  row->bytes += self->graph->sizes[node];
+  row->bytes += dh_heap_graph_size_of (self->graph, node);
   self->queue[self->tail++] = node;
 }
 
@@ -40,9 +40,9 @@ spread (Search *self)
     {
       guint32 node = self->queue[self->head++];
 
-      for (guint32 edge = graph->first_edges[node]; edge < graph->first_edges[node + 1]; edge++)
-        if (self->rows[graph->edges[edge]] == 0 && !is_root (graph, graph->edges[edge]))
-          reach (self, graph->edges[edge], self->rows[node]);
+      DH_HEAP_FOR_EACH_TARGET (target, graph, node)
+        if (self->rows[*target] == 0 && !is_root (graph, *target))
+          reach (self, *target, self->rows[node]);
     }
 }
 
@@ -119,30 +119,37 @@ dh_heap_paths_of_type (const DhHeapTypeTree *paths, guint32 type, guint offset, 
   return (DhHeapPathPage){ page, ends->len };
 }
 
-/* The edges of graph, pointing the other way. */
-static void
-turn_edges (const DhHeapGraph *graph, guint32 *firsts, guint32 *edges)
+DhHeapReferrers *
+dh_heap_referrers_new (const DhHeapGraph *graph)
 {
-  for (guint32 edge = 0; edge < graph->first_edges[graph->n_nodes]; edge++)
+  guint32 n_edges = graph->first_edges[graph->n_nodes];
+  guint32 *firsts = DH_HEAP_ZEROS (guint32, graph->n_nodes + 1), *nodes = DH_HEAP_ZEROS (guint32, n_edges);
+
+  for (guint32 edge = 0; edge < n_edges; edge++)
     firsts[graph->edges[edge]]++;
   for (guint32 node = 0; node < graph->n_nodes; node++)
     firsts[node + 1] += firsts[node];
   for (guint32 node = graph->n_nodes; node-- > 0;)
-    for (guint32 edge = graph->first_edges[node]; edge < graph->first_edges[node + 1]; edge++)
-      edges[--firsts[graph->edges[edge]]] = node;
+    DH_HEAP_FOR_EACH_TARGET (target, graph, node)
+      nodes[--firsts[*target]] = node;
+  return g_memdup2 (&(DhHeapReferrers){ firsts, nodes }, sizeof (DhHeapReferrers));
 }
 
-/* Searches against the references from start. Returns the rows of the roots found, by kind and then distance.
- */
+void
+dh_heap_referrers_free (DhHeapReferrers *self)
+{
+  g_free (self->firsts);
+  g_free (self->nodes);
+  g_free (self);
+}
+
+/* Searches against the references from start. Returns the rows of the roots found, the nearest first. */
 static GArray *
-search_roots (Search *self, guint32 start)
+search_roots (Search *self, const DhHeapReferrers *referrers, guint32 start)
 {
   const DhHeapGraph *graph = self->graph;
-  g_autofree guint32 *firsts = DH_HEAP_ZEROS (guint32, graph->n_nodes + 1);
-  g_autofree guint32 *referrers = DH_HEAP_ARRAY (guint32, graph->first_edges[graph->n_nodes]);
   GArray *roots = g_array_new (FALSE, FALSE, sizeof (guint32));
 
-  turn_edges (graph, firsts, referrers);
   reach (self, start, 0);
   while (self->head < self->tail)
     {
@@ -151,9 +158,9 @@ search_roots (Search *self, guint32 start)
       if (is_root (graph, node))
         g_array_append_val (roots, self->rows[node]);
       else
-        for (guint32 i = firsts[node]; i < firsts[node + 1]; i++)
-          if (self->rows[referrers[i]] == 0)
-            reach (self, referrers[i], self->rows[node]);
+        for (guint32 i = referrers->firsts[node]; i < referrers->firsts[node + 1]; i++)
+          if (self->rows[referrers->nodes[i]] == 0)
+            reach (self, referrers->nodes[i], self->rows[node]);
     }
   return roots;
 }
@@ -186,13 +193,14 @@ copy_path (DhHeapTypeTree *page, const DhHeapTypeTree *paths, guint32 end, guint
 }
 
 DhHeapPathPage
-dh_heap_paths_of_object (const DhHeapGraph *graph, guint32 node, guint offset, guint limit)
+dh_heap_paths_of_object (const DhHeapGraph *graph, const DhHeapReferrers *referrers, guint32 node,
+                         guint offset, guint limit)
 {
-  g_autofree guint32 *rows = DH_HEAP_ZEROS (guint32, graph->n_nodes);
+  g_autofree guint32 *rows = g_new0 (guint32, graph->n_nodes); /* most searches touch little of it */
   g_autofree guint32 *queue = DH_HEAP_ARRAY (guint32, graph->n_nodes);
   g_autoptr (DhHeapTypeTree) paths = dh_heap_type_tree_new (FOLD);
   Search search = { graph, paths, rows, queue, 0, 0 };
-  g_autoptr (GArray) roots = search_roots (&search, node);
+  g_autoptr (GArray) roots = search_roots (&search, referrers, node);
   DhHeapTypeTree *page = dh_heap_type_tree_new (0);
 
   if (roots->len == 0)
@@ -203,6 +211,6 @@ dh_heap_paths_of_object (const DhHeapGraph *graph, guint32 node, guint offset, g
     }
   g_array_sort_with_data (roots, compare_kinds, &search);
   for (guint i = offset; i < roots->len && i - offset < limit; i++)
-    copy_path (page, paths, g_array_index (roots, guint32, i), graph->sizes[node]);
+    copy_path (page, paths, g_array_index (roots, guint32, i), dh_heap_graph_size_of (graph, node));
   return (DhHeapPathPage){ page, roots->len };
 }

@@ -115,7 +115,7 @@ dh_heap_type_tree_new_dominators (const DhHeapGraph *graph, const DhHeapDominato
       rows[place] = dh_heap_type_tree_step (self, parent, graph->node_types[node]);
       row = dh_heap_type_tree_row (self, rows[place]);
       row->count++;
-      row->bytes += graph->sizes[node];
+      row->bytes += dh_heap_graph_size_of (graph, node);
       if (rows[place] != parent)
         row->total_bytes += dominators->retained[place];
     }

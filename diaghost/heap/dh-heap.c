@@ -2,12 +2,14 @@
 
 #include <glib/gstdio.h>
 
+#include "base/dh-mapped-file.h"
 #include "base/dh-memo.h"
 #include "diaghost/heap/dh-gcdump.h"
+#include "diaghost/heap/dh-heap-census.h"
 #include "diaghost/heap/dh-heap-events.h"
 #include "diaghost/heap/dh-heap-folder.h"
-#include "diaghost/heap/dh-heap-inspections.h"
 #include "diaghost/heap/dh-heap-names.h"
+#include "diaghost/heap/inspections/dh-heap-inspections.h"
 
 /* Opening a heap pushes out the large ones first, so that memory peaks at one. A session's dump is looked at
  * beside its snapshots, so those do not push each other out. */
@@ -98,8 +100,7 @@ dh_heap_unref (DhHeap *self)
 static gboolean
 is_same_file (const GStatBuf *a, const GStatBuf *b)
 {
-  return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
-         a->st_mtime == b->st_mtime && a->st_ctime == b->st_ctime;
+  return a->st_dev == b->st_dev && a->st_ino == b->st_ino && !dh_file_was_written (a, b);
 }
 
 static DhHeap *
@@ -189,6 +190,29 @@ dh_heap_open (const char *path, const DhProgress *progress, GError **error)
   return ensure_loaded (self, progress, error) ? g_steal_pointer (&self) : NULL;
 }
 
+static gpointer
+make_bare_dominators (gpointer self, GError **error)
+{
+  return dh_heap_dominators_new (dh_heap_get_graph (self));
+}
+
+/* Without the objects' retained sizes, unless they have been asked for. */
+static DhHeapDominators *
+get_bare_dominators (DhHeap *self)
+{
+  return dh_memo_get (self->memo, "bare dominators", make_bare_dominators, self,
+                      (GDestroyNotify) dh_heap_dominators_free, NULL);
+}
+
+static DhHeapDominators *
+sum_objects (DhHeap *self)
+{
+  DhHeapDominators *dominators = get_bare_dominators (self);
+
+  dh_heap_dominators_sum_objects (dominators, self->graph);
+  return dominators;
+}
+
 DhHeapGraph *
 dh_heap_read_census (const char *path, gboolean with_retained, const DhProgress *progress, GError **error)
 {
@@ -200,14 +224,14 @@ dh_heap_read_census (const char *path, gboolean with_retained, const DhProgress 
     {
       g_autoptr (DhHeapGraph) graph = load_graph (&(Load){ path, DH_HEAP_CENSUS, progress, NULL }, error);
 
-      return graph != NULL ? dh_heap_graph_dup_census (graph) : NULL;
+      return graph != NULL ? dh_heap_census_new (graph) : NULL;
     }
   if (!ensure_loaded (heap, progress, error) ||
       !dh_progress_step (progress, "Finding retained sizes", -1, error))
     return NULL;
 
-  census = dh_heap_graph_dup_census (heap->graph);
-  dominators = with_retained ? dh_heap_get_dominators (heap) : NULL;
+  census = dh_heap_census_new (heap->graph);
+  dominators = with_retained ? get_bare_dominators (heap) : NULL;
   for (guint32 i = 0; dominators != NULL && i < census->types->len; i++)
     dh_heap_graph_type (census, i)->retained = dominators->type_retained[i];
   return census;
@@ -225,6 +249,11 @@ dh_heap_get_dump (DhHeap *self)
   return self->dump;
 }
 
+static void
+keep (gpointer part_of_another)
+{
+}
+
 /* Defines a getter whose value is `expression`, computed once. */
 #define DEFINE_PART(type, name, destroy, expression)                                                         \
   static gpointer make_##name (gpointer data, GError **error)                                                \
@@ -237,11 +266,12 @@ dh_heap_get_dump (DhHeap *self)
     return dh_memo_get (self->memo, #name, make_##name, self, (GDestroyNotify) destroy, NULL);               \
   }
 
-DEFINE_PART (DhHeapDominators, dominators, dh_heap_dominators_free, dh_heap_dominators_new (self->graph))
+DEFINE_PART (DhHeapDominators, dominators, keep, sum_objects (self))
 DEFINE_PART (DhHeapTypeTree, dominator_tree, dh_heap_type_tree_free,
              dh_heap_type_tree_new_dominators (self->graph, dh_heap_get_dominators (self)))
 DEFINE_PART (DhHeapTypeChildren, dominator_children, dh_heap_type_children_free,
              dh_heap_type_children_new (dh_heap_get_dominator_tree (self)))
 DEFINE_PART (DhHeapTypeTree, paths, dh_heap_type_tree_free, dh_heap_paths_new (self->graph))
+DEFINE_PART (DhHeapReferrers, referrers, dh_heap_referrers_free, dh_heap_referrers_new (self->graph))
 DEFINE_PART (GArray, findings, g_array_unref,
              dh_heap_inspect (self->graph, dh_heap_get_dominators (self), self->dump))

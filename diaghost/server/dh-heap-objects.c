@@ -33,11 +33,14 @@ dup_preview (const DhDump *dump, const DhDumpObject *object)
   for (guint i = 0, n_parts = 0; i < members->len && n_parts < PREVIEW_MEMBERS; i++)
     {
       const DhDumpMember *member = &g_array_index (members, DhDumpMember, i);
-      g_autofree char *part = NULL;
+      g_autofree char *value = NULL, *part = NULL;
 
       if (member->value == NULL)
         continue;
-      part = g_strdup_printf ("%s = %.*s", member->name, PREVIEW_LENGTH / PREVIEW_MEMBERS, member->value);
+      value = g_utf8_substring (member->value, 0,
+                                MIN (g_utf8_strlen (member->value, -1), PREVIEW_LENGTH / PREVIEW_MEMBERS));
+      part =
+          g_strdup_printf ("%s = %s%s", member->name, value, g_str_equal (value, member->value) ? "" : "…");
       g_strv_builder_add (parts, part);
       n_parts++;
     }
@@ -55,7 +58,7 @@ write_node (DhJson *json, const DhHeapView *heap, guint32 node, guint32 max_leng
   if (dh_heap_graph_type_of (heap->graph, node)->kind != DH_HEAP_OBJECT)
     return;
   dh_json_string (json, "object", dh_heap_format_address (heap->graph->addresses[node], address));
-  dh_json_number (json, "bytes", heap->graph->sizes[node]);
+  dh_json_number (json, "bytes", dh_heap_graph_size_of (heap->graph, node));
   if (get_object (heap, node, &object))
     {
       g_autofree char *value = dh_dump_dup_value (dh_heap_get_dump (heap->heap), &object, max_length);
@@ -194,46 +197,61 @@ typedef struct
   const DhHeapView *heap;
   DhPaging paging;
   guint64 count;
-  guint64 cursor; /* in the array that the last row's reference came from */
+  guint32 holder; /* of the last reference */
+  guint64 offset; /* of that reference in it */
 } References;
+
+/* An object may refer to another several times, so each search goes on from the last. An array's references
+ * come in order, but a class may list its own before those that it inherits. */
+static guint64
+find_reference (References *self, const DhDumpObject *holder, guint32 from, guint32 to)
+{
+  guint64 target = self->heap->graph->addresses[to];
+  guint64 offset = dh_dump_find_reference (holder, target, from == self->holder ? self->offset : 0);
+
+  if (offset == 0 && holder->type->rank == 0)
+    offset = dh_dump_find_reference (holder, target, 0);
+  if (offset != 0)
+    {
+      self->holder = from;
+      self->offset = offset;
+    }
+  return offset;
+}
 
 /* A dependent handle has no address to go on from, so its row stands for the object at its other end. */
 static guint32
-cross_handle (const DhHeapGraph *graph, guint32 handle, gboolean is_outgoing)
+cross_handle (const DhHeapView *heap, guint32 handle, gboolean is_outgoing)
 {
-  if (is_outgoing)
-    return *dh_heap_graph_targets (graph, handle);
-  for (guint32 node = 0; node < graph->n_nodes; node++)
-    for (const guint32 *target = dh_heap_graph_targets (graph, node);
-         target < dh_heap_graph_targets (graph, node + 1); target++)
-      if (*target == handle)
-        return node;
-  return handle;
+  const DhHeapReferrers *referrers = is_outgoing ? NULL : dh_heap_get_referrers (heap->heap);
+
+  return is_outgoing ? *dh_heap_graph_targets (heap->graph, handle)
+                     : referrers->nodes[referrers->firsts[handle]];
 }
 
 static void
-write_reference (References *self, guint32 from, guint32 to, gboolean is_outgoing)
+add_reference (References *self, guint32 from, guint32 to, gboolean is_outgoing)
 {
-  const DhHeapGraph *graph = self->heap->graph;
   guint32 other = is_outgoing ? to : from;
+  gboolean is_handle = dh_heap_graph_type_of (self->heap->graph, other)->kind == DH_HEAP_DEPENDENT_HANDLE;
+  guint64 index = self->count++, offset = 0;
   g_autofree char *field = NULL;
   DhDumpObject holder;
 
-  if (!dh_heap_page_has (self->paging, self->count++))
+  if (index >= self->paging.offset && !dh_paging_has (self->paging, index))
     return;
-  if (dh_heap_graph_type_of (graph, other)->kind == DH_HEAP_DEPENDENT_HANDLE)
-    {
-      field = g_strdup ("(dependent handle)");
-      other = cross_handle (graph, other, is_outgoing);
-    }
-  else if (get_object (self->heap, from, &holder))
-    field = dh_dump_dup_holder (dh_heap_get_dump (self->heap->heap), &holder, graph->addresses[to],
-                                &self->cursor);
+  if (!is_handle && get_object (self->heap, from, &holder))
+    offset = find_reference (self, &holder, from, to);
+  if (index < self->paging.offset)
+    return;
 
+  if (offset != 0)
+    field = dh_dump_dup_member_name (dh_heap_get_dump (self->heap->heap), &holder, offset);
   dh_json_begin_object (self->json, NULL);
-  write_node (self->json, self->heap, other, PREVIEW_LENGTH);
-  if (field != NULL)
-    dh_json_string (self->json, "field", field);
+  write_node (self->json, self->heap, is_handle ? cross_handle (self->heap, other, is_outgoing) : other,
+              PREVIEW_LENGTH);
+  if (field != NULL || is_handle)
+    dh_json_string (self->json, "field", is_handle ? "(dependent handle)" : field);
   dh_json_end_object (self->json);
 }
 
@@ -243,7 +261,7 @@ dh_heap_method_references (DhCall *call, GError **error)
   static const char *const directions[] = { "incoming", "outgoing", NULL };
   gboolean is_outgoing = dh_call_get_choice (call, "direction", directions, 0);
   g_auto (DhHeapView) heap = { 0 };
-  References references = { call->result, &heap, dh_call_get_paging (call), 0, 0 };
+  References references = { call->result, &heap, dh_call_get_paging (call), .holder = DH_HEAP_NONE };
   guint32 node = open_object (call, &heap, error);
 
   if (node == DH_HEAP_NONE)
@@ -251,13 +269,9 @@ dh_heap_method_references (DhCall *call, GError **error)
 
   dh_json_begin_array (call->result, "rows");
   for (guint32 from = is_outgoing ? node : 0; from < (is_outgoing ? node + 1 : heap.graph->n_nodes); from++)
-    {
-      references.cursor = 0;
-      for (const guint32 *to = dh_heap_graph_targets (heap.graph, from);
-           to < dh_heap_graph_targets (heap.graph, from + 1); to++)
-        if (is_outgoing || *to == node)
-          write_reference (&references, from, *to, is_outgoing);
-    }
+    DH_HEAP_FOR_EACH_TARGET (to, heap.graph, from)
+      if (is_outgoing || *to == node)
+        add_reference (&references, from, *to, is_outgoing);
   dh_json_end_array (call->result);
   dh_json_int (call->result, "count", references.count);
   return TRUE;

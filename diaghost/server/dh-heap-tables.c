@@ -1,8 +1,8 @@
 /* The heap's lists: its types, what the inspections found, and a dump's statics. */
 
 #include "diaghost/heap/dh-heap-growth.h"
-#include "diaghost/heap/dh-heap-inspections.h"
 #include "diaghost/heap/dump/dh-dump-values.h"
+#include "diaghost/heap/inspections/dh-heap-inspections.h"
 #include "diaghost/server/dh-heap-view.h"
 #include "diaghost/server/dh-table-providers.h"
 

@@ -92,8 +92,9 @@ dh_heap_method_paths_to_roots (DhCall *call, GError **error)
   if (found == DH_HEAP_NONE)
     return FALSE;
 
-  page = object != NULL ? dh_heap_paths_of_object (heap.graph, found, offset, limit)
-                        : dh_heap_paths_of_type (dh_heap_get_paths (heap.heap), found, offset, limit);
+  page = object != NULL
+             ? dh_heap_paths_of_object (heap.graph, dh_heap_get_referrers (heap.heap), found, offset, limit)
+             : dh_heap_paths_of_type (dh_heap_get_paths (heap.heap), found, offset, limit);
   children = dh_heap_type_children_new (page.tree);
   write_subtree (&(Writer){ call->result, heap.graph, page.tree, children, "bytes" }, 0, 0, G_MAXUINT32);
   dh_json_int (call->result, "count", page.n_paths);
@@ -132,7 +133,7 @@ dh_heap_method_dominators (DhCall *call, GError **error)
   if (!start_dominators (call, &heap, &writer, &row, error))
     return FALSE;
   dh_json_begin_array (call->result, "rows");
-  for (guint64 i = paging.offset; i < count_children (&writer, row) && dh_heap_page_has (paging, i); i++)
+  for (guint64 i = paging.offset; i < count_children (&writer, row) && dh_paging_has (paging, i); i++)
     write_row (&writer, get_child (&writer, row, i));
   dh_json_end_array (call->result);
   dh_json_int (call->result, "count", count_children (&writer, row));

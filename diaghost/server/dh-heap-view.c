@@ -1,8 +1,9 @@
 #include "diaghost/server/dh-heap-view.h"
 
-#include <glib/gstdio.h>
-
+#include "diaghost/heap/dh-heap-census.h"
 #include "diaghost/heap/dh-heap-folder.h"
+#include "diaghost/heap/dh-heap-names.h"
+#include "diaghost/session/dh-index-cache.h"
 
 static void
 clear_entry (gpointer data)
@@ -92,6 +93,7 @@ dh_heap_find_entry (GArray *entries, DhCall *call, const char *param, GError **e
 
 typedef struct
 {
+  const char *key;
   const char *path;
   gboolean with_retained;
   const DhProgress *progress;
@@ -101,23 +103,29 @@ static gpointer
 read_census (gpointer data, GError **error)
 {
   const CensusRequest *request = data;
+  g_autoptr (GBytes) cached = dh_index_cache_get (request->key);
+  DhHeapGraph *census = cached != NULL ? dh_heap_census_unpack (cached) : NULL;
 
-  return dh_heap_read_census (request->path, request->with_retained, request->progress, error);
+  if (census == NULL && (census = dh_heap_read_census (request->path, request->with_retained,
+                                                       request->progress, error)) != NULL)
+    {
+      g_autoptr (GBytes) packed = dh_heap_census_pack (census);
+
+      dh_index_cache_put (request->key, packed);
+    }
+  return census;
 }
 
 const DhHeapGraph *
 dh_heap_get_census (DhSession *session, const DhHeapEntry *entry, gboolean with_retained,
                     const DhProgress *progress, GError **error)
 {
-  g_autofree char *key = NULL;
-  GStatBuf file = { 0 };
+  g_autofree char *names_path = dh_heap_names_path (entry->path);
+  g_autofree char *key = dh_index_cache_make_key (with_retained ? "census with retained sizes" : "census",
+                                                  (const char *[]){ entry->path, names_path, NULL });
 
-  /* A new dump replaces the one before. */
-  g_stat (entry->path, &file);
-  key = g_strdup_printf ("census %s %d %ld %lu", entry->id, with_retained, (long) file.st_mtime,
-                         (gulong) file.st_ino);
   return dh_memo_get (dh_session_get_memo (session), key, read_census,
-                      &(CensusRequest){ entry->path, with_retained, progress },
+                      &(CensusRequest){ key, entry->path, with_retained, progress },
                       (GDestroyNotify) dh_heap_graph_free, error);
 }
 

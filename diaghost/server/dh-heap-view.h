@@ -57,10 +57,4 @@ void dh_heap_write_notes (DhJson *json, const DhHeapGraph *graph);
 /* Writes a row's `name`, `kind` and, for objects, `typeId`. */
 void dh_heap_write_type (DhJson *json, const DhHeapGraph *graph, guint32 type);
 
-static inline gboolean
-dh_heap_page_has (DhPaging paging, guint64 index)
-{
-  return index >= paging.offset && index - paging.offset < paging.limit;
-}
-
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (DhHeapView, dh_heap_view_clear)

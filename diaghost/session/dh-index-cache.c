@@ -155,3 +155,39 @@ dh_index_cache_save (const char *path, const char *fingerprint, GPtrArray *depen
     g_unlink (temporary);
   evict (folder);
 }
+
+char *
+dh_index_cache_make_key (const char *kind, const char *const *paths)
+{
+  g_autofree char *names = g_strjoinv ("\n", (char **) paths);
+  g_autofree char *fingerprints = fingerprint_all ((char **) paths);
+  g_autofree char *program = dh_fingerprint_file (OWN_PROGRAM);
+
+  return g_strjoin ("\n", kind, names, fingerprints, program, NULL);
+}
+
+GBytes *
+dh_index_cache_get (const char *key)
+{
+  g_autofree char *path = index_path (key);
+  char *contents;
+  gsize len;
+
+  if (!g_file_get_contents (path, &contents, &len, NULL))
+    return NULL;
+  g_utime (path, NULL);
+  return g_bytes_new_take (contents, len);
+}
+
+void
+dh_index_cache_put (const char *key, GBytes *value)
+{
+  g_autofree char *path = index_path (key);
+  g_autofree char *folder = g_path_get_dirname (path);
+
+  if (g_mkdir_with_parents (folder, 0700) == 0 &&
+      g_file_set_contents_full (path, g_bytes_get_data (value, NULL), g_bytes_get_size (value),
+                                G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0600,
+                                NULL))
+    evict (folder);
+}

@@ -1,7 +1,9 @@
 """Heaps of 5 million objects to types with retained sizes, against dotnet-gcdump, which computes no retained sizes."""
 
 import json
+import os
 import shutil
+import statistics
 import subprocess
 import tempfile
 from pathlib import Path
@@ -49,6 +51,16 @@ def bench_shape(shape: str, peer: Path, folder: Path) -> None:
 
     ours, theirs = interleave(to_types(gcdump), [peer, "report", gcdump])
     compare(f"`.gcdump` to types, {SHAPES[shape]}", ours, theirs, "`dotnet-gcdump report`")
+
+    bench_reopening(snapshot, f"Reopening a heap snapshot to types, {SHAPES[shape]}")
+
+
+def bench_reopening(path: Path, work: str) -> None:
+    with tempfile.TemporaryDirectory() as cache:
+        cold, *warm = (measure(to_types(path), cold=False, env={**os.environ, "XDG_CACHE_HOME": cache})
+                       for _ in range(4))
+    wall = statistics.median(cost.wall for cost in warm)
+    row(work, f"{wall:.3f} s", f"cold {cold.wall:.2f} s", f"{cold.wall / wall:.0f}x", "5x", cold.wall / wall >= 5)
 
 
 def bench_growth() -> None:

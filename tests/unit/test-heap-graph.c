@@ -19,6 +19,8 @@ make_random_graph (GRand *random)
   g_autoptr (DhHeapBuilder) builder = dh_heap_builder_new (DH_HEAP_WHOLE_GRAPH);
   int n = g_rand_int_range (random, 1, 120), density = g_rand_int_range (random, 2, 6);
   int reach = g_rand_boolean (random) ? n : 4;
+  int percent_fresh = 45 * g_rand_int_range (random, 0, 3); /* references to objects that have no other */
+  guint32 n_held = 0;
   g_autofree guint32 *order = g_new (guint32, n);
 
   for (int i = 0; i < n; i++)
@@ -37,7 +39,9 @@ make_random_graph (GRand *random)
           dh_heap_builder_intern_type (builder, g_rand_int_range (random, 1, N_TYPES + 1)), n_references);
       while (n_references-- > 0)
         dh_heap_builder_add_reference (
-            builder, address_of ((order[i] + n - 1 + g_rand_int_range (random, 0, reach)) % n));
+            builder, address_of (g_rand_int_range (random, 0, 100) < percent_fresh
+                                     ? n_held++ % n
+                                     : (order[i] + n - 1 + g_rand_int_range (random, 0, reach)) % n));
     }
   for (int i = g_rand_int_range (random, 0, 5); i > 0; i--)
     dh_heap_builder_add_root (builder, DH_HEAP_ROOT_STATIC, "root",
@@ -76,6 +80,7 @@ check_retained (const DhHeapGraph *graph)
   g_autofree guint8 *held = g_new0 (guint8, (gsize) graph->types->len * graph->n_nodes);
   gboolean all_live = dominators->first_unreachable + 1 == graph->n_nodes;
 
+  dh_heap_dominators_sum_objects (dominators, graph);
   g_assert_cmpuint (dominators->n_places, ==, graph->n_nodes);
   for (guint32 node = 0; node < graph->n_nodes; node++)
     {
@@ -87,9 +92,10 @@ check_retained (const DhHeapGraph *graph)
       for (guint32 other = 0; other < graph->n_nodes; other++)
         if (live[other] && !left[other])
           {
-            freed += graph->sizes[other];
+            freed += dh_heap_graph_size_of (graph, other);
             held[graph->node_types[node] * graph->n_nodes + other] = TRUE;
           }
+      g_assert_true (place == 0 || dominators->parents[place] < place);
       if (live[node] && node != graph->top)
         g_assert_cmpuint (dominators->retained[place], ==, freed);
     }
@@ -99,7 +105,7 @@ check_retained (const DhHeapGraph *graph)
       guint64 freed = 0;
 
       for (guint32 node = 0; node < graph->n_nodes; node++)
-        freed += held[type * graph->n_nodes + node] ? graph->sizes[node] : 0;
+        freed += held[type * graph->n_nodes + node] ? dh_heap_graph_size_of (graph, node) : 0;
       if (all_live)
         g_assert_cmpuint (dominators->type_retained[type], ==, freed);
       g_assert_cmpuint (dominators->type_retained[type], >=,
@@ -142,6 +148,7 @@ static void
 check_paths (const DhHeapGraph *graph)
 {
   g_autoptr (DhHeapTypeTree) paths = dh_heap_paths_new (graph);
+  g_autoptr (DhHeapReferrers) referrers = dh_heap_referrers_new (graph);
   guint64 n_roots = 0;
 
   for (guint32 type = 0; type < graph->types->len; type++)
@@ -157,14 +164,14 @@ check_paths (const DhHeapGraph *graph)
         mark (graph, node, DH_HEAP_NONE, reached);
         n_roots += reached[0];
       }
-  g_assert_cmpuint (check_page (graph, dh_heap_paths_of_object (graph, 0, 0, G_MAXINT)), ==,
+  g_assert_cmpuint (check_page (graph, dh_heap_paths_of_object (graph, referrers, 0, 0, G_MAXINT)), ==,
                     MAX (n_roots, 1));
 }
 
 static void
 test_random_graphs (void)
 {
-  for (guint32 seed = 0; seed < 1500; seed++)
+  for (guint32 seed = 0; seed < 3000; seed++)
     {
       g_autoptr (GRand) random = g_rand_new_with_seed (seed);
       g_autoptr (DhHeapGraph) graph = make_random_graph (random);
@@ -201,6 +208,7 @@ test_long_list (void)
 
   graph = dh_heap_builder_finish (builder, NULL);
   dominators = dh_heap_dominators_new (graph);
+  dh_heap_dominators_sum_objects (dominators, graph);
   tree = dh_heap_type_tree_new_dominators (graph, dominators);
   g_assert_cmpuint (dominators->type_retained[link], ==, 32 * n);
   g_assert_cmpuint (dominators->type_retained[item], ==, 24 * n);

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/dh-error.h"
+#include "base/dh-mapped-file.h"
 #include "base/dh-reader.h"
 #include "diaghost/heap/dh-heap-type-name.h"
 
@@ -32,7 +33,7 @@ typedef struct
 
 struct _DhCore
 {
-  GMappedFile *mapping;
+  GBytes *mapping;
   GArray *segments; /* by address */
   GArray *threads;
   GArray *files;
@@ -44,6 +45,12 @@ dh_core_sniff (const guint8 *data, gsize len)
   return len > 17 && memcmp (data, ELFMAG, SELFMAG) == 0 && data[16] == ET_CORE && data[17] == 0;
 }
 
+static gpointer
+get_data (const DhCore *self)
+{
+  return (gpointer) g_bytes_get_data (self->mapping, NULL);
+}
+
 static void
 clear_file (gpointer data)
 {
@@ -53,7 +60,7 @@ clear_file (gpointer data)
 void
 dh_core_free (DhCore *self)
 {
-  g_clear_pointer (&self->mapping, g_mapped_file_unref);
+  g_clear_pointer (&self->mapping, g_bytes_unref);
   g_array_unref (self->segments);
   g_array_unref (self->threads);
   g_array_unref (self->files);
@@ -133,28 +140,22 @@ compare_segments (gconstpointer a, gconstpointer b)
 static gboolean
 read_headers (DhCore *self, Elf *elf, GError **error)
 {
-  const guint8 *data = (const guint8 *) g_mapped_file_get_contents (self->mapping);
+  const guint8 *data = get_data (self);
   gsize len = dh_core_get_file_size (self), n_headers = 0;
   GElf_Phdr header;
   GElf_Ehdr file;
 
   if (gelf_getehdr (elf, &file) == NULL || file.e_type != ET_CORE || file.e_machine != EM_X86_64)
-    {
-      g_set_error (error, DH_ERROR, DH_ERROR_BAD_FILE,
-                   "This is not a core dump of a Linux x86-64 process, or it is compressed; unpack it, or "
-                   "open it with dotnet-dump");
-      return FALSE;
-    }
+    return dh_fail (error, DH_ERROR_BAD_FILE,
+                    "This is not a core dump of a Linux x86-64 process, or it is compressed; unpack it, or "
+                    "open it with dotnet-dump");
 
   elf_getphdrnum (elf, &n_headers);
   for (gsize i = 0; i < n_headers && gelf_getphdr (elf, i, &header) != NULL; i++)
     {
       if (header.p_offset > len || header.p_filesz > len - header.p_offset)
-        {
-          g_set_error (error, DH_ERROR, DH_ERROR_TRUNCATED,
-                       "The dump is cut short at %zu bytes; copy or collect it again", len);
-          return FALSE;
-        }
+        return dh_fail (error, DH_ERROR_TRUNCATED,
+                        "The dump is cut short at %zu bytes; copy or collect it again", len);
       if (header.p_type == PT_NOTE && self->threads->len == 0)
         read_notes (self, elf, &header);
       else if (header.p_type == PT_LOAD && header.p_filesz > 0)
@@ -175,11 +176,11 @@ dh_core_open (const char *path, GError **error)
   self->threads = g_array_new (FALSE, FALSE, sizeof (Thread));
   self->files = g_array_new (FALSE, FALSE, sizeof (File));
   g_array_set_clear_func (self->files, clear_file);
-  if ((self->mapping = g_mapped_file_new (path, FALSE, error)) == NULL)
+  if ((self->mapping = dh_map_regular_file (path, error)) == NULL)
     return NULL;
 
   elf_version (EV_CURRENT);
-  elf = elf_memory (g_mapped_file_get_contents (self->mapping), dh_core_get_file_size (self));
+  elf = elf_memory (get_data (self), dh_core_get_file_size (self));
   ok = read_headers (self, elf, error);
   elf_end (elf);
   return ok ? g_steal_pointer (&self) : NULL;
@@ -188,13 +189,20 @@ dh_core_open (const char *path, GError **error)
 gsize
 dh_core_get_file_size (const DhCore *self)
 {
-  return g_mapped_file_get_length (self->mapping);
+  return g_bytes_get_size (self->mapping);
+}
+
+gboolean
+dh_core_check_unchanged (const DhCore *self, GError **error)
+{
+  return !dh_mapped_file_has_changed (get_data (self)) ||
+         dh_fail (error, DH_ERROR_IO, "The dump changed while it was read; open it again");
 }
 
 void
 dh_core_release_pages (const DhCore *self)
 {
-  madvise (g_mapped_file_get_contents (self->mapping), dh_core_get_file_size (self), MADV_DONTNEED);
+  madvise (get_data (self), dh_core_get_file_size (self), MADV_DONTNEED);
 }
 
 guint64

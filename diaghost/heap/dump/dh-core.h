@@ -16,6 +16,8 @@ void dh_core_free (DhCore *self);
 
 gsize dh_core_get_file_size (const DhCore *self);
 
+gboolean dh_core_check_unchanged (const DhCore *self, GError **error);
+
 /* Gives back the memory that reading so far has taken. It is read again when needed. */
 void dh_core_release_pages (const DhCore *self);
 

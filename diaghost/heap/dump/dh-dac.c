@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/dh-error.h"
+#include "base/dh-mapped-file.h"
 
 #define RUNTIME_LIBRARY "libcoreclr.so"
 
@@ -188,10 +189,10 @@ find_library_under (const char *dotnet_root, const guint8 *identity)
   for (const char *version; versions != NULL && (version = g_dir_read_name (versions)) != NULL;)
     {
       g_autofree char *path = g_build_filename (versions_path, version, RUNTIME_LIBRARY, NULL);
-      g_autoptr (GMappedFile) runtime = g_mapped_file_new (path, FALSE, NULL);
+      g_autoptr (GBytes) runtime = dh_map_regular_file (path, NULL);
 
-      if (runtime != NULL && g_mapped_file_get_length (runtime) >= IDENTITY_SIZE &&
-          memcmp (g_mapped_file_get_contents (runtime), identity, IDENTITY_SIZE) == 0)
+      if (runtime != NULL && g_bytes_get_size (runtime) >= IDENTITY_SIZE &&
+          memcmp (g_bytes_get_data (runtime, NULL), identity, IDENTITY_SIZE) == 0)
         return g_build_filename (versions_path, version, "libmscordaccore.so", NULL);
     }
   return NULL;
@@ -229,10 +230,10 @@ create_instance (const char *path, Target *target, GError **error)
 
   if (attach == NULL || create == NULL || (initialize != NULL && initialize () != 0) ||
       !attach (library, 1, NULL))
-    g_set_error (error, DH_ERROR, DH_ERROR_FAILED, "Cannot load %s; install that .NET runtime again", path);
+    dh_fail (error, DH_ERROR_FAILED, "Cannot load %s; install that .NET runtime again", path);
   else if (create (&sos_id, target, &sos) < 0)
-    g_set_error (error, DH_ERROR, DH_ERROR_BAD_FILE,
-                 "The runtime's own data is missing from the dump or damaged; collect a full dump again");
+    dh_fail (error, DH_ERROR_BAD_FILE,
+             "The runtime's own data is missing from the dump or damaged; collect a full dump again");
   return sos;
 }
 
@@ -255,22 +256,16 @@ dh_dac_open (DhDac *self, const DhCore *core, GError **error)
   target.core = core;
   target.runtime_base = dh_core_find_file (core, RUNTIME_LIBRARY, &runtime_path);
   if (runtime_path == NULL || (identity = dh_core_peek (core, target.runtime_base, IDENTITY_SIZE)) == NULL)
-    {
-      g_set_error (
-          error, DH_ERROR, DH_ERROR_BAD_FILE,
-          "The dump holds no shared .NET runtime; open a dump of a .NET program that is not published as "
-          "a single file or with native AOT");
-      return FALSE;
-    }
+    return dh_fail (
+        error, DH_ERROR_BAD_FILE,
+        "The dump holds no shared .NET runtime; open a dump of a .NET program that is not published as "
+        "a single file or with native AOT");
   if ((library = find_installed_library (identity)) == NULL)
-    {
-      g_set_error (
-          error, DH_ERROR, DH_ERROR_FAILED,
-          "No installed .NET has the runtime of this dump, which ran on %s; install that version, or point "
-          "DOTNET_ROOT at it",
-          runtime_path);
-      return FALSE;
-    }
+    return dh_fail (
+        error, DH_ERROR_FAILED,
+        "No installed .NET has the runtime of this dump, which ran on %s; install that version, or point "
+        "DOTNET_ROOT at it",
+        runtime_path);
   if ((self->sos = create_instance (library, &target, error)) == NULL)
     return FALSE;
 
@@ -279,10 +274,7 @@ dh_dac_open (DhDac *self, const DhCore *core, GError **error)
   self->generations = find_interface (self->sos, &sos8_id);
   self->statics = find_interface (self->sos, &sos14_id);
   if (self->collectibles == NULL || self->generations == NULL)
-    {
-      g_set_error (error, DH_ERROR, DH_ERROR_FAILED,
-                   "The dump's runtime is older than .NET 5; open it with dotnet-dump");
-      return FALSE;
-    }
+    return dh_fail (error, DH_ERROR_FAILED,
+                    "The dump's runtime is older than .NET 5; open it with dotnet-dump");
   return TRUE;
 }

@@ -193,20 +193,16 @@ read_heaps (Walk *self, GError **error)
   gboolean ok = DH_COM_CALL (self->dac.sos, DH_SOS_GC, DH_OUT (&gc)) && gc.n_heaps <= MAX_HEAPS;
 
   if (ok && !gc.is_walkable)
-    {
-      g_set_error (
-          error, DH_ERROR, DH_ERROR_BUSY,
-          "The dump was taken in the middle of a collection, so its heap is not whole; collect another");
-      return FALSE;
-    }
+    return dh_fail (
+        error, DH_ERROR_BUSY,
+        "The dump was taken in the middle of a collection, so its heap is not whole; collect another");
   if (ok && gc.is_server)
     ok = DH_COM_CALL (self->dac.sos, DH_SOS_HEAP_LIST, gc.n_heaps, DH_OUT (heaps), DH_OUT (&count));
   for (guint i = 0; ok && i < gc.n_heaps; i++)
     ok = read_heap (self, heaps[i]);
   if (!ok)
-    g_set_error (
-        error, DH_ERROR, DH_ERROR_BAD_FILE,
-        "The collector's data is missing from the dump or damaged; collect a dump of type Full or Heap");
+    dh_fail (error, DH_ERROR_BAD_FILE,
+             "The collector's data is missing from the dump or damaged; collect a dump of type Full or Heap");
   return ok;
 }
 

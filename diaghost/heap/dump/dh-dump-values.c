@@ -152,7 +152,7 @@ static void
 add_value (Listing *self, const char *name, guint kind, guint64 method_table, guint64 address, guint depth)
 {
   const DhDumpType *type = dh_dump_find_type (self->dump, method_table);
-  DhDumpMember member = { .type = type != NULL ? type->name : "" };
+  DhDumpMember member = { .type = type != NULL ? type->name : "", .address = address };
   DhDumpObject target;
 
   if (kind == DH_KIND_STRUCT && find_wrapped_field (type) != NULL)
@@ -279,35 +279,25 @@ dh_dump_list_static (const DhDump *self, const DhDumpStatic *item)
   return listing.members;
 }
 
-/* The first element from *cursor on that holds the word target. */
-static gboolean
-find_element (const DhDumpObject *array, guint64 target, guint64 *cursor, guint64 *out_index)
+guint64
+dh_dump_find_reference (const DhDumpObject *object, guint64 target, guint64 after)
 {
-  guint64 n_bytes;
-  const guint8 *elements = dh_dump_get_elements (array, &n_bytes);
-
-  for (guint64 at = *cursor; at + 8 <= n_bytes; at += 8)
-    if (memcmp (elements + at, &target, 8) == 0)
-      {
-        *cursor = at + 8;
-        *out_index = at / array->type->component_size;
-        return TRUE;
-      }
-  return FALSE;
+  for (guint64 at = after + 8; at + 8 <= object->size - DH_OBJECT_HEADER_SIZE; at += 8)
+    if (memcmp (object->data + at, &target, 8) == 0)
+      return at;
+  return 0;
 }
 
 char *
-dh_dump_dup_holder (const DhDump *self, const DhDumpObject *object, guint64 target, guint64 *cursor)
+dh_dump_dup_member_name (const DhDump *self, const DhDumpObject *object, guint64 offset)
 {
-  gboolean is_array = object->type->rank > 0;
-  g_autoptr (GArray) members = NULL;
-  guint64 index = 0, count;
+  const DhDumpType *type = object->type;
+  gboolean is_array = type->rank > 0 && type->component_size > 0;
+  guint64 index = is_array ? (offset - get_elements_offset (type)) / type->component_size : 0, count;
+  g_autoptr (GArray) members = dh_dump_list_members (self, object, index, is_array ? 1 : G_MAXUINT64, &count);
 
-  if (is_array && !find_element (object, target, cursor, &index))
-    return NULL;
-  members = dh_dump_list_members (self, object, index, is_array ? 1 : G_MAXUINT64, &count);
   for (guint i = 0; i < members->len; i++)
-    if (g_array_index (members, DhDumpMember, i).object == target)
+    if (g_array_index (members, DhDumpMember, i).address == object->address + offset)
       return g_strdup (g_array_index (members, DhDumpMember, i).name);
   return NULL;
 }

@@ -16,12 +16,12 @@ enum
   NOTES,
 };
 
-static void
-iterate (const DhDump *self, guint member, GVariantIter **out_iter)
+static GVariantIter *
+iterate (const DhDump *self, guint member)
 {
   g_autoptr (GVariant) array = g_variant_get_child_value (self->layout, member);
 
-  *out_iter = g_variant_iter_new (array);
+  return g_variant_iter_new (array);
 }
 
 static void
@@ -34,12 +34,11 @@ free_type (gpointer data)
 static void
 read_types (DhDump *self)
 {
-  g_autoptr (GVariantIter) types = NULL;
+  g_autoptr (GVariantIter) types = iterate (self, TYPES);
   GVariantIter *fields;
   DhDumpField field;
   DhDumpType type;
 
-  iterate (self, TYPES, &types);
   while (g_variant_iter_loop (types, "(t&s&stuubytuta" DH_DUMP_FIELD ")", &type.method_table, &type.name,
                               &type.module, &type.parent, &type.base_size, &type.component_size,
                               &type.has_references, &type.element_kind, &type.element_type, &type.rank,
@@ -53,25 +52,30 @@ read_types (DhDump *self)
     }
 }
 
+static void
+read_statics (DhDump *self)
+{
+  g_autoptr (GVariantIter) statics = iterate (self, STATICS);
+  DhDumpStatic item = { 0 };
+
+  while (g_variant_iter_next (statics, "(t&syttu)", &item.owner, &item.field.name, &item.field.kind,
+                              &item.field.type, &item.address, &item.thread_id))
+    if (dh_dump_find_type (self, item.owner) != NULL)
+      g_array_append_val (self->statics, item);
+}
+
 DhDump *
 dh_dump_new (DhCore *core, GBytes *layout)
 {
   DhDump *self = g_new0 (DhDump, 1);
-  g_autoptr (GVariantIter) statics = NULL;
-  DhDumpStatic item = { 0 };
 
   self->core = core;
   self->layout =
       g_variant_ref_sink (g_variant_new_from_bytes (G_VARIANT_TYPE (DH_DUMP_LAYOUT), layout, FALSE));
   self->types = g_hash_table_new_full (g_int64_hash, g_int64_equal, free_type, NULL);
   self->statics = g_array_new (FALSE, FALSE, sizeof (DhDumpStatic));
-
   read_types (self);
-  iterate (self, STATICS, &statics);
-  while (g_variant_iter_next (statics, "(t&syttu)", &item.owner, &item.field.name, &item.field.kind,
-                              &item.field.type, &item.address, &item.thread_id))
-    if (dh_dump_find_type (self, item.owner) != NULL)
-      g_array_append_val (self->statics, item);
+  read_statics (self);
   return self;
 }
 
@@ -253,10 +257,9 @@ static gboolean
 add_objects (const DhDump *self, DhHeapBuilder *builder, const DhProgress *progress, GError **error)
 {
   guint64 start, end, n_bytes = 0, file_size = dh_core_get_file_size (self->core);
-  g_autoptr (GVariantIter) ranges = NULL;
+  g_autoptr (GVariantIter) ranges = iterate (self, RANGES);
   gboolean frozen;
 
-  iterate (self, RANGES, &ranges);
   while (g_variant_iter_next (ranges, DH_DUMP_RANGE, &start, &end, &frozen))
     {
       if (end - start > file_size - n_bytes || end >> 63 != 0 ||
@@ -295,8 +298,8 @@ name_types (const DhDump *self, DhHeapBuilder *builder)
 static void
 add_roots (const DhDump *self, DhHeapBuilder *builder)
 {
-  g_autoptr (GVariantIter) roots = NULL;
-  g_autoptr (GVariantIter) dependents = NULL;
+  g_autoptr (GVariantIter) roots = iterate (self, ROOTS);
+  g_autoptr (GVariantIter) dependents = iterate (self, DEPENDENTS);
   guint64 object, value;
   const char *name;
   guint8 kind;
@@ -314,12 +317,10 @@ add_roots (const DhDump *self, DhHeapBuilder *builder)
       dh_heap_builder_add_root (builder, DH_HEAP_ROOT_STATIC, static_name, object, item->address);
     }
 
-  iterate (self, ROOTS, &roots);
   while (g_variant_iter_next (roots, "(y&st)", &kind, &name, &object))
     dh_heap_builder_add_root (builder, CLAMP (kind, DH_HEAP_ROOT_HANDLE, DH_HEAP_ROOT_FINALIZER), name,
                               object, 0);
 
-  iterate (self, DEPENDENTS, &dependents);
   while (g_variant_iter_next (dependents, DH_DUMP_DEPENDENT, &object, &value))
     dh_heap_builder_add_dependent (builder, object, value);
 }
@@ -328,18 +329,17 @@ DhHeapGraph *
 dh_dump_build_graph (const DhDump *self, const DhProgress *progress, GError **error)
 {
   g_autoptr (DhHeapBuilder) builder = dh_heap_builder_new (DH_HEAP_WHOLE_GRAPH);
-  g_autoptr (GVariantIter) notes = NULL;
+  g_autoptr (GVariantIter) notes = iterate (self, NOTES);
   char *note;
 
   dh_heap_builder_reserve (builder, dh_core_get_file_size (self->core) / DH_MIN_OBJECT_SIZE,
                            dh_core_get_file_size (self->core) / 8);
-  if (!add_objects (self, builder, progress, error))
+  if (!add_objects (self, builder, progress, error) || !dh_core_check_unchanged (self->core, error))
     return NULL;
   dh_core_release_pages (self->core);
   name_types (self, builder);
   add_roots (self, builder);
 
-  iterate (self, NOTES, &notes);
   while (g_variant_iter_next (notes, "s", &note))
     g_ptr_array_add (dh_heap_builder_get_graph (builder)->notes, note);
   return dh_heap_builder_finish (builder, error);

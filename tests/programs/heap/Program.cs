@@ -78,6 +78,8 @@ sealed class Sample : Animal
     public int[] Squares = [.. Enumerable.Range(0, 300).Select(i => i * i)];
     public Point[] Points = [new() { X = 1, Label = new string('p', 3) }, new() { X = 2 }];
     public int[,] Grid = { { 1, 2, 3 }, { 4, 5, 6 } };
+    public object[] Twice = new object[3];
+    public object? Left, Right;
     public string Property { get; set; } = "auto";
 }
 
@@ -117,6 +119,7 @@ sealed class OnHandle;
 sealed class OnStack;
 sealed class PerThread;
 sealed class HeldTwice;
+sealed class Repeated;
 sealed class Slot;
 sealed class InGeneric;
 
@@ -142,6 +145,7 @@ static class Program
         Box<InGeneric>.Shared = new();
         Keys.Add(new Box<InGeneric>());
         sample = new();
+        sample.Left = sample.Right = sample.Twice[0] = sample.Twice[2] = new Repeated();
         first = second = new();
         GCHandle.Alloc(new OnHandle());
         Weak.Add(new WeakReference(new WeaklyHeld()));

@@ -6,8 +6,7 @@
 
 typedef struct
 {
-  const char
-      *kind; /* "growingType", "eventHandlers", "finalizerQueue", "duplicateStrings" or "sparseArrays" */
+  const char *kind; /* the protocol's name, such as "eventHandlers" */
   guint32 type;
   guint32 example; /* a node, or DH_HEAP_NONE */
   guint64 count;

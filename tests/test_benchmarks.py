@@ -55,7 +55,7 @@ namespace One.Two
         [Benchmark] public void Last() { }
     }
 }
-class Global { [Benchmark] public void Run() { } }
+class Global { Entry record; [Benchmark] public void Run() { } }
 '''
 FOUND = [
     ("One.Two.Outer.Plain", 19),
@@ -205,6 +205,8 @@ def source(workspace):
 def test_parameters_and_failures_out_of_process(source, workspace):
     done = run_cli("bench", "run", "Buffers", "--job", "dry", "--json", cwd=workspace, status=2)
     reply = json.loads(done.stdout)
+    [note] = reply["notes"]
+    assert "Runtime=.NET 8.0" in note and "Main" not in note and note in done.stderr
     commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=workspace, text=True).strip()
     assert [(one["benchmark"], one["parameters"], one["allocatedBytes"]) for one in reply["results"]] == [
         ("Demo.Buffers.Allocate", "Size=8", 32),
@@ -234,6 +236,8 @@ def test_build_errors_are_diagnostics_and_a_lens_runs(host, source):
     )
     assert failure.kind == "buildFailed" and "'missing'" in failure.message
 
+    main = source.with_name("Program.cs")
+    main.write_text(main.read_text().replace("/* CONFIGURE */", ".WithOptions(ConfigOptions.DisableLogFile)"))
     command = lenses_of(host, source, text)[1]["command"]
     [result] = host.call(
         "workspace/executeCommand",
@@ -245,8 +249,20 @@ def test_build_errors_are_diagnostics_and_a_lens_runs(host, source):
     host.wait_for(
         "textDocument/publishDiagnostics", lambda params: params == {"uri": source.as_uri(), "diagnostics": []}
     )
-    host.wait_for("window/showMessage", lambda params: params["message"].startswith("Demo.Sums.Add: "))
+    shown = host.wait_for("window/showMessage", lambda params: params["message"].startswith("Demo.Sums.Add: "))
+    assert "that the Main of Sums builds was not used" in shown["message"] and "jobs" not in shown["message"]
     host.wait_for("benchmark/didChange")
+
+
+@pytest.mark.slow
+def test_a_long_history_is_split_and_nothing_lost(source, workspace):
+    folder = workspace / ".diaghost/benchmarks"
+    old = [{"benchmark": "Old.One", "meanNs": index} for index in range(10000)]
+    write(folder / "history.json", json.dumps({"version": 1, "results": old}))
+    run_cli("bench", "run", "Buffers.Allocate", "--job", "dry", "--in-process", cwd=workspace)
+    [archive] = folder.glob("history-*.json")
+    archived, kept = (json.loads(path.read_text())["results"] for path in (archive, folder / "history.json"))
+    assert archived + kept[:-2] == old and len(kept) == 5000 and kept[-1]["parameters"] == "Size=1000"
 
 
 @pytest.mark.slow

@@ -8,9 +8,11 @@ using System.Diagnostics.Tracing;
 using System.IO;
 using System.Linq;
 using System.Reflection;
+using System.Reflection.Emit;
 using System.Text;
 using System.Text.Json;
 using BenchmarkDotNet.Attributes;
+using BenchmarkDotNet.Characteristics;
 using BenchmarkDotNet.Columns;
 using BenchmarkDotNet.Configs;
 using BenchmarkDotNet.Diagnosers;
@@ -41,6 +43,62 @@ namespace Diaghost
         }
 
         public static void Write(int sign) => File!.Write(BitConverter.GetBytes(sign * Stopwatch.GetTimestamp()));
+    }
+
+    // What the project configures and this program does not use, so that the user can be told.
+    static class Unused
+    {
+        const BindingFlags Declared = BindingFlags.Public | BindingFlags.NonPublic | BindingFlags.Static |
+            BindingFlags.Instance | BindingFlags.DeclaredOnly;
+        static readonly short[] Uses = { OpCodes.Call.Value, OpCodes.Callvirt.Value, OpCodes.Newobj.Value, OpCodes.Ldsfld.Value };
+
+        // Any byte may be taken for an instruction: what follows a wrong guess is almost never a member's token.
+        static IEnumerable<MemberInfo> MembersUsedBy(MethodInfo method)
+        {
+            byte[] code = method.GetMethodBody()?.GetILAsByteArray() ?? Array.Empty<byte>();
+            for (int at = 0; at + 5 <= code.Length; at++)
+            {
+                MemberInfo? member = null;
+                try
+                {
+                    if (Uses.Contains(code[at]))
+                        member = method.Module.ResolveMember(BitConverter.ToInt32(code, at + 1));
+                }
+                catch (Exception) { }
+                if (member != null)
+                    yield return member;
+            }
+        }
+
+        static bool GivesConfig(MemberInfo member) => member.DeclaringType != typeof(DefaultConfig) &&
+            typeof(IConfig).IsAssignableFrom((member as MethodInfo)?.ReturnType ?? (member as FieldInfo)?.FieldType ?? member.DeclaringType);
+
+        // The body of an async Main is in a nested type.
+        public static string? InMain(Assembly assembly)
+        {
+            Type? program = assembly.EntryPoint?.DeclaringType;
+            bool isConfigured = program != null && program.GetNestedTypes(Declared).Append(program)
+                .SelectMany(type => type.GetMethods(Declared)).Select(method => MembersUsedBy(method).ToList())
+                .Any(used => used.Any(GivesConfig) && used.Any(member => member.DeclaringType?.Namespace == "BenchmarkDotNet.Running"));
+            return isConfigured
+                ? $"The configuration that the Main of {assembly.GetName().Name} builds was not used. To have it apply, " +
+                  "make it a class and name that in [assembly: Config(typeof(...))]."
+                : null;
+        }
+
+        static string EnvironmentOf(BenchmarkCase item) => CharacteristicSetPresenter.Display.ToPresentation(item.Job.Environment);
+
+        // Another job's numbers of launches and iterations are meant to be replaced, but its runtime or collector may be missed.
+        public static string? InJobs(IEnumerable<BenchmarkCase> offered, string id)
+        {
+            var lost = offered.GroupBy(item => item.Descriptor.Type)
+                .SelectMany(cases => cases.Select(EnvironmentOf).Except(cases.Where(item => item.Job.Id == id).Select(EnvironmentOf)))
+                .Where(settings => settings != "").Distinct().ToList();
+            return lost.Count > 0
+                ? $"The project's own jobs were replaced, and with them these settings: {string.Join("; ", lost)}. " +
+                  "Settings apply when they come from attributes such as [GcServer], or from a job made with AsMutator()."
+                : null;
+        }
     }
 
     static class Runner
@@ -94,14 +152,21 @@ namespace Diaghost
             var wanted = args.Skip(4).ToHashSet();
 
             // The jobs that attributes add are filtered out again.
+            var offered = new List<BenchmarkCase>();
+            bool Select(BenchmarkCase item)
+            {
+                if (wanted.Count > 0 && !wanted.Contains(IdOf(item)))
+                    return false;
+                offered.Add(item);
+                return item.Job.Id == id;
+            }
             ManualConfig config = ManualConfig.CreateEmpty()
                 .AddLogger(ConsoleLogger.Default)
                 .AddColumnProvider(DefaultColumnProviders.Instance)
                 .AddValidator(DefaultConfig.Instance.GetValidators().ToArray())
                 .AddAnalyser(DefaultConfig.Instance.GetAnalysers().ToArray())
                 .AddJob(job.WithId(id))
-                .AddFilter(new SimpleFilter(item => item.Job.Id == id &&
-                    (wanted.Count == 0 || wanted.Contains(IdOf(item)))))
+                .AddFilter(new SimpleFilter(Select))
                 .WithArtifactsPath(Path.Combine(Path.GetDirectoryName(args[3])!, "artifacts"))
                 .WithOptions(ConfigOptions.DisableLogFile);
 
@@ -115,10 +180,14 @@ namespace Diaghost
                 config.AddDiagnoser(MemoryDiagnoser.Default);
             using Gate? gate = gatePath != null ? new Gate() : null;
 
-            Summary[] summaries = BenchmarkRunner.Run(Assembly.Load(args[0]), config);
+            Assembly assembly = Assembly.Load(args[0]);
+            Summary[] summaries = BenchmarkRunner.Run(assembly, config);
             var results = summaries.SelectMany(summary => summary.Reports).Select(Describe);
             var problems = summaries.SelectMany(summary => summary.ValidationErrors).Where(error => error.IsCritical);
-            string json = JsonSerializer.Serialize(new { results, problem = problems.FirstOrDefault()?.Message });
+            string note = $"{Unused.InMain(assembly)} {Unused.InJobs(offered, id)}".Trim();
+            if (note != "")
+                Console.WriteLine("// diaghost: " + note);
+            string json = JsonSerializer.Serialize(new { results, problem = problems.FirstOrDefault()?.Message, note });
             File.WriteAllText(args[3], json, new UTF8Encoding(false));
             return 0;
         }

@@ -1,9 +1,9 @@
 /* Every benchmark result of a workspace, in .diaghost/benchmarks/history.json:
  *
- *   { "version": 1, "results": [ { "benchmark", "parameters", "project", "job", "inProcess", "time",
- * "commit", "dirty", "runtime", "iterations", "meanNs", "errorNs", "stdDevNs", "allocatedBytes" }, ... ] }
+ *   { "version": 1, "results": [ { "benchmark", "parameters", "project", "job", "meanNs", ... }, ... ] }
  *
- * The oldest comes first. `project` is relative to the workspace, and a figure that is not known is null. */
+ * docs/benchmarks.md has all the members. The oldest result comes first. `project` is relative to the
+ * workspace, and a figure that is not known is null. */
 #pragma once
 
 #include <json-glib/json-glib.h>
@@ -14,6 +14,7 @@ typedef struct
 {
   JsonObject *record;
   const char *benchmark, *parameters, *project;
+  gboolean in_process;
   double mean_ns, error_ns; /* NAN if unknown */
 
   /* Against the run before with the same benchmark, parameters and job. NAN if there is none. */
@@ -27,8 +28,8 @@ typedef struct
   GArray *runs; /* DhBenchmarkRun */
 
   /*< private >*/
-  char *path;
-  JsonNode *document;
+  char *root;
+  guint n_archived; /* the first runs, which have left the file since it was loaded */
   GHashTable *last_runs;
 } DhBenchmarkHistory;
 
@@ -38,8 +39,15 @@ void dh_benchmark_history_free (DhBenchmarkHistory *self);
 
 void dh_benchmark_history_add (DhBenchmarkHistory *self, JsonObject *record);
 
-/* Replaces the file in one step. Hold the lock from loading to saving. */
+/* Replaces the file in one step, after moving the oldest results of a long history to a file beside it. Hold
+ * the lock from loading to saving. */
 gboolean dh_benchmark_history_save (DhBenchmarkHistory *self, GError **error);
+
+/* FALSE unless the member is true. */
+gboolean dh_benchmark_get_flag (JsonObject *record, const char *member);
+
+/* A history, or the results of one run: an object whose `results` is an array of objects. */
+JsonObject *dh_benchmark_read_file (const char *path, GError **error);
 
 /* Waits until no other run is under way in the workspace, since two would spoil each other's timings. Returns
  * a descriptor whose closing ends the turn, or -1. */

@@ -1,10 +1,12 @@
 #include "diaghost/benchmarks/dh-benchmark-runner.h"
 
 #include <glib/gstdio.h>
+#include <math.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "base/dh-error.h"
+#include "diaghost/benchmarks/dh-benchmark-history.h"
 #include "diaghost/collect/dotnet/dh-project.h"
 #include "diaghost/session/dh-manifest.h"
 
@@ -263,32 +265,29 @@ dh_benchmark_runner_run (DhBenchmarkRunner *self, GError **error)
          run_program (self, (const char *const *) self->command, "", on_run_line, NULL, &succeeded, error);
 }
 
-static gboolean
-has_any_figures (JsonArray *results)
+gboolean
+dh_benchmark_result_has_figures (JsonObject *result)
 {
-  for (guint i = 0; i < json_array_get_length (results); i++)
-    if (!json_object_get_null_member (json_array_get_object_element (results, i), "meanNs"))
-      return TRUE;
-  return FALSE;
+  return !isnan (dh_manifest_get_number (result, "meanNs", NAN));
 }
 
-JsonArray *
+gboolean
 dh_benchmark_runner_read_results (DhBenchmarkRunner *self, GError **error)
 {
-  g_autoptr (JsonParser) parser = json_parser_new ();
+  g_autoptr (JsonObject) report = dh_benchmark_read_file (self->results_path, NULL);
   const char *problem = self->first_complaint;
 
-  if (json_parser_load_from_file (parser, self->results_path, NULL))
+  if (report != NULL)
     {
-      JsonObject *report = json_node_get_object (json_parser_get_root (parser));
-
-      if (has_any_figures (json_object_get_array_member (report, "results")))
-        return json_array_ref (json_object_get_array_member (report, "results"));
+      self->results = json_array_ref (json_object_get_array_member (report, "results"));
+      self->note = g_strdup (dh_manifest_get_text (report, "note", ""));
       problem = dh_manifest_get_text (report, "problem", problem);
     }
-  dh_fail (error, DH_ERROR_FAILED, "BenchmarkDotNet measured nothing%s%s%s; see why in its output",
-           problem != NULL ? " (" : "", problem != NULL ? problem : "", problem != NULL ? ")" : "");
-  return NULL;
+  for (guint i = 0; report != NULL && i < json_array_get_length (self->results); i++)
+    if (dh_benchmark_result_has_figures (json_array_get_object_element (self->results, i)))
+      return TRUE;
+  return dh_fail (error, DH_ERROR_FAILED, "BenchmarkDotNet measured nothing%s%s%s; see why in its output",
+                  problem != NULL ? " (" : "", problem != NULL ? problem : "", problem != NULL ? ")" : "");
 }
 
 void
@@ -297,6 +296,8 @@ dh_benchmark_runner_clear (DhBenchmarkRunner *self)
   g_clear_pointer (&self->build_errors, g_array_unref);
   g_clear_pointer (&self->command, g_strfreev);
   g_clear_pointer (&self->folder, g_free);
+  g_clear_pointer (&self->results, json_array_unref);
+  g_clear_pointer (&self->note, g_free);
   g_clear_pointer (&self->results_path, g_free);
   g_clear_pointer (&self->first_complaint, g_free);
 }

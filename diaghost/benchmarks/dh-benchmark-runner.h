@@ -37,6 +37,10 @@ typedef struct
   GStrv command;        /* runs the benchmarks; start it in `folder` */
   char *folder;
 
+  /* Set by reading the results. */
+  JsonArray *results; /* an object for each case */
+  char *note;         /* what of the project's configuration was not used, or "" */
+
   /*< private >*/
   char *results_path;
   char *first_complaint;
@@ -48,8 +52,10 @@ gboolean dh_benchmark_runner_build (DhBenchmarkRunner *self, const char *const *
 /* Runs the command. Cancelling ends it and all that it started. */
 gboolean dh_benchmark_runner_run (DhBenchmarkRunner *self, GError **error);
 
-/* After the command has ended: an object for each case, whose `meanNs` is null if it failed. */
-JsonArray *dh_benchmark_runner_read_results (DhBenchmarkRunner *self, GError **error);
+/* After the command has ended. It fails unless some case has figures. */
+gboolean dh_benchmark_runner_read_results (DhBenchmarkRunner *self, GError **error);
+gboolean dh_benchmark_result_has_figures (JsonObject *result);
+
 void dh_benchmark_runner_clear (DhBenchmarkRunner *self);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (DhBenchmarkRunner, dh_benchmark_runner_clear)

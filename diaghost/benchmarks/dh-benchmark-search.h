@@ -1,23 +1,10 @@
-/* Finds BenchmarkDotNet benchmarks by reading source text. Nothing is built or run, so it needs no trust. */
+/* Finds the projects that reference BenchmarkDotNet, and their benchmarks, by reading text alone. */
 #pragma once
 
 #include "base/dh-progress.h"
+#include "diaghost/benchmarks/dh-benchmark-source.h"
 
-typedef struct
-{
-  char *id;         /* "Namespace.Outer+Class.Method" */
-  char *class_id;   /* "Namespace.Outer+Class" */
-  const char *name; /* the end of id */
-  guint line;       /* of the method's name, from 1 */
-  guint class_line;
-  char *file;
-  char *project;
-} DhBenchmark;
-
-/* An array of the DhBenchmark in one file's text. file and project are only copied. */
-GArray *dh_benchmarks_in_text (const char *text, const char *file, const char *project);
-
-/* The same for every project under root that references BenchmarkDotNet, in order of path. */
+/* An array of the DhBenchmark in every such project under root, in order of path. */
 GArray *dh_benchmarks_in_folder (const char *root, const DhProgress *progress, GError **error);
 
 /* The project that a source file belongs to, if that references BenchmarkDotNet; else NULL. */

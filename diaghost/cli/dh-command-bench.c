@@ -170,6 +170,7 @@ perform (const Options *options, const char *method, GVariant *params, void (*pr
     printf ("%.*s\n", (int) g_bytes_get_size (text), (const char *) g_bytes_get_data (text, NULL));
   else
     print (reply);
+  dh_cli_print_notes (reply);
   return report_failures (reply);
 }
 

@@ -1,7 +1,7 @@
 #include "diaghost/server/dh-benchmark-lenses.h"
 
+#include "base/dh-units.h"
 #include "diaghost/benchmarks/dh-benchmark-search.h"
-#include "diaghost/cli/dh-terminal.h"
 #include "diaghost/server/dh-benchmark-methods.h"
 
 #define RUN "diaghost.runBenchmark"
@@ -71,6 +71,7 @@ show_results (DhHost *host, GBytes *reply)
   g_autoptr (GString) message = g_string_new (NULL);
   g_autoptr (DhJson) params = dh_json_new ();
   JsonArray *results = json_object_get_array_member (parsed, "results");
+  JsonArray *notes = json_object_get_array_member (parsed, "notes");
 
   for (guint i = 0; i < MIN (json_array_get_length (results), MAX_RESULTS_SHOWN); i++)
     {
@@ -84,6 +85,8 @@ show_results (DhHost *host, GBytes *reply)
                               dh_manifest_get_text (result, "benchmark", ""), *parameters != '\0' ? " " : "",
                               parameters, mean, *change != '\0' ? ", " : "", change);
     }
+  for (guint i = 0; i < json_array_get_length (notes); i++)
+    g_string_append_printf (message, "\n%s", json_array_get_string_element (notes, i));
 
   dh_json_begin_object (params, NULL);
   dh_json_int (params, "type", MESSAGE_INFO);

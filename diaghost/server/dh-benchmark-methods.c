@@ -23,7 +23,7 @@ dh_benchmark_require_root (DhCall *call, GError **error)
 JsonObject *
 dh_benchmark_parse_reply (GBytes *text)
 {
-  g_autoptr (JsonNode) root = dh_json_parse (g_bytes_get_data (text, NULL), g_bytes_get_size (text), NULL);
+  g_autoptr (JsonNode) root = dh_json_parse_own (text);
 
   return json_node_dup_object (root);
 }
@@ -51,14 +51,6 @@ dup_project_path (const char *root, const DhBenchmarkRun *run)
   return g_canonicalize_filename (run->project, root);
 }
 
-static gboolean
-get_flag (JsonObject *record, const char *member)
-{
-  JsonNode *node = json_object_get_member (record, member);
-
-  return node != NULL && JSON_NODE_HOLDS_VALUE (node) && json_node_get_boolean (node);
-}
-
 void
 dh_benchmark_write_run (DhJson *json, const char *root, const DhBenchmarkRun *run)
 {
@@ -70,9 +62,9 @@ dh_benchmark_write_run (DhJson *json, const char *root, const DhBenchmarkRun *ru
   for (guint i = 0; i < G_N_ELEMENTS (texts); i++)
     dh_json_string (json, texts[i], dh_manifest_get_text (run->record, texts[i], ""));
   dh_json_string (json, "project", project);
-  dh_json_bool (json, "inProcess", get_flag (run->record, "inProcess"));
+  dh_json_bool (json, "inProcess", run->in_process);
   dh_json_string (json, "commit", dh_manifest_get_text (run->record, "commit", NULL));
-  dh_json_bool (json, "dirty", get_flag (run->record, "dirty"));
+  dh_json_bool (json, "dirty", dh_benchmark_get_flag (run->record, "dirty"));
   for (guint i = 0; i < G_N_ELEMENTS (numbers); i++)
     dh_json_number (json, numbers[i], dh_manifest_get_number (run->record, numbers[i], NAN));
   dh_json_number (json, "change", run->change);
@@ -85,7 +77,8 @@ char *
 dh_benchmark_describe_change (JsonObject *result)
 {
   double change = dh_manifest_get_number (result, "change", NAN);
-  const char *verdict = get_flag (result, "significant") ? "beyond the error" : "within the error";
+  const char *verdict =
+      dh_benchmark_get_flag (result, "significant") ? "beyond the error" : "within the error";
 
   if (isnan (dh_manifest_get_number (result, "changeErrorNs", NAN)))
     verdict = "error unknown";
@@ -156,7 +149,7 @@ list_benchmarks (DhCall *call, GError **error)
   if ((history = dh_benchmark_history_load (root, NULL)) != NULL)
     last_results = find_last_results (root, history);
   dh_json_begin_array (call->result, "benchmarks");
-  for (guint64 i = paging.offset; i < found->len && i - paging.offset < paging.limit; i++)
+  for (guint64 i = paging.offset; i < dh_paging_end (paging, found->len); i++)
     write_benchmark (call->result, root, &g_array_index (found, DhBenchmark, i), last_results);
   dh_json_end_array (call->result);
   dh_json_int (call->result, "count", found->len);
@@ -186,9 +179,8 @@ list_history (DhCall *call, GError **error)
       if (!dh_benchmark_matches (run->benchmark, benchmark) || g_strcmp0 (path, project) != 0 ||
           (parameters != NULL && !g_str_equal (run->parameters, parameters)))
         continue;
-      if (count >= paging.offset && count - paging.offset < paging.limit)
+      if (dh_paging_has (paging, count++))
         dh_benchmark_write_run (call->result, root, run);
-      count++;
     }
   dh_json_end_array (call->result);
   dh_json_int (call->result, "count", count);

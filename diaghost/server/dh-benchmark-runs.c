@@ -18,6 +18,7 @@ typedef struct
   gboolean in_process;
   gboolean is_everything;
   GArray *benchmarks; /* DhBenchmark: those selected */
+  GPtrArray *notes;
   int lock;
 } Request;
 
@@ -25,6 +26,7 @@ static void
 clear_request (Request *self)
 {
   g_clear_pointer (&self->benchmarks, g_array_unref);
+  g_clear_pointer (&self->notes, g_ptr_array_unref);
   if (self->lock >= 0)
     close (self->lock);
 }
@@ -81,6 +83,7 @@ begin_request (Request *self, const char *const *wanted, GError **error)
 
   self->job =
       dh_benchmark_jobs[dh_call_get_choice (call, "job", dh_benchmark_jobs, DH_BENCHMARK_DEFAULT_JOB)];
+  self->notes = g_ptr_array_new_with_free_func (g_free);
   self->is_everything = wanted == NULL || *wanted == NULL;
   return (self->root = dh_benchmark_require_root (call, error)) != NULL &&
          dh_host_require_trust (call->context, "Running a benchmark", error) &&
@@ -179,6 +182,25 @@ build (Request *self, DhBenchmarkRunner *runner, const char *project, GError **e
 
 /* Running */
 
+static gboolean
+read_results (Request *self, DhBenchmarkRunner *runner, GError **error)
+{
+  if (!dh_benchmark_runner_read_results (runner, error))
+    return FALSE;
+  if (*runner->note != '\0')
+    g_ptr_array_add (self->notes, g_steal_pointer (&runner->note));
+  return TRUE;
+}
+
+static void
+write_notes (const Request *self)
+{
+  dh_json_begin_array (self->call->result, "notes");
+  for (guint i = 0; i < self->notes->len; i++)
+    dh_json_string (self->call->result, NULL, self->notes->pdata[i]);
+  dh_json_end_array (self->call->result);
+}
+
 /* What a result is stamped with: the state of things before the build. */
 static JsonObject *
 make_stamp (const Request *self, const char *project)
@@ -229,18 +251,17 @@ run_project (Request *self, const char *project, DhBenchmarkHistory *history, Js
 {
   g_autoptr (JsonObject) stamp = make_stamp (self, project);
   g_auto (DhBenchmarkRunner) runner = { 0 };
-  g_autoptr (JsonArray) results = NULL;
 
   if (!build (self, &runner, project, error) || !dh_benchmark_runner_run (&runner, error) ||
-      (results = dh_benchmark_runner_read_results (&runner, error)) == NULL)
+      !read_results (self, &runner, error))
     return FALSE;
 
-  for (guint i = 0; i < json_array_get_length (results); i++)
+  for (guint i = 0; i < json_array_get_length (runner.results); i++)
     {
-      JsonObject *record = json_array_get_object_element (results, i);
+      JsonObject *record = json_array_get_object_element (runner.results, i);
 
       json_object_foreach_member (stamp, copy_member, record);
-      if (json_object_get_null_member (record, "meanNs"))
+      if (!dh_benchmark_result_has_figures (record))
         json_array_add_object_element (failures, json_object_ref (record));
       else
         dh_benchmark_history_add (history, record);
@@ -295,6 +316,7 @@ dh_benchmark_method_run (DhCall *call, GError **error)
     dh_benchmark_write_run (call->result, request.root, &g_array_index (history->runs, DhBenchmarkRun, i));
   dh_json_end_array (call->result);
   write_failures (call->result, failures);
+  write_notes (&request);
   return TRUE;
 }
 
@@ -332,7 +354,6 @@ dh_benchmark_method_profile (DhCall *call, GError **error)
   g_auto (DhBenchmarkRunner) runner = { 0 };
   g_autoptr (JsonObject) started = NULL;
   g_autoptr (JsonObject) stopped = NULL;
-  g_autoptr (JsonArray) results = NULL;
   const DhBenchmark *first;
   const char *session, *path;
 
@@ -350,9 +371,10 @@ dh_benchmark_method_profile (DhCall *call, GError **error)
     g_usleep (POLL_US);
   stopped = invoke (call, "session/stop", g_variant_new_parsed ("{'session': <%s>}", session), error);
   if (stopped == NULL || g_cancellable_set_error_if_cancelled (call->progress.cancellable, error) ||
-      (results = dh_benchmark_runner_read_results (&runner, error)) == NULL)
+      !read_results (&request, &runner, error))
     return FALSE;
 
+  write_notes (&request);
   dh_json_string (call->result, "session", session);
   dh_json_string (call->result, "path", path);
   dh_json_string (call->result, "file", first->file);

@@ -27,7 +27,7 @@ public class Sums
     }
 }
 
-[SimpleJob(launchCount: 3)]
+[SimpleJob(BenchmarkDotNet.Jobs.RuntimeMoniker.Net80, launchCount: 3)]
 public class Buffers
 {
     [Params(8, 1000)]

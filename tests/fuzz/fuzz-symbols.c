@@ -1,31 +1,136 @@
-/* Looks places up in a file of symbols: seed it with small ELF, PE and PDB files. */
-#include <stdint.h>
+/* Names and unwinds addresses with the input as an ELF file, a Windows PDB, a perf map or a jitdump.
+ * `seed-formats.py symbols FOLDER` writes its seeds, all of which have their code at CODE_START. */
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "diaghost/server/dh-host.h"
+#include "symbols/dh-jit-map.h"
+#include "symbols/dh-lookup.h"
+#include "symbols/dh-unwind.h"
+#include "symbols/windows/dh-msf.h"
+#include "symbols/windows/dh-windows-pdb.h"
 
-int LLVMFuzzerTestOneInput (const uint8_t *data, size_t size);
+#define CODE_START 0x1000
+#define CODE_END 0x1200
+#define CODE_STEP 13
+#define STACK_START 0x70000
+#define STACK_WORDS 64
+
+int LLVMFuzzerTestOneInput (const guint8 *data, size_t size);
+const char *__asan_default_options (void);
+
+/* Debian's libdwarf leaks a little when it gives up on a unit. */
+const char *
+__asan_default_options (void)
+{
+  return "detect_leaks=0:allocator_may_return_null=1";
+}
+
+static void
+check_text (const char *text)
+{
+  g_assert_true (text == NULL || g_utf8_validate (text, -1, NULL));
+}
+
+static void
+check_places (GArray *places)
+{
+  for (guint i = 0; i < places->len; i++)
+    {
+      check_text (g_array_index (places, DhSourcePlace, i).name);
+      check_text (g_array_index (places, DhSourcePlace, i).file);
+    }
+}
+
+static void
+check_function (const char *name, guint64 address, guint64 size, gpointer unused)
+{
+  check_text (name);
+}
+
+/* The stack is frame pointers and return addresses in turn. */
+static void
+unwind_from (DhAddressSpace *space, const DhCpu *cpu, guint64 address)
+{
+  g_autoptr (GArray) addresses = g_array_new (FALSE, FALSE, sizeof (guint64));
+  guint64 stack[STACK_WORDS];
+  DhUnwindInput input = { cpu, space, 1, (guint8 *) stack, sizeof stack, STACK_START };
+  DhRegisters registers;
+
+  for (guint i = 0; i < STACK_WORDS; i++)
+    stack[i] = (i + address) % 2 == 0 ? STACK_START + 8 * (i + 2) : CODE_START + i * address % 0x100;
+  dh_registers_init (&registers, cpu, address, STACK_START);
+  if (address % 3 != 0)
+    dh_registers_set (&registers, cpu->fp, STACK_START + 16);
+  dh_unwind (&input, &registers, addresses, NULL);
+}
+
+static void
+try_elf (const char *path, guint machine, GArray *places)
+{
+  g_autoptr (DhImageSet) images = dh_image_set_new ();
+  g_autoptr (DhAddressSpace) space = dh_address_space_new (images);
+  const DhCpu *cpu = dh_cpu_for_elf_machine (machine) ?: dh_cpu_get_host ();
+  DhImage *image;
+
+  dh_address_space_map (space, 0, 0, CODE_END, 0, &(DhImageSource){ .path = path });
+  image = dh_address_space_find (space, 0, 1)->image;
+  for (guint64 address = CODE_START; address < CODE_END; address += CODE_STEP)
+    {
+      dh_image_lookup (image, address, places);
+      unwind_from (space, cpu, address);
+    }
+  dh_image_foreach_function (image, check_function, NULL);
+  check_places (places);
+}
+
+static void
+try_windows_pdb (GBytes *bytes, GArray *places)
+{
+  g_autoptr (DhWindowsPdb) pdb = dh_windows_pdb_new (bytes, NULL);
+  DhSourcePlace place;
+
+  for (guint32 rva = CODE_START; pdb != NULL && rva < CODE_END; rva += CODE_STEP)
+    {
+      dh_windows_pdb_lookup (pdb, rva, places);
+      if (dh_windows_pdb_lookup_method (pdb, rva % 2 == 0 ? 0x06000001 : 0x1001, rva % 8, &place))
+        g_array_append_val (places, place);
+    }
+  check_places (places);
+}
+
+static void
+try_jit_map (const char *path, GArray *places)
+{
+  g_autoptr (DhJitMap) map = dh_jit_map_open (path);
+
+  for (guint64 address = CODE_START; map != NULL && address < CODE_END; address += CODE_STEP)
+    {
+      const DhJitCode *code = dh_jit_map_find (map, address, address % 32);
+
+      if (code != NULL)
+        g_array_append_vals (places, (DhSourcePlace[]){ dh_jit_code_get_place (code, address) }, 1);
+    }
+  check_places (places);
+}
 
 int
-LLVMFuzzerTestOneInput (const uint8_t *data, size_t size)
+LLVMFuzzerTestOneInput (const guint8 *data, size_t size)
 {
-  static const char *const places[][2] = {
-    { "address", "0x1010" }, { "address", "0x1150" }, { "token", "0x06000001" }, { "token", "0x06000004" }
-  };
-  g_autoptr (DhHost) host = dh_host_new ();
-  int fd = memfd_create ("symbols", 0);
+  g_autoptr (GArray) places = g_array_new (FALSE, FALSE, sizeof (DhSourcePlace));
+  g_autoptr (GBytes) bytes = g_bytes_new_static (data, size);
+  int fd = memfd_create ("symbols", MFD_CLOEXEC);
   g_autofree char *path = g_strdup_printf ("/proc/self/fd/%d", fd);
+  g_autoptr (DhLookup) lookup = NULL;
 
   g_assert_cmpint (write (fd, data, size), ==, size);
-  for (gsize i = 0; i < G_N_ELEMENTS (places); i++)
-    {
-      GVariant *params = g_variant_new_parsed ("{'path': <%s>, %s: <%s>, 'ilOffset': <3>}", path,
-                                               places[i][0], places[i][1]);
-      GBytes *result = dh_host_invoke (host, "symbols/lookup", params, NULL, NULL);
-
-      g_clear_pointer (&result, g_bytes_unref);
-    }
+  if (size > 20 && memcmp (data, "\177ELF", 4) == 0)
+    try_elf (path, data[18], places);
+  else if (dh_msf_sniff (bytes))
+    try_windows_pdb (bytes, places);
+  else if (size > 0 && data[0] == 'M')
+    lookup = dh_lookup_address (path, CODE_START, NULL);
+  else
+    try_jit_map (path, places);
   close (fd);
   return 0;
 }

@@ -160,3 +160,10 @@ def test_pprof_counts_the_samples_behind_a_time(host, traces, tmp_path):
     path = export(host, traces / "timed", "pprof", tmp_path / "out", metric="wall")
     wall, samples = host.call("session/open", path=path)["metrics"]
     assert (wall["id"], samples["id"], samples["total"]) == ("wall", "samples", 2000)
+
+
+@pytest.mark.parametrize("format", STACK_FORMATS)
+def test_names_that_are_not_utf8_or_read_as_prose(host, tmp_path, format):
+    (tmp_path / "in").write_bytes(b";cut short here \xf0 2\n")
+    path = export(host, tmp_path / "in", format, tmp_path / "out")
+    assert weights(host, path) == {"cut short here \ufffd": (2, 2)}

@@ -38,11 +38,13 @@ write_piece (Writer *self, const Dh__Pprof__Profile *piece)
 static gint64
 write_string (Writer *self, const char *text)
 {
+  g_autofree char *valid = NULL;
   gpointer index;
 
   if (g_hash_table_lookup_extended (self->strings, text, NULL, &index))
     return GPOINTER_TO_UINT (index);
-  WRITE_ONE (self, strings, { strlen (text), (guint8 *) text });
+  valid = g_utf8_make_valid (text, -1);
+  WRITE_ONE (self, strings, { strlen (valid), (guint8 *) valid });
   g_hash_table_insert (self->strings, g_strdup (text), GUINT_TO_POINTER (g_hash_table_size (self->strings)));
   return g_hash_table_size (self->strings) - 1;
 }

@@ -11,8 +11,9 @@ const char *const dh_table_format_names[] = { "csv", "json", "xml", "text", NULL
 
 /* A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first. */
 static void
-append_csv (GString *line, const char *text)
+append_csv (GString *line, const char *cell)
 {
+  g_autofree char *text = g_utf8_make_valid (cell, -1);
   const char *first = text + strspn (text, " ");
   gboolean is_formula = *first != '\0' && strchr ("=+-@\t\r", *first) != NULL;
   gboolean needs_quotes = strpbrk (text, ",;\"\t\r\n") != NULL;
@@ -82,7 +83,9 @@ write_json (DhTablePage *page, const DhTableSpec *spec, GString *line, DhOutput 
 static void
 append_xml (GString *line, const char *text)
 {
-  for (const char *c = text; *c != '\0'; c = g_utf8_next_char (c))
+  g_autofree char *valid = g_utf8_make_valid (text, -1);
+
+  for (const char *c = valid; *c != '\0'; c = g_utf8_next_char (c))
     {
       gunichar character = g_utf8_get_char (c);
 

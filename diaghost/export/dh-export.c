@@ -181,7 +181,9 @@ dh_append_number (GString *text, double number)
 void
 dh_append_printable (GString *text, const char *more)
 {
-  for (const char *c = more; *c != '\0'; c = g_utf8_next_char (c))
+  g_autofree char *valid = g_utf8_make_valid (more, -1);
+
+  for (const char *c = valid; *c != '\0'; c = g_utf8_next_char (c))
     if (g_unichar_iscntrl (g_utf8_get_char (c)))
       g_string_append_c (text, ' ');
     else

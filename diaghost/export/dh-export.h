@@ -60,7 +60,7 @@ char *dh_export_dup_thread_name (const DhProfile *profile, guint32 thread);
 /* The shortest text that reads back as `number`; nothing for an unknown one. */
 void dh_append_number (GString *text, double number);
 
-/* With a space for each control character. */
+/* As valid UTF-8, with a space for each control character. */
 void dh_append_printable (GString *text, const char *more);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (DhExportStacks, dh_export_stacks_clear)

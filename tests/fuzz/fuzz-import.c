@@ -30,17 +30,20 @@ export_and_open (DhProfile *profile, DhTable *metric, guint choice)
 {
   static const DhExportFunc formats[] = { dh_export_speedscope, dh_export_chromium, dh_export_pprof,
                                           dh_export_folded };
+  DhExportFunc write = formats[choice % G_N_ELEMENTS (formats)];
   DhFilter filter = { .metric = metric, .end_ns = G_MAXINT64, .just_my_code = choice % 3 == 0 };
   g_autoptr (DhOutput) output = dh_output_open ("/dev/stdout", FALSE, NULL, NULL);
   g_autoptr (DhProfile) again = NULL;
   g_autoptr (GError) error = NULL;
 
   g_assert_no_errno (ftruncate (STDOUT_FILENO, 0));
-  if (!formats[choice % G_N_ELEMENTS (formats)](&(DhExport){ profile, &filter, "fuzz" }, output, NULL) ||
-      !dh_output_commit (output, NULL) || lseek (STDOUT_FILENO, 0, SEEK_END) == 0)
+  if (!write (&(DhExport){ profile, &filter, "fuzz" }, output, NULL) || !dh_output_commit (output, NULL) ||
+      lseek (STDOUT_FILENO, 0, SEEK_END) == 0)
     return;
   again = open_trace ("/dev/stdout", &error);
-  g_assert_no_error (error);
+  /* Names alone can make folded stacks look like a log. */
+  if (write != dh_export_folded)
+    g_assert_no_error (error);
 }
 
 static void

@@ -42,6 +42,7 @@ VARIANTS = {
     "gzip": gzip.compress,
     "bom": lambda data: codecs.BOM_UTF8 + data,
     "crlf": lambda data: spread_out(data).replace("\n", "\r\n").encode(),
+    "cr": lambda data: spread_out(data).replace("\n", "\r").encode(),
     "blank-lines": lambda data: ("\n\n" + spread_out(data).replace("\n", " \n\n")).encode(),
     "utf-16": lambda data: data.decode().encode("utf-16"),
     "utf-16-be-gzip": lambda data: gzip.compress(codecs.BOM_UTF16_BE + data.decode().encode("utf-16-be")),
@@ -97,7 +98,10 @@ def test_damage_far_into_a_file_is_located(load):
 
 
 @pytest.mark.parametrize("content", [b"Dear reader,\nthis is chapter 1\nof no profile.\n", b'{"nodes": [1]}',
-                                     b"[1, 2]", b"\n\n\n", b"a,b\n1,2\n", bytes(range(256)) * 4])
+                                     b"[1, 2]", b"\n\n\n", b"a,b\n1,2\n", bytes(range(256)) * 4,
+                                     b"started worker number 1\nstarted worker number 2\n",
+                                     b"2024-05-01T10:00:00 GET /a;id=1 200\n", b"[10:00:00] retry 1\n",
+                                     b"INFO workers 4\n", b"loss: 0.25\n", b"request done; status 200\n"])
 def test_other_files_are_refused_with_the_list(load, content):
     with pytest.raises(RpcError) as refusal:
         load(content)
@@ -209,3 +213,41 @@ def test_nested_v8_profiles_of_any_depth(host, load):
     assert self_weights(host, timed) == {"leaf": 2, "f1": 1}
     assert host.functions(timed["session"], metric="wall")["f1"]["total"] == 3e6
     assert (rows["leaf"]["self"], rows["leaf"]["line"], rows["f1"]["total"]) == (4096, 7, 4096 + depth)
+
+
+@pytest.mark.parametrize("separator", [",", ", ", ",\r\n\t"])
+def test_lists_of_numbers_in_every_spelling(host, load, separator):
+    """Long lists are converted without the JSON library, but not those inside a string."""
+    rng = random.Random(5)
+    odd = ["null", "-3", "2.5", "1e2", "0", "12345678", "123456789", "0.000125", "1.00000000000000000000", '"7"']
+    weights = [rng.choice(odd) if rng.random() < 0.03 else str(rng.randrange(10 ** rng.randrange(1, 8)))
+               for _ in range(600_000 if separator == "," else 20_000)]
+    stacks = [str(rng.randrange(2)) for _ in weights]
+    names = ["1,2," * 2000, "b"]
+    text = json.dumps({"meta": {"interval": 1}, "threads": [{
+        "stringArray": names, "funcTable": {"name": [0, 1]}, "frameTable": {"func": [0, 1]},
+        "stackTable": {"frame": [0, 1]}, "samples": {"stack": ["S"], "weight": ["W"], "timeDeltas": ["S"]}}]})
+    summary = load(text.replace('"S"', separator.join(stacks)).replace('"W"', separator.join(weights)).encode())
+    values = [1 if weight == "null" else float(weight.strip('"')) for weight in weights]
+
+    def sums(keep):
+        return {name: pytest.approx(sum(keep(value) for value, stack in zip(values, stacks) if stack == str(number)),
+                                    rel=1e-12) for number, name in enumerate(names)}
+
+    assert self_weights(host, summary) == sums(lambda value: value)
+    assert self_weights(host, summary, metric="wall") == sums(lambda value: max(value, 0) * 1e6)
+    assert summary["durationMs"] == pytest.approx(stacks[1:].count("1"), abs=1)
+
+
+def test_a_long_string_is_passed_over(host, load):
+    data = profiles.chromium(SMALL)
+    summary = load(data[:-1] + b',"systemTraceEvents":"' + b"1,2,3\\n" * 4_000_000 + b'"}')
+    assert summary["metrics"][0]["total"] == 11000 and summary["diagnostics"] == []
+
+
+@pytest.mark.parametrize("content,expected", [
+    (b"main 1\noperator new(unsigned long) 2\n", {"main": 1, "operator new(unsigned long)": 2}),
+    (b"work (app.py:8) 1\n", {"work (app.py:8)": 1}),
+    (b"Web Content 2;js::RunScript 1\nWeb Content 2 3\n", {"js::RunScript": 1, "Web Content 2": 3})])
+def test_folded_stacks_with_few_calls(host, load, content, expected):
+    assert self_weights(host, load(content)) == expected

@@ -319,6 +319,25 @@ find_frame (Firefox *self, Scope *scope, double row, gsize n_frames)
   return *frame;
 }
 
+/* Finds the columns of a table of rows, and turns differences of time into times. */
+static void
+prepare_table (Firefox *self, Table *table)
+{
+  DhArray *deltas = &table->columns[COLUMN_timeDeltas];
+
+  for (ColumnId c = 0; c < N_COLUMNS; c++)
+    if (table->schema[c] != 0)
+      table->positions[c] = dh_to_u32 (g_ascii_strtod (text (self, table->schema[c]), NULL) + 1);
+  if (deltas->len == 0)
+    return;
+
+  for (gsize i = 1; i < deltas->len; i++)
+    DH_ITEM (*deltas, double, i) += DH_ITEM (*deltas, double, i - 1);
+  dh_array_clear (&table->columns[COLUMN_time]);
+  table->columns[COLUMN_time] = *deltas;
+  *deltas = DH_ARRAY_OF (double);
+}
+
 static void
 prepare_scope (Firefox *self, Scope *scope)
 {
@@ -326,9 +345,7 @@ prepare_scope (Firefox *self, Scope *scope)
   gsize n_stacks = count_rows (stacks), n_frames = count_rows (&scope->tables[TABLE_frameTable]);
 
   for (Table *table = scope->tables; table < scope->tables + N_TABLES; table++)
-    for (ColumnId c = 0; c < N_COLUMNS; c++)
-      if (table->schema[c] != 0)
-        table->positions[c] = dh_to_u32 (g_ascii_strtod (text (self, table->schema[c]), NULL) + 1);
+    prepare_table (self, table);
 
   scope->frames = g_new0 (guint32, n_frames);
   scope->stacks = g_new0 (guint32, n_stacks);
@@ -369,77 +386,97 @@ typedef struct
   double shift_ms;
 } Track;
 
-/* Some tables hold differences. */
-static inline double
-read_time (const Table *table, gsize row, double previous_ms)
+/* A metric of a table of samples. */
+typedef struct
 {
-  double delta_ms = get_cell_at (table, COLUMN_timeDeltas, row);
+  ColumnId column;
+  double factor; /* 0 if the file does not give the metric */
+  gboolean is_positive;
+} Weighing;
 
-  return isnan (delta_ms) ? get_cell_at (table, COLUMN_time, row) : previous_ms + delta_ms;
+typedef struct
+{
+  const Track *track;
+  const Table *table;
+  Weighing weighings[DH_MAX_BLOCK_METRICS];
+} Samples;
+
+/* The block's cells of a column: the table's own if it has them in one piece, or else in `buffer`. */
+static const double *
+get_cells (const Table *table, ColumnId column, const DhSampleBlock *block, double *buffer)
+{
+  if (block->first + block->count <= table->columns[column].len)
+    return &DH_ITEM (table->columns[column], double, block->first);
+  for (gsize i = 0; i < block->count; i++)
+    buffer[i] = get_cell_at (table, column, block->first + i);
+  return buffer;
 }
 
-/* `time_ms` is the previous row's. */
-static inline DhSample
-read_sample (const Track *track, const Table *table, gsize row, double *time_ms)
+static void
+weigh_block (const Table *table, Weighing how, const DhSampleBlock *block, double *weights)
 {
-  double stack = get_cell_at (table, COLUMN_stack, row), weight = get_cell_at (table, COLUMN_weight, row);
+  const double *cells = get_cells (table, how.column, block, weights);
 
-  *time_ms = read_time (table, row, *time_ms);
-  return (DhSample){
-    .time_ns = dh_to_ns ((*time_ms + track->shift_ms) * 1e6),
-    .thread = track->id,
-    .stack = stack >= 0 && stack < (double) track->n_stacks ? track->stacks[(gsize) stack] : 0,
-    .weight = isnan (weight) ? 1 : weight,
-  };
+  for (gsize i = 0; i < block->count; i++)
+    {
+      double weight = (how.column == COLUMN_weight && isnan (cells[i]) ? 1 : cells[i]) * how.factor;
+
+      weights[i] = weight > 0 || !how.is_positive ? weight : NAN;
+    }
+}
+
+static void
+fill_block (DhSampleBlock *block, gpointer data)
+{
+  const Samples *self = data;
+  const Track track = *self->track;
+  const double *times = get_cells (self->table, COLUMN_time, block, block->weights[0]);
+  const double *stacks = get_cells (self->table, COLUMN_stack, block, block->weights[1]);
+
+  for (gsize i = 0; i < block->count; i++)
+    block->samples[i] = (DhSample){
+      .time_ns = dh_to_ns ((times[i] + track.shift_ms) * 1e6),
+      .thread = track.id,
+      .stack = stacks[i] >= 0 && stacks[i] < (double) track.n_stacks ? track.stacks[(guint32) stacks[i]] : 0,
+    };
+  for (guint i = 0; i < DH_MAX_BLOCK_METRICS; i++)
+    weigh_block (self->table, self->weighings[i], block, block->weights[i]);
 }
 
 static void
 add_samples (Firefox *self, const Track *track)
 {
   const Table *table = &track->scope->tables[TABLE_samples];
-  double factor, cpu_factor, time_ms = 0;
+  gsize n_rows = count_rows (table);
+  double factor, cpu_factor;
   const char *unit = dh_convert_unit (text (self, table->weight_type), &factor);
-  gboolean is_count = g_str_equal (unit, "count");
   /* On Windows the unit is processor cycles. */
   gboolean has_cpu =
       g_str_equal (dh_convert_unit (text (self, track->process->cpu_unit), &cpu_factor), "nanoseconds");
-  DhMetricSink own = { self->builder, dh_name_bare_metric (unit), unit };
-  DhMetricSink wall = { self->builder, "wall", "nanoseconds", .is_spare = TRUE },
-               cpu = { self->builder, "cpu", "nanoseconds", .is_spare = TRUE };
-  gsize n_rows = count_rows (table);
+  DhMetricSink sinks[] = { { self->builder, dh_name_bare_metric (unit), unit },
+                           { self->builder, "wall", "nanoseconds" },
+                           { self->builder, "cpu", "nanoseconds" } };
+  Samples samples = { track,
+                      table,
+                      {
+                          { COLUMN_weight, factor },
+                          { COLUMN_weight,
+                            g_str_equal (unit, "count") ? track->process->interval_ms * 1e6 : 0, TRUE },
+                          { COLUMN_threadCPUDelta, has_cpu ? cpu_factor : 0, TRUE },
+                      } };
 
-  for (gsize i = 0; i < n_rows; i++)
-    {
-      DhSample sample = read_sample (track, table, i, &time_ms);
-
-      sample.weight *= factor;
-      dh_metric_sink_add (&own, &sample);
-      sample.weight *= track->process->interval_ms * 1e6;
-      if (is_count && sample.weight > 0)
-        dh_metric_sink_add (&wall, &sample);
-      sample.weight = get_cell_at (table, COLUMN_threadCPUDelta, i) * cpu_factor;
-      if (has_cpu && sample.weight > 0)
-        dh_metric_sink_add (&cpu, &sample);
-    }
+  dh_metric_sinks_add (sinks, G_N_ELEMENTS (sinks), n_rows, fill_block, &samples);
   if (n_rows > 0)
-    dh_builder_set_default_metric (self->builder, own.id);
+    dh_builder_set_default_metric (self->builder, sinks[0].id);
   dh_builder_count_samples (self->builder, n_rows);
 }
 
+/* A release is a negative allocation. */
 static void
 add_allocations (Firefox *self, const Track *track, const Table *table)
 {
-  DhMetricSink sink = { self->builder, "allocatedBytes", "bytes" };
-  double time_ms = 0;
-
-  for (gsize i = 0, n_rows = count_rows (table); i < n_rows; i++)
-    {
-      DhSample sample = read_sample (track, table, i, &time_ms);
-
-      /* A release is a negative allocation. */
-      if (sample.weight > 0)
-        dh_metric_sink_add (&sink, &sample);
-    }
+  dh_metric_sinks_add (&(DhMetricSink){ self->builder, "allocatedBytes", "bytes" }, 1, count_rows (table),
+                       fill_block, &(Samples){ track, table, { { COLUMN_weight, 1, TRUE } } });
 }
 
 static void
@@ -485,13 +522,14 @@ find_sampled_range (const Firefox *self, double *out_first_ms, double *out_last_
     {
       const Thread *thread = &DH_ITEM (self->threads, Thread, t);
       const Table *samples = &thread->scope.tables[TABLE_samples];
-      double time_ms = 0, shift_ms = get_process_shift (self, thread);
+      double shift_ms = get_process_shift (self, thread);
 
       for (gsize i = 0, n_rows = count_rows (samples); i < n_rows; i++)
         {
-          time_ms = read_time (samples, i, time_ms);
-          first_ms = time_ms + shift_ms < first_ms ? time_ms + shift_ms : first_ms;
-          last_ms = time_ms + shift_ms > last_ms ? time_ms + shift_ms : last_ms;
+          double time_ms = get_cell_at (samples, COLUMN_time, i) + shift_ms;
+
+          first_ms = MIN (time_ms, first_ms);
+          last_ms = MAX (time_ms, last_ms);
         }
     }
   *out_first_ms = first_ms <= last_ms ? first_ms : NAN;

@@ -20,9 +20,9 @@ is_comment (const char *line)
 
 /* Takes the number off the end of a line that has no space around it. */
 static gboolean
-cut_count (char *line, gsize len, double *out_count)
+cut_count (char *line, double *out_count)
 {
-  char *count = line + len, *end;
+  char *count = line + strlen (line), *end;
 
   while (count > line && !g_ascii_isspace (count[-1]))
     count--;
@@ -37,19 +37,57 @@ cut_count (char *line, gsize len, double *out_count)
   return TRUE;
 }
 
-/* Prose may end in a number too, so most lines must be stacks, and some stack must not look like a sentence.
- */
+/* A log's lines may end in numbers too. */
+typedef enum
+{
+  LINE_CALLS,    /* "main;work 3" */
+  LINE_FUNCTION, /* "operator new(unsigned long) 3" */
+  LINE_OTHER,    /* "INFO started; workers 3" */
+  N_LINE_KINDS
+} LineKind;
+
+/* What stands in brackets belongs to one word. */
+static guint
+count_words (const char *text)
+{
+  guint n_words = 1, depth = 0;
+
+  for (const char *c = text; *c != '\0'; c++)
+    if (strchr ("([{<", *c) != NULL)
+      depth++;
+    else if (strchr (")]}>", *c) != NULL)
+      depth -= depth > 0;
+    else if (depth == 0 && g_ascii_isspace (*c) && !g_ascii_isspace (c[1]))
+      n_words++;
+  return n_words;
+}
+
+static LineKind
+classify_stack (const char *stack, GRegex *log_prefix)
+{
+  if (g_regex_match (log_prefix, stack, 0, NULL))
+    return LINE_OTHER;
+  for (const char *c = strchr (stack, ';'); c != NULL; c = strchr (c + 1, ';'))
+    if (!g_ascii_isspace (c[1]))
+      return LINE_CALLS;
+  return stack[0] != '\0' && count_words (stack) <= 2 ? LINE_FUNCTION : LINE_OTHER;
+}
+
 static gboolean
 sniff (const guint8 *head, gsize len)
 {
+  /* A date, a time of day, a level, or a word and a colon. */
+  g_autoptr (GRegex) log_prefix =
+      g_regex_new ("^([^;]{0,24}(\\d{4}[-/]\\d\\d[-/"
+                   "]\\d\\d|\\d\\d:\\d\\d:\\d\\d)|\\[?(DEBUG|INFO|WARN|WARNING|ERROR)[]: ]|\\w+:( [^;]*)?$)",
+                   G_REGEX_RAW, 0, NULL);
   g_autofree char *text = g_strndup ((const char *) head, len);
-  guint n_stacks = 0, n_others = 0;
-  gboolean has_calls = FALSE;
+  guint n[N_LINE_KINDS] = { 0 };
   char *rest;
 
-  if (len == 0 || strlen (text) < len)
+  if (strlen (text) < len)
     return FALSE;
-  for (char *line = strtok_r (text, "\n", &rest); line != NULL; line = strtok_r (NULL, "\n", &rest))
+  for (char *line = strtok_r (text, "\r\n", &rest); line != NULL; line = strtok_r (NULL, "\r\n", &rest))
     {
       gboolean is_cut = len == DH_SNIFF_SIZE && *rest == '\0';
       double count;
@@ -57,17 +95,12 @@ sniff (const guint8 *head, gsize len)
       if (*g_strstrip (line) == '\0' || is_comment (line))
         continue;
       if (is_cut)
-        n_stacks += strchr (line, ';') != NULL && strchr ("{[<", line[0]) == NULL;
-      else if (cut_count (line, strlen (line), &count) && line[0] != '\0')
-        n_stacks++;
+        n[LINE_CALLS] += strchr ("{[<", line[0]) == NULL && classify_stack (line, log_prefix) == LINE_CALLS;
       else
-        {
-          n_others++;
-          continue;
-        }
-      has_calls |= strchr (line, ';') != NULL;
+        n[cut_count (line, &count) ? classify_stack (line, log_prefix) : LINE_OTHER]++;
     }
-  return n_stacks > 0 && (n_others == 0 || (has_calls && n_stacks >= n_others));
+  return n[LINE_CALLS] > 0 ? n[LINE_CALLS] + n[LINE_FUNCTION] >= n[LINE_OTHER]
+                           : n[LINE_FUNCTION] > 4 * n[LINE_OTHER];
 }
 
 static guint32
@@ -90,7 +123,7 @@ read_line (Folded *self, char *line)
 
   if (line[0] == '\0' || is_comment (line))
     return;
-  if (!cut_count (line, strlen (line), &sample.weight))
+  if (!cut_count (line, &sample.weight))
     {
       self->n_skipped++;
       return;
@@ -109,9 +142,8 @@ load (DhImport *import, GError **error)
   Folded self = { import->builder, frames, { import->builder, "samples", "count" } };
   GError *cause = NULL;
   char *line;
-  gsize len;
 
-  while ((line = dh_input_read_line (import->input, &len, &cause)) != NULL)
+  while ((line = dh_input_read_line (import->input, &cause)) != NULL)
     read_line (&self, g_strstrip (line));
   dh_builder_count_samples (self.builder, self.n_stacks);
   dh_builder_count_loss (self.builder, "skippedLines", self.n_skipped,

@@ -33,7 +33,6 @@ recognise (DhInput *input, const char *path, GError **error)
   dh_input_seek (input, 0);
   for (gsize i = 0; i < G_N_ELEMENTS (formats); i++)
     {
-
       if (head.len > 0 && formats[i]->sniff (head.data, head.len))
         return formats[i];
       g_string_append_printf (titles, ", %s", formats[i]->title);
@@ -51,6 +50,8 @@ dh_import_file (const char *path, DhBuilder *builder, GPtrArray *dependencies, c
   g_autoptr (DhInput) input = dh_input_open (path, progress, error);
   const DhFormat *format = input != NULL ? recognise (input, path, error) : NULL;
   DhImport import = { path, input, builder, progress, dependencies != NULL ? dependencies : unused };
+  g_autoptr (GError) failure = NULL;
+  gboolean ok;
 
   if (format == NULL)
     return FALSE;
@@ -58,8 +59,14 @@ dh_import_file (const char *path, DhBuilder *builder, GPtrArray *dependencies, c
   if (dh_input_was_cut (input))
     dh_builder_diagnose (builder, "truncated", "compression",
                          "The compressed file breaks off: its end is lost");
-  if (format->load (&import, error))
-    return TRUE;
+  ok = format->load (&import, &failure);
+  /* Such a change is also the cause of any damage that was found. */
+  if (dh_input_check_unchanged (input, error))
+    {
+      if (ok)
+        return TRUE;
+      g_propagate_error (error, g_steal_pointer (&failure));
+    }
   g_prefix_error (error, "Cannot open %s as %s: ", path, format->title);
   return FALSE;
 }

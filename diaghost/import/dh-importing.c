@@ -1,9 +1,11 @@
 #include "diaghost/import/dh-importing.h"
 
+#include "base/dh-parallel.h"
+
 /* A timeline has about this many buckets. */
 #define PIECES_PER_TRACE 500
 
-#define N_UNSHRUNK_SEGMENTS 8
+#define ROWS_PER_JOB ((gsize) 8 * DH_SEGMENT_MAX_ROWS)
 
 gboolean
 dh_hand_over_file (const char *path, DhLoadFunc load, DhBuilder *builder, const DhHandover *handover,
@@ -24,47 +26,138 @@ dh_ensure_metric (DhBuilder *builder, const char *id, const char *unit)
   return is_live ? dh_builder_live_metric (builder, id, unit) : dh_builder_metric (builder, id, unit);
 }
 
-static void
-pack_segment (gpointer segment, gpointer unused)
+static DhTable *
+get_table (DhMetricSink *self)
 {
-  dh_segment_pack (segment);
-  dh_segment_unref (segment);
-}
-
-static gpointer
-start_packer (gpointer unused)
-{
-  return g_thread_pool_new (pack_segment, NULL, 1, FALSE, NULL);
-}
-
-/* Another thread packs the newest segment, and is mostly done when its columns are dropped. */
-static void
-shrink_behind (GPtrArray *segments)
-{
-  static GOnce packer = G_ONCE_INIT;
-
-  g_thread_pool_push (g_once (&packer, start_packer, NULL),
-                      dh_segment_ref (segments->pdata[segments->len - 1]), NULL);
-  if (segments->len > N_UNSHRUNK_SEGMENTS)
-    dh_segment_shrink (segments->pdata[segments->len - 1 - N_UNSHRUNK_SEGMENTS]);
+  if (G_UNLIKELY (self->table == NULL))
+    self->table = dh_ensure_metric (self->builder, self->id, self->unit);
+  return self->table;
 }
 
 void
 dh_metric_sink_add (DhMetricSink *self, const DhSample *sample)
 {
-  guint n_sealed;
-
   if (self->handover != NULL)
+    self->handover->take (self->id, self->unit, sample, self->handover->data);
+  else
+    dh_builder_add_sample (self->builder, get_table (self), sample);
+}
+
+typedef struct
+{
+  DhFillBlockFunc fill;
+  gpointer data;
+  gsize n_samples;
+  guint n_sinks;
+  guint32 no_stack;
+  DhTable **parts; /* by job, then by sink */
+} Filling;
+
+static void
+fill_block (const Filling *self, gsize first, DhSampleBlock *block)
+{
+  block->first = first;
+  block->count = MIN (self->n_samples - first, DH_BLOCK_ROWS);
+  self->fill (block, self->data);
+}
+
+/* Returns how many samples weigh in that metric. */
+static gsize
+select_samples (const Filling *self, const DhSampleBlock *block, guint sink, DhSample *samples)
+{
+  gsize count = 0;
+
+  for (gsize i = 0; i < block->count; i++)
     {
-      self->handover->take (self->id, self->unit, sample, self->handover->data);
-      return;
+      samples[count] = block->samples[i];
+      samples[count].stack = block->samples[i].stack ?: self->no_stack;
+      samples[count].weight = block->weights[sink][i];
+      count += isfinite (block->weights[sink][i]) != 0;
     }
-  if (G_UNLIKELY (self->table == NULL))
-    self->table = dh_ensure_metric (self->builder, self->id, self->unit);
-  n_sealed = self->table->segments->len;
-  dh_builder_add_sample (self->builder, self->table, sample);
-  if (G_UNLIKELY (self->table->segments->len > n_sealed) && self->is_spare)
-    shrink_behind (self->table->segments);
+  return count;
+}
+
+static DhSegment *
+get_last_segment (DhTable *table)
+{
+  return table->segments->len > 0 ? table->segments->pdata[table->segments->len - 1] : NULL;
+}
+
+/* The other metrics mostly differ from the first in their weights alone. */
+static void
+close_segments (DhTable **parts, guint n_sinks)
+{
+  for (guint sink = 0; sink < n_sinks; sink++)
+    {
+      dh_table_close_segment (parts[sink]);
+      if (sink > 0 && get_last_segment (parts[sink]) != NULL && get_last_segment (parts[0]) != NULL)
+        dh_segment_borrow_columns (get_last_segment (parts[sink]), get_last_segment (parts[0]));
+    }
+}
+
+/* Each job fills tables of its own. */
+static gboolean
+fill_parts (guint job, gpointer data, GError **error)
+{
+  const Filling *self = data;
+  DhTable **parts = self->parts + (gsize) job * self->n_sinks;
+  gsize end = MIN ((job + 1) * ROWS_PER_JOB, self->n_samples);
+  DhSample samples[DH_BLOCK_ROWS];
+  DhSampleBlock block;
+
+  for (gsize row = job * ROWS_PER_JOB; row < end;)
+    {
+      fill_block (self, row, &block);
+      for (guint sink = 0; sink < self->n_sinks; sink++)
+        dh_table_append_samples (parts[sink], samples, select_samples (self, &block, sink, samples));
+      row += block.count;
+      if (row == end || row % DH_SEGMENT_MAX_ROWS == 0)
+        close_segments (parts, self->n_sinks);
+    }
+  return TRUE;
+}
+
+static void
+add_in_parallel (Filling *self, DhMetricSink *sinks)
+{
+  guint n_jobs = (self->n_samples + ROWS_PER_JOB - 1) / ROWS_PER_JOB;
+  g_autoptr (GPtrArray) parts = g_ptr_array_new_with_free_func ((GDestroyNotify) dh_table_unref);
+
+  /* All metrics have the same columns. */
+  while (parts->len < n_jobs * self->n_sinks)
+    g_ptr_array_add (parts, dh_table_new (&get_table (&sinks[0])->spec));
+  self->parts = (DhTable **) parts->pdata;
+  self->no_stack = dh_builder_no_stack (sinks[0].builder);
+  dh_parallel_for (n_jobs, fill_parts, self, NULL);
+  for (guint i = 0; i < parts->len; i++)
+    if (dh_table_count (self->parts[i]) > 0)
+      dh_table_take_rows (get_table (&sinks[i % self->n_sinks]), self->parts[i]);
+}
+
+static void
+add_in_turn (const Filling *self, DhMetricSink *sinks)
+{
+  DhSample samples[DH_BLOCK_ROWS];
+  DhSampleBlock block;
+
+  for (gsize row = 0; row < self->n_samples; row += block.count)
+    {
+      fill_block (self, row, &block);
+      for (guint sink = 0; sink < self->n_sinks; sink++)
+        for (gsize i = 0, count = select_samples (self, &block, sink, samples); i < count; i++)
+          dh_metric_sink_add (&sinks[sink], &samples[i]);
+    }
+}
+
+void
+dh_metric_sinks_add (DhMetricSink *sinks, guint n_sinks, gsize n_samples, DhFillBlockFunc fill, gpointer data)
+{
+  Filling filling = { fill, data, n_samples, n_sinks };
+
+  if (n_samples >= DH_SEGMENT_MAX_ROWS / 4 && sinks[0].handover == NULL)
+    add_in_parallel (&filling, sinks);
+  else
+    add_in_turn (&filling, sinks);
 }
 
 void

@@ -35,11 +35,28 @@ typedef struct
   const char *id;
   const char *unit;
   const DhHandover *handover;
-  gboolean is_spare; /* not in the first view, so its samples are packed as they come */
   DhTable *table;
 } DhMetricSink;
 
 void dh_metric_sink_add (DhMetricSink *self, const DhSample *sample);
+
+#define DH_BLOCK_ROWS 256
+#define DH_MAX_BLOCK_METRICS 3
+
+/* Samples that weigh in several metrics. One that weighs NAN is left out of that metric. */
+typedef struct
+{
+  gsize first, count; /* `first` is a multiple of DH_BLOCK_ROWS */
+  DhSample samples[DH_BLOCK_ROWS];
+  double weights[DH_MAX_BLOCK_METRICS][DH_BLOCK_ROWS];
+} DhSampleBlock;
+
+/* Sets the samples and weights. It is called on any thread, so it must leave the builder alone. */
+typedef void (*DhFillBlockFunc) (DhSampleBlock *block, gpointer data);
+
+/* Adds many samples to each of the sinks, on every core. */
+void dh_metric_sinks_add (DhMetricSink *sinks, guint n_sinks, gsize n_samples, DhFillBlockFunc fill,
+                          gpointer data);
 
 /* Adds a sample that lasts until end_ns, in pieces, so that timelines and time ranges get their part of it.
  * `whole_ns` is the length of the whole trace. */

@@ -2,172 +2,79 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <gio/gunixinputstream.h>
-#include <glib/gstdio.h>
 #include <unistd.h>
 
-#define WINDOW_SIZE ((gsize) 256 * 1024)
-#define MAX_SPOOLED_GIB ((guint64) 16)
-#define MAX_RATIO 200
-#define MAX_LAYERS 3
+#include "base/dh-mapped-file.h"
+#include "diaghost/import/dh-unpack.h"
+
+#define WINDOW_SIZE ((gsize) 256 << 10)
+#define LINE_SEARCH_SIZE 1024
+#define TAIL_SIZE 512
+#define UTF8_MARK "\xef\xbb\xbf"
 
 struct _DhInput
 {
-  int fd; /* -1 over bytes in memory */
+  int fd, source_fd; /* of the content, and of the file as it was named; -1 over bytes in memory */
   GBytes *bytes;
-  guint64 start; /* of the content in the file: after a byte order mark */
+  guint64 start; /* of the content in its file: after a byte order mark */
   guint64 size;
-  guint64 max_size; /* once unpacked */
   guint64 offset;
   gboolean was_cut;
   DhProgress progress;
+
+  /* The source as it was opened. */
+  struct stat status;
+  guint8 tail[TAIL_SIZE];
 
   guint8 *window;
   gsize window_capacity;
   guint64 window_offset;
   gsize window_len;
   GString *line;
+  guint64 after_return; /* the offset that follows the CR which ended the last line, or 0 */
 };
 
 static gboolean
-write_all (int fd, const guint8 *data, gsize size)
+read_tail (const DhInput *self, guint8 *tail)
 {
-  for (gssize n; size > 0; data += n, size -= n)
-    if ((n = write (fd, data, size)) < 0)
-      return FALSE;
-  return TRUE;
+  gssize size = MIN (self->status.st_size, TAIL_SIZE);
+
+  return pread (self->source_fd, tail, size, self->status.st_size - size) == size;
 }
 
-/* Converts what has been read, and leaves in `pending` the start of a character or block that needs more. */
 static gboolean
-convert (DhInput *self, GConverter *converter, GByteArray *pending, gboolean *out_is_whole, GError **error)
+open_source (DhInput *self, const char *path, GError **error)
 {
-  g_autofree guint8 *out = g_malloc (WINDOW_SIZE);
-  g_autoptr (GError) failure = NULL;
-  gsize n_read = pending->len, n_written = pending->len;
-
-  /* A decompressor may hold more output after its last input. */
-  do
-    {
-      GConverterResult result = G_CONVERTER_CONVERTED;
-
-      if (converter != NULL)
-        result = g_converter_convert (converter, pending->data, pending->len, out, WINDOW_SIZE,
-                                      G_CONVERTER_NO_FLAGS, &n_read, &n_written, &failure);
-      if (result == G_CONVERTER_ERROR)
-        return g_error_matches (failure, G_IO_ERROR, G_IO_ERROR_PARTIAL_INPUT) ||
-               dh_fail (error, DH_ERROR_BAD_FILE, "The file cannot be unpacked: %s", failure->message);
-      self->size += n_written;
-      if (self->size > self->max_size)
-        return dh_fail (error, DH_ERROR_TOO_LARGE,
-                        "The file unpacks to more than the limit of %" G_GUINT64_FORMAT
-                        " GiB: unpack it first",
-                        self->max_size >> 30);
-      if (!write_all (self->fd, converter != NULL ? out : pending->data, n_written))
-        return dh_fail_errno (error, "unpack the file into %s", g_get_tmp_dir ());
-      g_byte_array_remove_range (pending, 0, n_read);
-
-      /* A gzip file may be several, end to end, as `gzip >>` makes it. */
-      *out_is_whole = result == G_CONVERTER_FINISHED || !G_IS_ZLIB_DECOMPRESSOR (converter);
-      if (result == G_CONVERTER_FINISHED)
-        g_converter_reset (converter);
-    }
-  while (converter != NULL && (pending->len > 0 || !*out_is_whole));
+  /* A pipe without a writer would block here, where nothing can cancel it. */
+  self->source_fd = open (path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (self->source_fd < 0 || fstat (self->source_fd, &self->status) != 0)
+    return dh_fail_errno (error, "open %s", path);
+  if (!S_ISREG (self->status.st_mode) && !S_ISFIFO (self->status.st_mode))
+    return dh_fail (error, DH_ERROR_BAD_FILE, "%s is not a file: give a trace file or a session folder",
+                    path);
+  read_tail (self, self->tail);
   return TRUE;
-}
-
-/* Replaces the file by a nameless temporary one with its converted content, so that any input can seek. */
-static gboolean
-spool (DhInput *self, GConverter *converter, GError **error)
-{
-  g_autoptr (GInputStream) raw = g_unix_input_stream_new (self->fd, TRUE);
-  g_autoptr (GByteArray) pending = g_byte_array_new ();
-  g_autofree char *name = NULL;
-  gboolean is_whole = TRUE;
-
-  lseek (self->fd, self->start, SEEK_SET);
-  self->start = self->size = 0;
-  self->fd = g_file_open_tmp ("diaghost-XXXXXX", &name, error);
-  if (self->fd < 0)
-    return FALSE;
-  fcntl (self->fd, F_SETFD, FD_CLOEXEC);
-  g_unlink (name);
-
-  for (;;)
-    {
-      g_autoptr (GBytes) piece =
-          g_input_stream_read_bytes (raw, WINDOW_SIZE / 4, self->progress.cancellable, error);
-
-      if (piece == NULL || !dh_progress_step (&self->progress, "Unpacking", -1, error))
-        return FALSE;
-      if (g_bytes_get_size (piece) == 0)
-        break;
-      g_byte_array_append (pending, g_bytes_get_data (piece, NULL), g_bytes_get_size (piece));
-      if (!convert (self, converter, pending, &is_whole, error))
-        return FALSE;
-    }
-  /* Like any cut file, it opens as far as it goes. */
-  self->was_cut |= !is_whole || pending->len > 0;
-  return TRUE;
-}
-
-/* The converter for the file's outermost layer, if it has one. */
-static GConverter *
-peel (DhInput *self)
-{
-  guint8 head[3] = { 0 };
-
-  if (pread (self->fd, head, sizeof head, 0) < 2)
-    return NULL;
-  if (memcmp (head, "\x1f\x8b\x08", 3) == 0)
-    return G_CONVERTER (g_zlib_decompressor_new (G_ZLIB_COMPRESSOR_FORMAT_GZIP));
-  if (memcmp (head, "\xff\xfe", 2) == 0 || memcmp (head, "\xfe\xff", 2) == 0)
-    return G_CONVERTER (g_charset_converter_new ("UTF-8", "UTF-16", NULL));
-  if (memcmp (head, "\xef\xbb\xbf", 3) == 0)
-    {
-      self->start = 3;
-      self->size -= 3;
-    }
-  return NULL;
 }
 
 DhInput *
 dh_input_open (const char *path, const DhProgress *progress, GError **error)
 {
   g_autoptr (DhInput) self = g_new0 (DhInput, 1);
-  GStatBuf status;
+  DhUnpacked content = { .fd = -1 };
+  char head[sizeof UTF8_MARK] = "";
+  gboolean ok;
 
   if (progress != NULL)
     self->progress = *progress;
-  /* A pipe without a writer would block here, where nothing can cancel it. */
-  self->fd = g_open (path, O_RDONLY | O_CLOEXEC | O_NONBLOCK, 0);
-  if (self->fd < 0 || fstat (self->fd, &status) != 0)
-    {
-      dh_fail_errno (error, "open %s", path);
-      return NULL;
-    }
-  if (!S_ISREG (status.st_mode) && !S_ISFIFO (status.st_mode))
-    {
-      dh_fail (error, DH_ERROR_BAD_FILE, "%s is not a file: give a trace file or a session folder", path);
-      return NULL;
-    }
-  self->size = status.st_size;
-  /* No real trace packs this well, and so a small file cannot keep the disk busy for long. */
-  self->max_size = S_ISFIFO (status.st_mode)
-                       ? MAX_SPOOLED_GIB << 30
-                       : CLAMP ((self->size * MAX_RATIO >> 30) + 1, 1, MAX_SPOOLED_GIB) << 30;
-  if (S_ISFIFO (status.st_mode) && !spool (self, NULL, error))
+  ok = open_source (self, path, error) && dh_unpack (self->source_fd, &self->progress, &content, error);
+  self->fd = content.fd;
+  if (!ok)
     return NULL;
 
-  for (guint layer = 0; layer < MAX_LAYERS; layer++)
-    {
-      g_autoptr (GConverter) converter = peel (self);
-
-      if (converter == NULL)
-        break;
-      if (!spool (self, converter, error))
-        return NULL;
-    }
+  if (pread (self->fd, head, MIN (strlen (UTF8_MARK), content.size), 0) > 0 && g_str_equal (head, UTF8_MARK))
+    self->start = strlen (UTF8_MARK);
+  self->size = content.size - self->start;
+  self->was_cut = content.was_cut;
   return g_steal_pointer (&self);
 }
 
@@ -176,7 +83,7 @@ dh_input_new_for_bytes (GBytes *bytes)
 {
   DhInput *self = g_new0 (DhInput, 1);
 
-  self->fd = -1;
+  self->fd = self->source_fd = -1;
   self->bytes = g_bytes_ref (bytes);
   self->window = (guint8 *) g_bytes_get_data (bytes, &self->window_len);
   self->size = self->window_len;
@@ -186,8 +93,10 @@ dh_input_new_for_bytes (GBytes *bytes)
 void
 dh_input_free (DhInput *self)
 {
-  if (self->fd >= 0)
+  if (self->fd >= 0 && self->fd != self->source_fd)
     close (self->fd);
+  if (self->source_fd >= 0)
+    close (self->source_fd);
   if (self->bytes != NULL)
     g_bytes_unref (self->bytes);
   else
@@ -207,6 +116,27 @@ gboolean
 dh_input_was_cut (const DhInput *self)
 {
   return self->was_cut;
+}
+
+static gboolean
+fail_changed (GError **error)
+{
+  return dh_fail (error, DH_ERROR_IO, "The file was written over while it was read: open it again");
+}
+
+gboolean
+dh_input_check_unchanged (const DhInput *self, GError **error)
+{
+  guint8 tail[TAIL_SIZE] = { 0 };
+  struct stat now;
+
+  if (!S_ISREG (self->status.st_mode) || fstat (self->source_fd, &now) != 0 ||
+      !dh_file_was_written (&self->status, &now))
+    return TRUE;
+  /* A profiler that is still running only adds to its file. */
+  return (now.st_size > self->status.st_size && read_tail (self, tail) &&
+          memcmp (tail, self->tail, sizeof tail) == 0) ||
+         fail_changed (error);
 }
 
 guint64
@@ -239,7 +169,13 @@ move_window (DhInput *self, gsize size, GError **error)
   if (wanted > self->window_capacity)
     {
       g_free (self->window);
-      self->window = g_malloc (self->window_capacity = wanted);
+      self->window = g_try_malloc (wanted);
+      self->window_capacity = self->window != NULL ? wanted : 0;
+      self->window_len = 0;
+      if (self->window == NULL)
+        return dh_fail (error, DH_ERROR_TOO_LARGE,
+                        "A record of %zu MiB does not fit in memory: open the file where there is more",
+                        wanted >> 20);
     }
   self->window_offset = self->offset;
   for (self->window_len = 0; self->window_len < wanted;)
@@ -248,7 +184,7 @@ move_window (DhInput *self, gsize size, GError **error)
                              self->start + self->offset + self->window_len);
 
       if (n_read == 0)
-        return dh_fail (error, DH_ERROR_IO, "The file shrank while it was read: open it again");
+        return fail_changed (error);
       if (n_read < 0 && errno != EINTR)
         return dh_fail_errno (error, "read the file");
       self->window_len += MAX (n_read, 0);
@@ -287,35 +223,47 @@ dh_input_read_some (DhInput *self, DhReader *out_reader, GError **error)
   return dh_input_read (self, size, out_reader, error);
 }
 
-char *
-dh_input_read_line (DhInput *self, gsize *out_len, GError **error)
+/* Adds to the line up to its end, if that is near. Looking no further keeps a file with one kind of line end
+ * from being searched again and again for the other. */
+static gboolean
+extend_line (DhInput *self, gboolean *out_has_ended, GError **error)
 {
-  const guint8 *newline = NULL;
+  guint64 offset = self->offset;
+  const guint8 *end;
   DhReader piece;
+  gsize len;
 
-  if (self->offset == self->size)
-    return NULL;
-  self->line = self->line != NULL ? g_string_truncate (self->line, 0) : g_string_new (NULL);
-  while (newline == NULL && self->offset < self->size)
+  if (!dh_input_read_some (self, &piece, error))
+    return FALSE;
+  if (offset > 0 && offset == self->after_return && piece.data[0] == '\n')
     {
-      if (!dh_input_read_some (self, &piece, error))
-        return NULL;
-      newline = memchr (piece.data, '\n', piece.len);
-      if (newline != NULL)
-        {
-          self->offset -= piece.data + piece.len - (newline + 1);
-          piece.len = newline - piece.data;
-        }
-      if (self->line->len + piece.len > DH_INPUT_MAX_READ)
-        {
-          dh_fail (error, DH_ERROR_TOO_LARGE, "A line in the file is longer than the limit of 1 GiB");
-          return NULL;
-        }
-      g_string_append_len (self->line, (const char *) piece.data, piece.len);
+      self->offset = offset + 1;
+      return TRUE;
     }
-  if (self->line->len > 0 && self->line->str[self->line->len - 1] == '\r')
-    g_string_truncate (self->line, self->line->len - 1);
-  if (out_len != NULL)
-    *out_len = self->line->len;
-  return self->line->str;
+
+  len = MIN (piece.len, LINE_SEARCH_SIZE);
+  end = memchr (piece.data, '\n', len);
+  end = memchr (piece.data, '\r', end != NULL ? (gsize) (end - piece.data) : len) ?: end;
+  *out_has_ended = end != NULL;
+  len = end != NULL ? (gsize) (end - piece.data) : len;
+  self->offset = offset + len + *out_has_ended;
+  self->after_return = end != NULL && *end == '\r' ? self->offset : 0;
+  if (self->line->len + len > DH_INPUT_MAX_LINE)
+    return dh_fail (error, DH_ERROR_TOO_LARGE,
+                    "A line is longer than the limit of %zu MiB: check that the file is a profile",
+                    DH_INPUT_MAX_LINE >> 20);
+  g_string_append_len (self->line, (const char *) piece.data, len);
+  return TRUE;
+}
+
+char *
+dh_input_read_line (DhInput *self, GError **error)
+{
+  gboolean has_ended = FALSE;
+
+  self->line = self->line != NULL ? g_string_truncate (self->line, 0) : g_string_new (NULL);
+  while (!has_ended && self->offset < self->size)
+    if (!extend_line (self, &has_ended, error))
+      return NULL;
+  return has_ended || self->line->len > 0 ? self->line->str : NULL;
 }

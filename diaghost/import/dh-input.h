@@ -7,8 +7,8 @@
 #include "base/dh-progress.h"
 #include "base/dh-reader.h"
 
-/* The most that one read may ask for, and the longest line. */
 #define DH_INPUT_MAX_READ ((gsize) 1 << 30)
+#define DH_INPUT_MAX_LINE ((gsize) 64 << 20)
 
 typedef struct _DhInput DhInput;
 
@@ -24,6 +24,9 @@ guint64 dh_input_get_size (const DhInput *self);
 /* Whether its compressed stream broke off, so that the content is only a start. */
 gboolean dh_input_was_cut (const DhInput *self);
 
+/* Fails if the file has been written to, other than at its end, so that what was read may be of two files. */
+gboolean dh_input_check_unchanged (const DhInput *self, GError **error);
+
 guint64 dh_input_tell (const DhInput *self);
 void dh_input_seek (DhInput *self, guint64 offset);
 
@@ -36,7 +39,8 @@ gboolean dh_input_read (DhInput *self, guint64 size, DhReader *out_reader, GErro
 /* The next piece, of a size that suits streaming parsers. It is empty at the end. */
 gboolean dh_input_read_some (DhInput *self, DhReader *out_reader, GError **error);
 
-/* The next line without its LF or CRLF, NUL-terminated and free to edit. NULL with no error at the end. */
-char *dh_input_read_line (DhInput *self, gsize *out_len, GError **error);
+/* The next line without its LF, CRLF or CR, NUL-terminated and free to edit. NULL with no error at the end.
+ */
+char *dh_input_read_line (DhInput *self, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhInput, dh_input_free)

@@ -1,11 +1,18 @@
 #include "diaghost/import/dh-json-tokens.h"
 
+#include <math.h>
 #include <yajl/yajl_parse.h>
 
 #include "base/dh-error.h"
 
 #define N_AHEAD 4
-#define MAX_PIECE_SIZE ((gsize) 128 << 10)
+#define PIECE_SIZE ((gsize) 128 << 10)
+#define MAX_VALUE_SIZE ((gsize) 256 << 20)
+#define MAX_DEPTH 100000
+
+/* A list of numbers is looked for this often, and must be this long. */
+#define PROBE_DISTANCE 192
+#define MIN_LIST_SIZE 64
 
 /* A cache line that both threads write to would travel between their cores. So this is aligned, has
  * its own copy of the piece, and leaves it to the worker to allocate the parser. */
@@ -15,6 +22,8 @@ typedef struct
   guint64 size;
   GAsyncQueue *done;
   DhJsonPiece piece;
+  gsize fed; /* where in the piece the bytes that yajl is reading begin */
+  guint depth;
   gboolean has_failed;
 } Tokenizer;
 
@@ -31,8 +40,6 @@ add_decoded (Tokenizer *self, DhJsonTokenKind kind, const void *text, gsize len)
 {
   gsize start = self->piece.decoded.len;
 
-  if (len > DH_INPUT_MAX_READ)
-    return FALSE;
   memcpy (dh_array_extend (&self->piece.decoded, len), text, len);
   return add_token (self, (DhJsonToken){ start, len, kind, .is_decoded = TRUE });
 }
@@ -49,7 +56,10 @@ add_text (Tokenizer *self, DhJsonTokenKind kind, const void *text, gsize len)
 static int
 add_bracket (Tokenizer *self, DhJsonTokenKind kind)
 {
-  return add_token (self, (DhJsonToken){ yajl_get_bytes_consumed (self->parser) - 1, .kind = kind });
+  self->depth += kind == DH_JSON_TOKEN_CLOSE ? -1 : 1;
+  return self->depth <= MAX_DEPTH &&
+         add_token (self,
+                    (DhJsonToken){ self->fed + yajl_get_bytes_consumed (self->parser) - 1, .kind = kind });
 }
 
 static int
@@ -103,7 +113,7 @@ on_close (void *data)
 static gboolean
 fail_syntax (Tokenizer *self, GError **error)
 {
-  guint64 offset = self->piece.offset + yajl_get_bytes_consumed (self->parser);
+  guint64 offset = self->piece.offset + self->fed + yajl_get_bytes_consumed (self->parser);
   unsigned char *reason = yajl_get_error (self->parser, FALSE, NULL, 0);
   /* Writers that stream often leave a comma before the last bracket. */
   gboolean at_end = offset + 4 >= self->size;
@@ -115,20 +125,143 @@ fail_syntax (Tokenizer *self, GError **error)
   return FALSE;
 }
 
-/* An empty piece ends the file. */
+/* Has yajl read the piece up to `end`. */
 static gboolean
-parse (Tokenizer *self, const DhArray *source, GError **error)
+feed (Tokenizer *self, gsize end, GError **error)
 {
-  yajl_status status = source->len > 0 ? yajl_parse (self->parser, source->data, source->len)
-                                       : yajl_complete_parse (self->parser);
+  yajl_status status =
+      yajl_parse (self->parser, (guint8 *) self->piece.source.data + self->fed, end - self->fed);
 
-  if (status == yajl_status_ok)
-    return TRUE;
   if (status == yajl_status_client_canceled)
-    return dh_fail (error, DH_ERROR_TOO_LARGE, "A value in the JSON is longer than the limit of 1 GiB");
-  if (source->len > 0)
+    return dh_fail (error, DH_ERROR_TOO_LARGE,
+                    "The JSON is nested deeper than the limit of %d; check that the file is a profile.",
+                    MAX_DEPTH);
+  if (status != yajl_status_ok)
     return fail_syntax (self, error);
-  return dh_fail (error, DH_ERROR_TRUNCATED,
+  self->fed = end;
+  return TRUE;
+}
+
+static inline gboolean
+is_blank (char c)
+{
+  return (guint8) c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t');
+}
+
+/* Reads up to eight digits without a branch for each, which the processor could not predict. There must be
+ * eight bytes at `text`. Returns how many digits it found. */
+static inline guint
+read_digits (const char *text, guint64 *out_value)
+{
+  const guint64 each = G_GUINT64_CONSTANT (0x0101010101010101);
+  guint64 word, others;
+  guint count;
+
+  memcpy (&word, text, sizeof word);
+  word = GUINT64_FROM_LE (word) ^ each * '0';
+  others = (word | (word + each * (0x80 - 10))) & each * 0x80;
+  count = others != 0 ? __builtin_ctzll (others) / 8 : 8;
+
+  /* Neighbours are joined into pairs, then fours, then one. */
+  word <<= (64 - 8 * count) % 64;
+  word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+  word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+  *out_value = (guint32) (word * 10000 + (word >> 32));
+  return count;
+}
+
+/* Returns the end of a number or a null, or NULL. */
+static inline const char *
+read_item (const char *text, const char *end, double *out_value)
+{
+  guint64 whole;
+  guint n_digits = read_digits (text, &whole);
+
+  *out_value = (double) (guint32) whole;
+  if (n_digits > 0 && text[n_digits] == ',')
+    return text + n_digits;
+  *out_value = NAN;
+  return memcmp (text, "null", 4) == 0 ? text + 4 : dh_json_read_decimal (text, end, out_value);
+}
+
+/* Lists of numbers are most of many profiles, and yajl takes several times as long over them as it takes to
+ * convert them. After a comma in an array it is in the same state however many items came before, so it can
+ * be spared those that are plainly numbers:
+ *
+ *   "samples":[4,8,15,16,23,42]      yajl reads      "samples":[4,8,42]  */
+static void
+take_numbers (Tokenizer *self)
+{
+  const char *source = self->piece.source.data, *end = source + self->piece.source.len;
+  const char *item = source + self->fed;
+  DhArray *numbers = &self->piece.numbers;
+  double *first, *next;
+
+  dh_array_reserve (numbers, (end - item) / 2 + 1);
+  for (first = next = (double *) numbers->data + numbers->len; end - item > 2 * (gssize) sizeof (guint64);
+       next++)
+    {
+      const char *after;
+
+      while (G_UNLIKELY (is_blank (*item)) && end - item > (gssize) sizeof (guint64) + 1)
+        item++;
+      after = read_item (item, end, next);
+      if (after == NULL || after == end || *after != ',')
+        break;
+      item = after + 1;
+    }
+  add_token (self, (DhJsonToken){ numbers->len, next - first, DH_JSON_TOKEN_NUMBERS });
+  numbers->len += next - first;
+  self->fed = item - source;
+}
+
+/* Finds the first two commas of what looks like a list of numbers at `at`. */
+static gboolean
+probe (const DhArray *source, gsize at, gsize *out_commas)
+{
+  guint n_commas = 0;
+
+  for (gsize i = at; i < at + MIN_LIST_SIZE; i++)
+    {
+      char c = ((const char *) source->data)[i];
+
+      if (c == ',' && n_commas < 2)
+        out_commas[n_commas++] = i;
+      else if (!g_ascii_isdigit (c) && !is_blank (c) && strchr (",.-nul", c) == NULL)
+        return FALSE;
+    }
+  return n_commas == 2;
+}
+
+static gboolean
+parse (Tokenizer *self, GError **error)
+{
+  const DhArray *source = &self->piece.source;
+  gsize commas[2], n_tokens;
+
+  self->fed = 0;
+  for (gsize at = 0; at + MIN_LIST_SIZE < source->len; at = MAX (at + PROBE_DISTANCE, self->fed))
+    {
+      if (!probe (source, at, commas))
+        continue;
+      if (!feed (self, commas[0] + 1, error))
+        return FALSE;
+      n_tokens = self->piece.tokens.len;
+      if (!feed (self, commas[1] + 1, error))
+        return FALSE;
+      /* A value between two commas is an array's. Without one, all this is inside a string. */
+      if (self->piece.tokens.len == n_tokens)
+        break;
+      take_numbers (self);
+    }
+  return feed (self, source->len, error);
+}
+
+static gboolean
+finish (Tokenizer *self, GError **error)
+{
+  return yajl_complete_parse (self->parser) == yajl_status_ok ||
+         dh_fail (error, DH_ERROR_TRUNCATED,
                   "The JSON ends before the profile does; save or copy the profile again.");
 }
 
@@ -151,24 +284,25 @@ tokenize_piece (gpointer data, gpointer tokenizer)
   if (self->parser == NULL)
     make_parser (self);
   self->piece = *piece;
-  self->has_failed = self->has_failed || !parse (self, &self->piece.source, &self->piece.error);
+  self->has_failed = self->has_failed || !(piece->source.len > 0 ? parse : finish) (self, &self->piece.error);
   *piece = self->piece;
   g_async_queue_push (self->done, piece);
 }
 
+/* An empty piece ends the file. */
 static gboolean
-read_piece (DhJsonPiece *piece, DhInput *input, GError **error)
+read_piece (DhJsonPiece *piece, DhInput *input, gsize size, GError **error)
 {
   DhReader bytes;
 
   piece->offset = dh_input_tell (input);
-  piece->source.len = piece->decoded.len = piece->tokens.len = 0;
-  if (!dh_input_read_some (input, &bytes, error))
-    return FALSE;
-  /* Input in memory comes all at once. */
-  bytes.len = MIN (bytes.len, MAX_PIECE_SIZE);
-  dh_input_seek (input, piece->offset + bytes.len);
-  memcpy (dh_array_extend (&piece->source, bytes.len), bytes.data, bytes.len);
+  piece->source.len = piece->decoded.len = piece->numbers.len = piece->tokens.len = 0;
+  for (size = MIN (size, dh_input_get_size (input) - piece->offset); size > 0; size -= bytes.len)
+    {
+      if (!dh_input_read (input, MIN (size, PIECE_SIZE), &bytes, error))
+        return FALSE;
+      memcpy (dh_array_extend (&piece->source, bytes.len), bytes.data, bytes.len);
+    }
   return TRUE;
 }
 
@@ -177,15 +311,18 @@ pass_pieces (Tokenizer *self, GThreadPool *worker, DhJsonPiece *pieces, DhInput 
              gpointer data, GError **error)
 {
   gboolean is_all_read = FALSE;
+  gsize unfinished = 0; /* how much has come since the last token */
 
   for (gsize n_read = 0, n_used = 0; !is_all_read || n_used < n_read; n_used++)
     {
       DhJsonPiece *piece;
 
-      for (; !is_all_read && n_read < n_used + N_AHEAD; n_read++)
+      /* yajl reads an unfinished value again with each piece, so those of a long one double in size. */
+      for (; !is_all_read && n_read < n_used + (unfinished > 0 ? 1 : N_AHEAD); n_read++)
         {
           piece = &pieces[n_read % N_AHEAD];
-          if (!read_piece (piece, input, error))
+          if (!read_piece (piece, input, MAX (MIN (unfinished, MAX_VALUE_SIZE - unfinished), PIECE_SIZE),
+                           error))
             return FALSE;
           is_all_read = piece->source.len == 0;
           if (worker != NULL)
@@ -200,6 +337,14 @@ pass_pieces (Tokenizer *self, GThreadPool *worker, DhJsonPiece *pieces, DhInput 
           g_propagate_error (error, g_steal_pointer (&piece->error));
           return FALSE;
         }
+      unfinished = piece->tokens.len == 0 ? unfinished + piece->source.len : 0;
+      if (unfinished >= MAX_VALUE_SIZE)
+        return dh_fail (
+            error, DH_ERROR_TOO_LARGE,
+            "A string in the JSON is longer than the limit of %zu MiB; record without what it holds.",
+            MAX_VALUE_SIZE >> 20);
+      if (piece->source.len > PIECE_SIZE)
+        dh_array_clear (&piece->source);
     }
   return TRUE;
 }
@@ -212,10 +357,11 @@ dh_json_tokenize (DhInput *input, DhJsonPieceFunc func, gpointer data, GError **
   DhJsonPiece pieces[N_AHEAD];
   gboolean ok;
 
-  if (self->size > MAX_PIECE_SIZE)
+  if (self->size > PIECE_SIZE)
     worker = g_thread_pool_new (tokenize_piece, self, 1, TRUE, NULL);
   for (guint i = 0; i < N_AHEAD; i++)
-    pieces[i] = (DhJsonPiece){ DH_ARRAY_OF (char), DH_ARRAY_OF (char), DH_ARRAY_OF (DhJsonToken) };
+    pieces[i] = (DhJsonPiece){ DH_ARRAY_OF (char), DH_ARRAY_OF (char), DH_ARRAY_OF (double),
+                               DH_ARRAY_OF (DhJsonToken) };
 
   ok = pass_pieces (self, worker, pieces, input, func, data, error);
 
@@ -225,6 +371,7 @@ dh_json_tokenize (DhInput *input, DhJsonPieceFunc func, gpointer data, GError **
     {
       dh_array_clear (&pieces[i].source);
       dh_array_clear (&pieces[i].decoded);
+      dh_array_clear (&pieces[i].numbers);
       dh_array_clear (&pieces[i].tokens);
       g_clear_error (&pieces[i].error);
     }

@@ -6,7 +6,8 @@
 
 typedef enum
 {
-  DH_JSON_TOKEN_SCALAR, /* as text: true is "1", false is "0" and null is "" */
+  DH_JSON_TOKEN_SCALAR,  /* as text: true is "1", false is "0" and null is "" */
+  DH_JSON_TOKEN_NUMBERS, /* items of an array: `len` of the piece's `numbers` */
   DH_JSON_TOKEN_KEY,
   DH_JSON_TOKEN_OBJECT,
   DH_JSON_TOKEN_ARRAY,
@@ -24,9 +25,10 @@ typedef struct
 {
   DhArray source;
   DhArray decoded;
-  DhArray tokens; /* those that end in this piece */
-  guint64 offset; /* in the file */
-  GError *error;  /* what follows the last token */
+  DhArray numbers; /* double */
+  DhArray tokens;  /* those that end in this piece */
+  guint64 offset;  /* in the file */
+  GError *error;   /* what follows the last token */
 } DhJsonPiece;
 
 typedef void (*DhJsonPieceFunc) (const DhJsonPiece *piece, gpointer data);
@@ -38,4 +40,27 @@ static inline const char *
 dh_json_token_text (const DhJsonToken *token, const DhJsonPiece *piece)
 {
   return (const char *) (token->is_decoded ? piece->decoded.data : piece->source.data) + token->start;
+}
+
+/* Nearly every number in a profile is a short decimal, which one division gives to its last digit or two.
+ * Reads one and returns its end, or NULL for any other text. */
+static inline const char *
+dh_json_read_decimal (const char *text, const char *end, double *out_value)
+{
+  static const double scales[] = { 1,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8, 1e9,
+                                   1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18 };
+  const char *first = text + (text < end && *text == '-'), *c = first, *point = NULL;
+  guint64 digits = 0;
+
+  for (; c < end && (guint8) (*c - '0') <= 9; c++)
+    digits = digits * 10 + (*c - '0');
+  if (c < end && *c == '.')
+    for (point = c++; c < end && (guint8) (*c - '0') <= 9; c++)
+      digits = digits * 10 + (*c - '0');
+  if (c == first || point == first || point == c - 1 || c - first >= (gssize) G_N_ELEMENTS (scales))
+    return NULL;
+  *out_value = point != NULL ? (double) (gint64) digits / scales[c - point - 1] : (double) (gint64) digits;
+  if (first > text)
+    *out_value = -*out_value;
+  return c;
 }

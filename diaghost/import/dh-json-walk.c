@@ -57,32 +57,22 @@ terminate (Walker *self, const char *text, gsize len)
   return g_string_append_len (self->scratch, text, len)->str;
 }
 
-/* Nearly every number in a profile is a short decimal, which one division gives exactly. */
 static double
+parse_any_number (Walker *self, const char *text, gsize len)
+{
+  char *end;
+  double value = g_ascii_strtod (terminate (self, text, len), &end);
+
+  return len > 0 && *end == '\0' ? value : NAN;
+}
+
+static inline double
 parse_number (Walker *self, const char *text, gsize len)
 {
-  gsize i = len > 1 && text[0] == '-';
-  guint64 digits = 0, divisor = 0;
-  double value;
-  char *end;
+  double value = NAN;
 
-  for (; i < len && len <= 17; i++)
-    if (text[i] >= '0' && text[i] <= '9')
-      {
-        digits = digits * 10 + (text[i] - '0');
-        divisor *= 10;
-      }
-    else if (text[i] == '.' && divisor == 0)
-      divisor = 1;
-    else
-      break;
-  if (i == len && len > 0)
-    {
-      value = divisor > 1 ? (double) digits / divisor : (double) digits;
-      return text[0] == '-' ? -value : value;
-    }
-  value = g_ascii_strtod (terminate (self, text, len), &end);
-  return len > 0 && *end == '\0' ? value : NAN;
+  return dh_json_read_decimal (text, text + len, &value) == text + len ? value
+                                                                       : parse_any_number (self, text, len);
 }
 
 static guint32
@@ -119,6 +109,17 @@ on_scalar (Walker *self, const char *text, gsize len)
     G_STRUCT_MEMBER (double, top->fields, self->next->offset) = parse_number (self, text, len);
   else if (self->next != NULL && self->next->kind == DH_JSON_TEXT)
     G_STRUCT_MEMBER (guint32, top->fields, self->next->offset) = intern_field (self, text, len);
+}
+
+static void
+on_numbers (Walker *self, const double *numbers, gsize count)
+{
+  DhArray *list = self->skipped_depth == 0 ? self->top->list : NULL;
+
+  if (list != NULL && self->top->rule->kind == DH_JSON_NUMBERS)
+    memcpy (dh_array_extend (list, count), numbers, count * sizeof *numbers);
+  else if (list != NULL)
+    dh_array_fill_to (list, list->len + count);
 }
 
 static inline gboolean
@@ -236,12 +237,14 @@ walk_piece (const DhJsonPiece *piece, gpointer data)
       on_scalar (self, dh_json_token_text (token, piece), token->len);
     else if (token->kind == DH_JSON_TOKEN_KEY)
       on_key (self, dh_json_token_text (token, piece), token->len);
+    else if (token->kind == DH_JSON_TOKEN_NUMBERS)
+      on_numbers (self, &DH_ITEM (piece->numbers, double, token->start), token->len);
     else if (token->kind == DH_JSON_TOKEN_CLOSE)
       close_container (self, token->start);
     else
       open_container (self, token->kind == DH_JSON_TOKEN_OBJECT, token->start);
 
-  if (self->kept_from >= 0 && piece->error == NULL)
+  if (self->kept_from >= 0 && piece->error == NULL && piece->source.len > 0)
     {
       keep_until (self, piece->source.len);
       self->kept_from = 0;

@@ -16,7 +16,7 @@ typedef enum
   DH_JSON_NUMBER,  /* a double; true is 1, null is NAN, and a string may spell the number */
   DH_JSON_TEXT,    /* a guint32 in the walk's texts; a number counts as it is spelled */
   DH_JSON_NUMBERS, /* an array, added to a DhArray of such doubles; other items are NAN */
-  DH_JSON_TEXTS,   /* an array, added to a DhArray of such guint32s; other items are 0 */
+  DH_JSON_TEXTS,   /* an array, added to a DhArray of such guint32s; items but strings may be 0 */
   DH_JSON_OBJECT,
   DH_JSON_KEPT_OBJECT, /* its source is also added to the walk's `kept`; these must not nest */
   DH_JSON_ARRAY,       /* `inner` is the rule for each item */

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/dh-memory.h"
+
 typedef struct
 {
   guint32 parent; /* its index plus 1 */
@@ -359,34 +361,84 @@ find_stacks (Adder *self, guint32 *stacks)
     }
 }
 
+/* Samples can be a little out of order; one that steps back stands for no time. */
+typedef struct
+{
+  double now_us, latest_us;
+} Clock;
+
+/* Returns the time that the sample stands for, or NAN. */
+static inline double
+advance_clock (Clock *clock, const DhArray *deltas, gsize sample)
+{
+  double before_us = clock->latest_us;
+
+  clock->now_us += sample < deltas->len ? DH_ITEM (*deltas, double, sample) : 0;
+  if (!(clock->now_us > before_us))
+    return NAN;
+  clock->latest_us = clock->now_us;
+  return (clock->now_us - before_us) * 1e3;
+}
+
+enum
+{
+  SINK_SAMPLES,
+  SINK_WALL,
+  SINK_BUSY,
+};
+
+typedef struct
+{
+  const Adder *adder;
+  guint n_sinks;
+  guint32 thread;
+  gint64 origin_ns;
+  const guint32 *stacks;
+  const Clock *clocks; /* at the start of each block */
+} Samples;
+
+static void
+fill_block (DhSampleBlock *block, gpointer data)
+{
+  const Samples *self = data;
+  const Adder *adder = self->adder;
+  Clock clock = self->clocks[block->first / DH_BLOCK_ROWS];
+
+  for (gsize i = 0, row = block->first; i < block->count; i++, row++)
+    {
+      double wall_ns = advance_clock (&clock, &adder->profile->deltas, row);
+
+      block->samples[i] =
+          (DhSample){ dh_to_ns (clock.now_us * 1e3) - self->origin_ns, self->thread, self->stacks[row] };
+      block->weights[SINK_SAMPLES][i] = 1;
+      block->weights[SINK_WALL][i] = wall_ns;
+      if (self->n_sinks > SINK_BUSY)
+        block->weights[SINK_BUSY][i] = adder->nodes[find_sampled_node (adder, row)].is_idle ? NAN : wall_ns;
+    }
+}
+
 static void
 add_samples (Adder *self, guint32 thread, gint64 origin_ns, const DhHandover *handover)
 {
-  const DhV8Profile *profile = self->profile;
-  DhMetricSink counts = { self->builder, "samples", "count", handover };
-  DhMetricSink wall = { self->builder, "wall", "nanoseconds", handover, .is_spare = TRUE };
-  DhMetricSink busy = { self->builder, "busy", "nanoseconds", handover };
-  g_autofree guint32 *stacks = g_new (guint32, profile->samples.len);
-  double now_us = profile->start_us, latest_us = now_us;
+  gsize n_samples = self->profile->samples.len;
+  DhMetricSink sinks[] = { [SINK_SAMPLES] = { self->builder, "samples", "count", handover },
+                           [SINK_WALL] = { self->builder, "wall", "nanoseconds", handover },
+                           [SINK_BUSY] = { self->builder, "busy", "nanoseconds", handover } };
+  guint n_sinks = handover != NULL ? SINK_BUSY + 1 : SINK_WALL + 1;
+  g_autofree guint32 *stacks = dh_new0_populated (guint32, n_samples);
+  g_autofree Clock *clocks = g_new (Clock, n_samples / DH_BLOCK_ROWS + 1);
+  Clock clock = { self->profile->start_us, self->profile->start_us };
 
   find_stacks (self, stacks);
-  for (gsize i = 0; i < profile->samples.len; i++)
+  for (gsize i = 0; i < n_samples; i++)
     {
-      DhSample sample = { .thread = thread, .stack = stacks[i], .weight = 1 };
-
-      now_us += i < profile->deltas.len ? DH_ITEM (profile->deltas, double, i) : 0;
-      sample.time_ns = dh_to_ns (now_us * 1e3) - origin_ns;
-      dh_metric_sink_add (&counts, &sample);
-      /* Samples can be a little out of order; one that steps back stands for no time. */
-      if (!(now_us > latest_us))
-        continue;
-      sample.weight = (now_us - latest_us) * 1e3;
-      latest_us = now_us;
-      dh_metric_sink_add (&wall, &sample);
-      if (handover != NULL && !self->nodes[find_sampled_node (self, i)].is_idle)
-        dh_metric_sink_add (&busy, &sample);
+      if (i % DH_BLOCK_ROWS == 0)
+        clocks[i / DH_BLOCK_ROWS] = clock;
+      advance_clock (&clock, &self->profile->deltas, i);
     }
-  dh_builder_count_samples (self->builder, profile->samples.len);
+  dh_metric_sinks_add (sinks, n_sinks, n_samples, fill_block,
+                       &(Samples){ self, n_sinks, thread, origin_ns, stacks, clocks });
+  dh_builder_count_samples (self->builder, n_samples);
   dh_builder_count_loss (self->builder, "badRecords", self->decks[0].n_samples,
                          "samples name a node that the profile lacks");
 }

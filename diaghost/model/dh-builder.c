@@ -373,15 +373,17 @@ dh_builder_set_default_metric (DhBuilder *self, const char *id)
   self->overview->default_metric = g_utf8_make_valid (id, -1);
 }
 
+guint32
+dh_builder_no_stack (DhBuilder *self)
+{
+  return dh_builder_stack (self, 0, dh_builder_marker_frame (self, "[no stack]", DH_CODE_MARKER));
+}
+
 void
 dh_builder_add_sample (DhBuilder *self, DhTable *metric, const DhSample *sample)
 {
-  /* Under a root of its own, the weight shows and the roots add up to the total. */
-  guint32 stack =
-      sample->stack
-          ?: dh_builder_stack (self, 0, dh_builder_marker_frame (self, "[no stack]", DH_CODE_MARKER));
-
-  dh_table_append_sample (metric, sample->time_ns, sample->thread, stack, sample->labels,
+  dh_table_append_sample (metric, sample->time_ns, sample->thread,
+                          sample->stack ?: dh_builder_no_stack (self), sample->labels,
                           isfinite (sample->weight) ? sample->weight : 0);
 }
 

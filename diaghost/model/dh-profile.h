@@ -31,7 +31,7 @@ enum
   DH_VALUE_NUMBER,
 };
 
-typedef struct
+typedef struct _DhSample
 {
   gint64 time_ns;
   guint32 thread;

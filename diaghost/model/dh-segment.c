@@ -219,9 +219,30 @@ dh_segment_is_unpacked (DhSegment *self)
 void
 dh_segment_shrink (DhSegment *self)
 {
+  if (self->has_borrowed)
+    return;
   dh_segment_pack (self);
   free_columns (self);
   memset (&self->limits, 0xff, sizeof self->limits);
+}
+
+void
+dh_segment_borrow_columns (DhSegment *self, const DhSegment *other)
+{
+  guint n_borrowed = 0;
+
+  for (guint c = 0; c < self->n_columns; c++)
+    {
+      DhArray *own = &self->columns[c], *lent = &other->columns[c];
+
+      if (own->len != lent->len ||
+          (own->data != lent->data && memcmp (own->data, lent->data, own->len * own->item_size) != 0))
+        continue;
+      dh_array_clear (own);
+      *own = dh_array_snapshot (lent);
+      n_borrowed++;
+    }
+  self->has_borrowed = n_borrowed + 1 >= self->n_columns;
 }
 
 void

@@ -59,6 +59,7 @@ typedef struct
   DhTextPool text;
   GBytes *packed;
   DhIdLimits limits;
+  gboolean has_borrowed;
 } DhSegment;
 
 DhSegment *dh_segment_new (const guint8 *types, guint n_columns);
@@ -99,12 +100,16 @@ dh_segment_cell (const DhSegment *self, guint32 row, guint column)
 /* The compressed form, which lives as long as the segment. */
 GBytes *dh_segment_pack (DhSegment *self);
 
-/* Keeps the compressed form alone. Only for a segment that nothing else reads yet. */
+/* Keeps the compressed form alone. Only for a segment that nothing else reads yet. One that has borrowed most
+ * of its columns is left as it is. */
 void dh_segment_shrink (DhSegment *self);
 
 /* A thread, a weight or a set of labels is often the same in every row, and then one column serves many
  * segments. Also only for a segment that nothing else reads yet. */
 void dh_segment_share_columns (DhSegment *self);
+
+/* Shares those of its columns that equal `other`'s. Both are unpacked, and nothing else reads them yet. */
+void dh_segment_borrow_columns (DhSegment *self, const DhSegment *other);
 
 /* Replaces a new segment's columns by compressed ones. */
 void dh_segment_set_packed (DhSegment *self, GBytes *packed, const DhIdLimits *limits);

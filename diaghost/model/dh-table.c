@@ -102,9 +102,6 @@ table_clear (gpointer data)
 {
   DhTable *self = data;
 
-  for (guint c = 0; self->last_columns != NULL && c < self->spec.n_columns; c++)
-    dh_array_clear (&self->last_columns[c]);
-  g_free (self->last_columns);
   g_free ((gpointer) self->spec.columns);
   g_variant_unref (self->definition);
   g_ptr_array_unref (self->segments);
@@ -149,25 +146,6 @@ open_segment (DhTable *self)
   return segment;
 }
 
-/* A thread, a weight or a set of labels is often the same in every row, and then one column serves many
- * segments. */
-static void
-share_columns (DhTable *self, DhSegment *segment)
-{
-  if (self->last_columns == NULL)
-    self->last_columns = g_new0 (DhArray, segment->n_columns);
-  for (guint c = 0; c < segment->n_columns; c++)
-    {
-      DhArray *own = &segment->columns[c], *last = &self->last_columns[c];
-      gboolean is_same =
-          own->len == last->len && memcmp (own->data, last->data, own->len * own->item_size) == 0;
-      DhArray *replaced = is_same ? own : last;
-
-      dh_array_clear (replaced);
-      *replaced = dh_array_snapshot (is_same ? last : own);
-    }
-}
-
 void
 dh_table_close_segment (DhTable *self)
 {
@@ -180,7 +158,13 @@ dh_table_close_segment (DhTable *self)
   if (dh_table_find_type (self, DH_COLUMN_TEXT) >= 0)
     dh_segment_shrink (segment);
   else
-    share_columns (self, segment);
+    dh_segment_share_columns (segment);
+}
+
+static inline gint64
+clamp_time (gint64 time_ns)
+{
+  return CLAMP (time_ns, 0, G_MAXINT64 / 2);
 }
 
 __attribute__ ((always_inline)) static inline void
@@ -191,7 +175,7 @@ put_cell (DhSegment *segment, guint column, DhColumnType type, const DhCell *val
   if (type == DH_COLUMN_NUMBER)
     *(double *) cell = value->number;
   else if (type == DH_COLUMN_TIME)
-    *(gint64 *) cell = CLAMP (value->time_ns, 0, G_MAXINT64 / 2);
+    *(gint64 *) cell = clamp_time (value->time_ns);
   else if (type == DH_COLUMN_TEXT)
     *(guint32 *) cell = intern_cell_text (segment, value->text);
   else
@@ -256,6 +240,33 @@ dh_table_append_sample (DhTable *self, gint64 time_ns, guint32 thread, guint32 s
   put_cell (segment, DH_SAMPLE_LABELS, DH_COLUMN_LABELS, &(DhCell){ .id = labels });
   put_cell (segment, DH_SAMPLE_WEIGHT, DH_COLUMN_NUMBER, &(DhCell){ .number = weight });
   end_row (self, segment);
+}
+
+void
+dh_table_append_samples (DhTable *self, const DhSample *samples, gsize count)
+{
+  while (count > 0)
+    {
+      DhSegment *segment = self->open ?: open_segment (self);
+      gsize n_rows = MIN (count, DH_SEGMENT_MAX_ROWS - segment->n_rows);
+      gint64 *times = dh_array_extend (&segment->columns[DH_SAMPLE_TIME], n_rows);
+      guint32 *threads = dh_array_extend (&segment->columns[DH_SAMPLE_THREAD], n_rows);
+      guint32 *stacks = dh_array_extend (&segment->columns[DH_SAMPLE_STACK], n_rows);
+      guint32 *labels = dh_array_extend (&segment->columns[DH_SAMPLE_LABELS], n_rows);
+      double *weights = dh_array_extend (&segment->columns[DH_SAMPLE_WEIGHT], n_rows);
+
+      for (gsize i = 0; i < n_rows; i++, samples++)
+        {
+          times[i] = clamp_time (samples->time_ns);
+          threads[i] = samples->thread;
+          stacks[i] = samples->stack;
+          labels[i] = samples->labels;
+          weights[i] = samples->weight;
+        }
+      count -= n_rows;
+      if ((segment->n_rows += n_rows) == DH_SEGMENT_MAX_ROWS)
+        dh_table_close_segment (self);
+    }
 }
 
 void

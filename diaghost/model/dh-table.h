@@ -55,7 +55,6 @@ typedef struct _DhTable
   /*< private >*/
   GVariant *definition;
   DhSegment *open;
-  DhArray *last_columns; /* of the last full segment, or NULL */
 } DhTable;
 
 /* A table on its own, for rows computed on request. Seal it before it is queried. */
@@ -69,6 +68,10 @@ void dh_table_append (DhTable *self, const DhCell *cells);
 /* The same for a metric's table, whose columns are known. */
 void dh_table_append_sample (DhTable *self, gint64 time_ns, guint32 thread, guint32 stack, guint32 labels,
                              double weight);
+
+/* Many at once. Each has a stack and a finite weight. */
+struct _DhSample;
+void dh_table_append_samples (DhTable *self, const struct _DhSample *samples, gsize count);
 
 /* For rows that repeat their text: an id holds until the table gets another sealed segment, and a row that is
  * appended here has ids in its text cells. */

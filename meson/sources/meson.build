@@ -195,6 +195,7 @@ folders = {
     'dh-json-tokens.c',
     'dh-json-walk.c',
     'dh-native-frames.c',
+    'dh-unpack.c',
     'dh-v8-profile.c',
   ],
   'diaghost/import/dotnet': [

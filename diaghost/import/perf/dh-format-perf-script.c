@@ -257,10 +257,9 @@ load_perf_script (DhImport *import, GError **error)
     .frames = g_array_new (FALSE, FALSE, sizeof (Frame)),
   };
   GError *read_error = NULL;
-  gsize len;
 
   dh_text_pool_init (&self.events);
-  for (char *line; (line = dh_input_read_line (import->input, &len, &read_error)) != NULL;)
+  for (char *line; (line = dh_input_read_line (import->input, &read_error)) != NULL;)
     read_line (&self, line);
   if (read_error != NULL)
     {

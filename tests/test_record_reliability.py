@@ -225,7 +225,7 @@ def test_a_peer_that_stops_within_a_message_does_not_hold_up_the_recorder(tmp_pa
         folder = (tmp_path / "out").stat()
         with socket.socket(socket.AF_UNIX) as peer:
             peer.connect(f"\0diaghost/{folder.st_dev}/{folder.st_ino}")
-            peer.sendall((100).to_bytes(8, "little") + b"half")
+            peer.sendall(b"Content-Length: 100\r\n\r\nhalf")
             assert json.loads(run_cli("control", tmp_path / "out", "pause").stdout) == {"paused": True}
             run_cli("stop", tmp_path / "out")
 

@@ -5,9 +5,35 @@
 #include <errno.h>
 #include <gio/gunixsocketaddress.h>
 #include <glib/gstdio.h>
+#include <jsonrpc-glib.h>
 
-#define MESSAGE_TYPE "(sa{sv})"
-#define MAX_MESSAGE_BYTES (256 << 20)
+/* jsonrpc-glib blocks by iterating the thread's main context, so each direction has one of its own. */
+struct _DhChannel
+{
+  GSocketConnection *connection;
+  JsonrpcInputStream *input;
+  JsonrpcOutputStream *output;
+  GMainContext *receiving, *sending;
+  GMutex send_lock;
+};
+
+DhMessage *
+dh_message_new (const char *kind, GVariant *body)
+{
+  DhMessage message = { g_strdup (kind), g_variant_ref_sink (body ?: g_variant_new ("a{sv}", NULL)) };
+
+  return g_memdup2 (&message, sizeof message);
+}
+
+DhMessage *
+dh_message_new_for_error (const GError *error)
+{
+  g_autofree char *message = g_utf8_make_valid (error->message, -1);
+
+  return dh_message_new ("error",
+                         g_variant_new_parsed ("{'domain': <%s>, 'code': <%i>, 'message': <%s>}",
+                                               g_quark_to_string (error->domain), error->code, message));
+}
 
 void
 dh_message_free (DhMessage *self)
@@ -15,29 +41,6 @@ dh_message_free (DhMessage *self)
   g_free (self->kind);
   g_variant_unref (self->body);
   g_free (self);
-}
-
-GBytes *
-dh_message_encode (const char *kind, GVariant *body)
-{
-  g_autoptr (GVariant) message = g_variant_ref_sink (
-      g_variant_new ("(s@a{sv})", kind, body != NULL ? body : g_variant_new ("a{sv}", NULL)));
-  guint64 size = g_variant_get_size (message);
-  guint64 *bytes = g_malloc (sizeof size + size);
-
-  bytes[0] = size;
-  g_variant_store (message, bytes + 1);
-  return g_bytes_new_take (bytes, sizeof size + size);
-}
-
-GBytes *
-dh_message_encode_error (const GError *error)
-{
-  g_autofree char *message = g_utf8_make_valid (error->message, -1);
-
-  return dh_message_encode ("error",
-                            g_variant_new_parsed ("{'domain': <%s>, 'code': <%i>, 'message': <%s>}",
-                                                  g_quark_to_string (error->domain), error->code, message));
 }
 
 gboolean
@@ -55,72 +58,64 @@ dh_message_propagate_error (const DhMessage *self, GError **error)
   return TRUE;
 }
 
-gboolean
-dh_channel_write (GSocketConnection *channel, GBytes *message, GError **error)
+DhChannel *
+dh_channel_new (GSocket *socket)
 {
-  return g_output_stream_write_all (g_io_stream_get_output_stream (G_IO_STREAM (channel)),
-                                    g_bytes_get_data (message, NULL), g_bytes_get_size (message), NULL, NULL,
-                                    error);
+  DhChannel *self = g_new0 (DhChannel, 1);
+
+  self->connection = g_socket_connection_factory_create_connection (socket);
+  self->input = jsonrpc_input_stream_new (g_io_stream_get_input_stream (G_IO_STREAM (self->connection)));
+  self->output = jsonrpc_output_stream_new (g_io_stream_get_output_stream (G_IO_STREAM (self->connection)));
+  jsonrpc_output_stream_set_use_gvariant (self->output, TRUE);
+  self->receiving = g_main_context_new ();
+  self->sending = g_main_context_new ();
+  g_mutex_init (&self->send_lock);
+  return self;
+}
+
+DhChannel *
+dh_channel_new_for_fd (int fd)
+{
+  g_autoptr (GSocket) socket = g_socket_new_from_fd (fd, NULL);
+
+  return socket != NULL ? dh_channel_new (socket) : NULL;
+}
+
+void
+dh_channel_free (DhChannel *self)
+{
+  g_object_unref (self->input);
+  g_object_unref (self->output);
+  g_object_unref (self->connection);
+  g_main_context_unref (self->receiving);
+  g_main_context_unref (self->sending);
+  g_mutex_clear (&self->send_lock);
+  g_free (self);
 }
 
 gboolean
-dh_channel_send (GSocketConnection *channel, const char *kind, GVariant *body, GError **error)
+dh_channel_send (DhChannel *self, const char *kind, GVariant *body, GError **error)
 {
-  g_autoptr (GBytes) message = dh_message_encode (kind, body);
+  g_autoptr (GVariant) message = g_variant_ref_sink (g_variant_new_parsed (
+      "{'method': <%s>, 'params': <%@a{sv}>}", kind, body ?: g_variant_new ("a{sv}", NULL)));
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->send_lock);
+  g_autoptr (GMainContextPusher) pusher = g_main_context_pusher_new (self->sending);
 
-  return dh_channel_write (channel, message, error);
-}
-
-static gboolean
-read_exactly (GSocketConnection *channel, void *buffer, gsize size, GCancellable *cancellable)
-{
-  gsize n_read = 0;
-
-  g_input_stream_read_all (g_io_stream_get_input_stream (G_IO_STREAM (channel)), buffer, size, &n_read,
-                           cancellable, NULL);
-  return n_read == size;
-}
-
-/* Takes the bytes. */
-static DhMessage *
-decode (void *bytes, gsize size)
-{
-  g_autoptr (GVariant) variant = g_variant_ref_sink (
-      g_variant_new_from_data (G_VARIANT_TYPE (MESSAGE_TYPE), bytes, size, FALSE, g_free, bytes));
-  DhMessage *message = g_new (DhMessage, 1);
-
-  g_variant_get (variant, "(s@a{sv})", &message->kind, &message->body);
-  return message;
+  return jsonrpc_output_stream_write_message (self->output, message, NULL, error);
 }
 
 DhMessage *
-dh_message_take (GByteArray *received, gboolean *out_is_garbled)
+dh_channel_receive (DhChannel *self, GCancellable *cancellable, GError **error)
 {
-  DhMessage *message;
-  guint64 size;
+  g_autoptr (GMainContextPusher) pusher = g_main_context_pusher_new (self->receiving);
+  g_autoptr (GVariant) message = NULL, body = NULL;
+  const char *kind;
 
-  if (received->len < sizeof size)
-    return NULL;
-  memcpy (&size, received->data, sizeof size);
-  *out_is_garbled = size > MAX_MESSAGE_BYTES;
-  if (size > received->len - sizeof size)
-    return NULL;
-
-  message = decode (g_memdup2 (received->data + sizeof size, size), size);
-  g_byte_array_remove_range (received, 0, sizeof size + size);
-  return message;
-}
-
-DhMessage *
-dh_channel_receive (GSocketConnection *channel, GCancellable *cancellable, GError **error)
-{
-  g_autofree void *bytes = NULL;
-  guint64 size = 0;
-
-  if (read_exactly (channel, &size, sizeof size, cancellable) && size <= MAX_MESSAGE_BYTES)
-    bytes = g_malloc (size);
-  if (bytes != NULL && read_exactly (channel, bytes, size, cancellable))
-    return decode (g_steal_pointer (&bytes), size);
+  if (jsonrpc_input_stream_read_message (self->input, cancellable, &message, NULL) &&
+      g_variant_is_of_type (message, G_VARIANT_TYPE_VARDICT) &&
+      g_variant_lookup (message, "method", "&s", &kind) &&
+      g_variant_lookup (message, "params", "@a{sv}", &body))
+    return dh_message_new (kind, body);
 
   if (!g_cancellable_set_error_if_cancelled (cancellable, error))
     dh_fail (error, DH_ERROR_NOT_RECORDING,
@@ -128,12 +123,10 @@ dh_channel_receive (GSocketConnection *channel, GCancellable *cancellable, GErro
   return NULL;
 }
 
-GSocketConnection *
-dh_channel_new_for_fd (int fd, GError **error)
+void
+dh_channel_shut_down (DhChannel *self)
 {
-  g_autoptr (GSocket) socket = g_socket_new_from_fd (fd, error);
-
-  return socket != NULL ? g_socket_connection_factory_create_connection (socket) : NULL;
+  g_socket_shutdown (g_socket_connection_get_socket (self->connection), TRUE, TRUE, NULL);
 }
 
 static GSocketAddress *
@@ -178,7 +171,7 @@ dh_channel_is_peer (GSocket *socket, uid_t uid)
   return peer == uid || peer == 0;
 }
 
-GSocketConnection *
+DhChannel *
 dh_channel_connect (const char *folder, GError **error)
 {
   uid_t owner;
@@ -195,5 +188,5 @@ dh_channel_connect (const char *folder, GError **error)
                "Nothing is recording into %s: this needs a session that is still running", folder);
       return NULL;
     }
-  return g_socket_connection_factory_create_connection (socket);
+  return dh_channel_new (socket);
 }

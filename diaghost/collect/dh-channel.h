@@ -1,4 +1,5 @@
 /* Messages between a recorder and those who listen to it: a kind and an a{sv}, on a stream socket.
+ * jsonrpc-glib frames them, as GVariants, so that paths and arguments need not be UTF-8.
  *
  *   to the recorder     start {the request}    only from the process that spawned it, first
  *                       listen {}              asks for the messages marked *
@@ -14,37 +15,45 @@
 
 #include <gio/gio.h>
 
+typedef struct _DhChannel DhChannel;
+
 typedef struct
 {
   char *kind;
   GVariant *body;
 } DhMessage;
 
+/* What jsonrpc-glib reads at most, less some room for the kind. */
+#define DH_MAX_MESSAGE_BYTES ((16 << 20) - 256)
+
+/* body is consumed if floating, and may be NULL. */
+DhMessage *dh_message_new (const char *kind, GVariant *body);
+DhMessage *dh_message_new_for_error (const GError *error);
 void dh_message_free (DhMessage *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhMessage, dh_message_free)
-
-/* The bytes of a message. body is consumed if floating, and may be NULL. */
-GBytes *dh_message_encode (const char *kind, GVariant *body);
-GBytes *dh_message_encode_error (const GError *error);
 
 /* Sets error and returns TRUE if the message is one. */
 gboolean dh_message_propagate_error (const DhMessage *self, GError **error);
 
-/* Removes the first message from the bytes received so far; NULL until it is whole. */
-DhMessage *dh_message_take (GByteArray *received, gboolean *out_is_garbled);
+DhChannel *dh_channel_new (GSocket *socket);
 
-/* These block. */
-gboolean dh_channel_write (GSocketConnection *channel, GBytes *message, GError **error);
-gboolean dh_channel_send (GSocketConnection *channel, const char *kind, GVariant *body, GError **error);
-DhMessage *dh_channel_receive (GSocketConnection *channel, GCancellable *cancellable, GError **error);
+/* Takes a connected socket's descriptor. NULL if it is none. */
+DhChannel *dh_channel_new_for_fd (int fd);
 
-/* Takes a connected socket's descriptor. */
-GSocketConnection *dh_channel_new_for_fd (int fd, GError **error);
+void dh_channel_free (DhChannel *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhChannel, dh_channel_free)
+
+/* Both block. Any thread may send, and one at a time may receive. */
+gboolean dh_channel_send (DhChannel *self, const char *kind, GVariant *body, GError **error);
+DhMessage *dh_channel_receive (DhChannel *self, GCancellable *cancellable, GError **error);
+
+/* Makes those fail, now and later, also on other threads. */
+void dh_channel_shut_down (DhChannel *self);
 
 /* The socket of a folder's recorder is named after the folder's identity, so a path of any length works,
  * nothing is left behind by a crash, and a copied folder leads nowhere. */
 GSocket *dh_channel_listen (const char *folder, GError **error);
-GSocketConnection *dh_channel_connect (const char *folder, GError **error);
+DhChannel *dh_channel_connect (const char *folder, GError **error);
 
 /* Whether the other end runs as `uid` or as root. */
 gboolean dh_channel_is_peer (GSocket *socket, uid_t uid);

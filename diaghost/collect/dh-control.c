@@ -8,7 +8,7 @@ dh_control_call (const char *folder, const char *name, GVariant *params, GCancel
 {
   g_autoptr (GVariant) call = g_variant_ref_sink (g_variant_new_parsed (
       "{'name': <%s>, 'params': <%@a{sv}>}", name, params != NULL ? params : g_variant_new ("a{sv}", NULL)));
-  g_autoptr (GSocketConnection) channel = dh_channel_connect (folder, error);
+  g_autoptr (DhChannel) channel = dh_channel_connect (folder, error);
   g_autoptr (DhMessage) answer = NULL;
 
   if (channel == NULL || !dh_channel_send (channel, "call", call, error) ||

@@ -1,16 +1,23 @@
 #include "diaghost/collect/dh-peers.h"
 
+#include "base/dh-error.h"
+
 #include <stdatomic.h>
 
 #define MAX_BACKLOG_BYTES ((gsize) 256 << 20)
+#define MESSAGE_OVERHEAD_BYTES 256
+#define GONE "gone"                       /* the kind of the message that follows a peer's last */
 #define PATIENCE_US (10 * G_USEC_PER_SEC) /* at the end, for a listener that takes nothing */
 
+/* Each peer has a thread for either direction. On the main context, jsonrpc-glib would read at a priority so
+ * low that a busy recorder never heard `stop`. */
 typedef struct
 {
   DhPeers *peers;
-  GSocketConnection *channel;
-  GSource *source;
-  GByteArray *received;
+  DhChannel *channel;
+  GThread *reader;
+  GAsyncQueue *inbox;  /* DhMessage */
+  GSource *mail;       /* ready when the inbox has any */
   GThreadPool *writer; /* of one thread, so that messages keep their order */
   atomic_size_t backlog_bytes;
   gboolean is_spawner, listens;
@@ -23,35 +30,58 @@ struct _DhPeers
   GSource *acceptor;
   GMutex lock; /* for the list, `listens` and `started` */
   GPtrArray *list;
-  GBytes *started;
+  DhMessage *started;
 };
+
+static gsize
+measure (const DhMessage *message)
+{
+  return g_variant_get_size (message->body) + MESSAGE_OVERHEAD_BYTES;
+}
 
 static void
 write_message (gpointer data, gpointer user_data)
 {
-  g_autoptr (GBytes) message = data;
+  g_autoptr (DhMessage) message = data;
   Peer *peer = user_data;
 
-  dh_channel_write (peer->channel, message, NULL);
-  peer->backlog_bytes -= g_bytes_get_size (message);
+  dh_channel_send (peer->channel, message->kind, message->body, NULL);
+  peer->backlog_bytes -= measure (message);
 }
 
 static void
-peer_send (Peer *peer, GBytes *message)
+peer_send (Peer *peer, const DhMessage *message)
 {
-  peer->backlog_bytes += g_bytes_get_size (message);
-  g_thread_pool_push (peer->writer, g_bytes_ref (message), NULL);
+  peer->backlog_bytes += measure (message);
+  g_thread_pool_push (peer->writer, dh_message_new (message->kind, message->body), NULL);
+}
+
+static gpointer
+read_messages (gpointer data)
+{
+  Peer *peer = data;
+  DhMessage *message;
+
+  do
+    {
+      message = dh_channel_receive (peer->channel, NULL, NULL);
+      g_async_queue_push (peer->inbox, message ?: dh_message_new (GONE, NULL));
+      g_source_set_ready_time (peer->mail, 0);
+    }
+  while (message != NULL);
+  return NULL;
 }
 
 static void
 peer_free (Peer *peer)
 {
-  g_source_destroy (peer->source);
-  g_source_unref (peer->source);
-  g_socket_shutdown (g_socket_connection_get_socket (peer->channel), TRUE, TRUE, NULL);
+  dh_channel_shut_down (peer->channel);
+  g_thread_join (peer->reader);
   g_thread_pool_free (peer->writer, FALSE, TRUE);
-  g_object_unref (peer->channel);
-  g_byte_array_unref (peer->received);
+  g_source_destroy (peer->mail);
+  g_source_unref (peer->mail);
+  g_async_queue_unref (peer->inbox);
+  dh_channel_free (peer->channel);
   g_free (peer);
 }
 
@@ -60,7 +90,7 @@ answer_call (Peer *peer, GVariant *call)
 {
   g_autoptr (GVariant) params = g_variant_lookup_value (call, "params", G_VARIANT_TYPE_VARDICT);
   g_autoptr (GVariant) result = NULL;
-  g_autoptr (GBytes) answer = NULL;
+  g_autoptr (DhMessage) answer = NULL;
   g_autoptr (GError) error = NULL;
   const char *name = "";
 
@@ -68,8 +98,10 @@ answer_call (Peer *peer, GVariant *call)
   if (params == NULL)
     params = g_variant_ref_sink (g_variant_new ("a{sv}", NULL));
   result = peer->peers->funcs.call (peer->peers->user_data, name, params, &error);
-  answer = result != NULL ? dh_message_encode ("result", g_variant_take_ref (result))
-                          : dh_message_encode_error (error);
+  if (result != NULL && g_variant_get_size (g_variant_take_ref (result)) > DH_MAX_MESSAGE_BYTES)
+    dh_fail (&error, DH_ERROR_TOO_LARGE, "The answer to '%s' is over 16 MiB, which a recorder cannot send",
+             name);
+  answer = error == NULL ? dh_message_new ("result", result) : dh_message_new_for_error (error);
   peer_send (peer, answer);
 }
 
@@ -96,62 +128,48 @@ remove_peer (Peer *peer)
   peer_free (peer);
 }
 
-static void
-act_on (Peer *peer, DhMessage *taken)
-{
-  g_autoptr (DhMessage) message = taken;
-
-  if (g_str_equal (message->kind, "call"))
-    answer_call (peer, message->body);
-  else if (g_str_equal (message->kind, "listen"))
-    add_listener (peer);
-  else if (g_str_equal (message->kind, "stop"))
-    peer->peers->funcs.stop (peer->peers->user_data);
-}
-
-/* It reads only what has come, since a peer may be stopped in the middle of a message. */
 static gboolean
-on_readable (GSocket *socket, GIOCondition condition, gpointer user_data)
+on_mail (GSource *source, GSourceFunc unused, gpointer user_data)
 {
   Peer *peer = user_data;
-  char chunk[4096];
-  gssize n_read = g_socket_receive (socket, chunk, sizeof chunk, NULL, NULL);
-  gboolean is_garbled = FALSE;
-  DhMessage *message;
 
-  if (n_read > 0)
-    g_byte_array_append (peer->received, (const guint8 *) chunk, n_read);
-  while ((message = dh_message_take (peer->received, &is_garbled)) != NULL)
-    act_on (peer, message);
-  if (n_read > 0 && !is_garbled)
-    return G_SOURCE_CONTINUE;
+  g_source_set_ready_time (source, -1);
+  for (;;)
+    {
+      g_autoptr (DhMessage) message = g_async_queue_try_pop (peer->inbox);
 
+      if (message == NULL)
+        return G_SOURCE_CONTINUE;
+      if (g_str_equal (message->kind, GONE))
+        break;
+      if (g_str_equal (message->kind, "call"))
+        answer_call (peer, message->body);
+      else if (g_str_equal (message->kind, "listen"))
+        add_listener (peer);
+      else if (g_str_equal (message->kind, "stop"))
+        peer->peers->funcs.stop (peer->peers->user_data);
+    }
   remove_peer (peer);
   return G_SOURCE_REMOVE;
 }
 
-static GSource *
-watch_socket (GSocket *socket, GSocketSourceFunc func, gpointer user_data)
-{
-  GSource *source = g_socket_create_source (socket, G_IO_IN, NULL);
-
-  g_source_set_callback (source, G_SOURCE_FUNC (func), user_data, NULL);
-  g_source_attach (source, NULL);
-  return source;
-}
-
+/* Takes the channel. */
 static void
-add_peer (DhPeers *self, GSocketConnection *channel, gboolean is_spawner)
+add_peer (DhPeers *self, DhChannel *channel, gboolean is_spawner)
 {
+  static GSourceFuncs mail_funcs = { .dispatch = on_mail };
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
   Peer *peer = g_new0 (Peer, 1);
 
   peer->peers = self;
-  peer->channel = g_object_ref (channel);
-  peer->received = g_byte_array_new ();
+  peer->channel = channel;
   peer->is_spawner = peer->listens = is_spawner;
+  peer->inbox = g_async_queue_new_full ((GDestroyNotify) dh_message_free);
+  peer->mail = g_source_new (&mail_funcs, sizeof (GSource));
+  g_source_set_callback (peer->mail, NULL, peer, NULL);
+  g_source_attach (peer->mail, NULL);
   peer->writer = g_thread_pool_new (write_message, peer, 1, FALSE, NULL);
-  peer->source = watch_socket (g_socket_connection_get_socket (channel), on_readable, peer);
+  peer->reader = g_thread_new ("peer", read_messages, peer);
   g_ptr_array_add (self->list, peer);
 }
 
@@ -159,18 +177,14 @@ static gboolean
 on_connection (GSocket *listener, GIOCondition condition, gpointer user_data)
 {
   g_autoptr (GSocket) socket = g_socket_accept (listener, NULL, NULL);
-  g_autoptr (GSocketConnection) channel = NULL;
 
   if (socket != NULL && dh_channel_is_peer (socket, geteuid ()))
-    {
-      channel = g_socket_connection_factory_create_connection (socket);
-      add_peer (user_data, channel, FALSE);
-    }
+    add_peer (user_data, dh_channel_new (socket), FALSE);
   return G_SOURCE_CONTINUE;
 }
 
 DhPeers *
-dh_peers_new (GSocketConnection *spawner, const DhPeersFuncs *funcs, gpointer user_data)
+dh_peers_new (DhChannel *spawner, const DhPeersFuncs *funcs, gpointer user_data)
 {
   DhPeers *self = g_new0 (DhPeers, 1);
 
@@ -190,12 +204,14 @@ dh_peers_accept (DhPeers *self, const char *folder, GError **error)
   if (listener == NULL)
     return FALSE;
   g_socket_set_blocking (listener, FALSE);
-  self->acceptor = watch_socket (listener, on_connection, self);
+  self->acceptor = g_socket_create_source (listener, G_IO_IN, NULL);
+  g_source_set_callback (self->acceptor, G_SOURCE_FUNC (on_connection), self, NULL);
+  g_source_attach (self->acceptor, NULL);
   return TRUE;
 }
 
 static gboolean
-send_to_listeners (DhPeers *self, GBytes *message, gboolean may_drop)
+send_to_listeners (DhPeers *self, const DhMessage *message, gboolean may_drop)
 {
   gboolean reached_all = TRUE;
 
@@ -214,18 +230,18 @@ send_to_listeners (DhPeers *self, GBytes *message, gboolean may_drop)
 gboolean
 dh_peers_announce (DhPeers *self, const char *kind, GVariant *body)
 {
-  g_autoptr (GBytes) message = dh_message_encode (kind, body);
+  g_autoptr (DhMessage) message = dh_message_new (kind, body);
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
   if (g_str_equal (kind, "started"))
-    self->started = g_bytes_ref (message);
+    self->started = dh_message_new (kind, message->body);
   return send_to_listeners (self, message, g_str_equal (kind, "output") || g_str_equal (kind, "changed"));
 }
 
 void
 dh_peers_announce_error (DhPeers *self, const GError *error)
 {
-  g_autoptr (GBytes) message = dh_message_encode_error (error);
+  g_autoptr (DhMessage) message = dh_message_new_for_error (error);
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
   send_to_listeners (self, message, FALSE);
@@ -261,7 +277,7 @@ dh_peers_free (DhPeers *self)
       peer_free (self->list->pdata[i]);
     }
   g_ptr_array_unref (self->list);
-  g_clear_pointer (&self->started, g_bytes_unref);
+  g_clear_pointer (&self->started, dh_message_free);
   g_mutex_clear (&self->lock);
   g_free (self);
 }

@@ -15,7 +15,8 @@ typedef struct
   void (*spawner_gone) (gpointer user_data);
 } DhPeersFuncs;
 
-DhPeers *dh_peers_new (GSocketConnection *spawner, const DhPeersFuncs *funcs, gpointer user_data);
+/* Takes the channel. */
+DhPeers *dh_peers_new (DhChannel *spawner, const DhPeersFuncs *funcs, gpointer user_data);
 
 /* Waits for the spawner to take what is still to be sent, and gives the others a few seconds. */
 void dh_peers_free (DhPeers *self);

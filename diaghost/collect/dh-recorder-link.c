@@ -12,23 +12,24 @@
 void
 dh_recorder_link_free (DhRecorderLink *self)
 {
-  g_object_unref (self->channel);
+  dh_channel_free (self->channel);
   g_clear_object (&self->process);
   g_free (self->folder);
   g_free (self);
 }
 
+/* Takes the channel if it succeeds. */
 static DhRecorderLink *
-await_start (GSocketConnection *channel, GCancellable *cancellable, GError **error)
+await_start (DhChannel **channel, GCancellable *cancellable, GError **error)
 {
-  g_autoptr (DhMessage) message = dh_channel_receive (channel, cancellable, error);
+  g_autoptr (DhMessage) message = dh_channel_receive (*channel, cancellable, error);
   DhRecorderLink *self;
 
   if (message == NULL || dh_message_propagate_error (message, error))
     return NULL;
 
   self = g_new0 (DhRecorderLink, 1);
-  self->channel = g_object_ref (channel);
+  self->channel = g_steal_pointer (channel);
   g_variant_lookup (message->body, "folder", "^ay", &self->folder);
   g_variant_lookup (message->body, "pid", "i", &self->pid);
   return self;
@@ -77,7 +78,7 @@ spawn_process (const DhRecordRequest *request, int fd, GError **error)
 DhRecorderLink *
 dh_recorder_spawn (const DhRecordRequest *request, GCancellable *cancellable, GError **error)
 {
-  g_autoptr (GSocketConnection) channel = NULL;
+  g_autoptr (DhChannel) channel = NULL;
   g_autoptr (GSubprocess) process = NULL;
   int ends[2];
 
@@ -87,12 +88,12 @@ dh_recorder_spawn (const DhRecordRequest *request, GCancellable *cancellable, GE
       return NULL;
     }
 
-  channel = dh_channel_new_for_fd (ends[0], NULL);
+  channel = dh_channel_new_for_fd (ends[0]);
   if ((process = spawn_process (request, ends[1], error)) == NULL ||
       !dh_channel_send (channel, "start", dh_record_request_to_variant (request), error))
     return NULL;
 
-  DhRecorderLink *self = await_start (channel, cancellable, error);
+  DhRecorderLink *self = await_start (&channel, cancellable, error);
 
   /* Nobody would know of a detached recording whose start was cancelled. */
   if (self == NULL)
@@ -105,10 +106,10 @@ dh_recorder_spawn (const DhRecordRequest *request, GCancellable *cancellable, GE
 DhRecorderLink *
 dh_recorder_connect (const char *folder, GError **error)
 {
-  g_autoptr (GSocketConnection) channel = dh_channel_connect (folder, error);
+  g_autoptr (DhChannel) channel = dh_channel_connect (folder, error);
 
   return channel != NULL && dh_channel_send (channel, "listen", NULL, error)
-             ? await_start (channel, NULL, error)
+             ? await_start (&channel, NULL, error)
              : NULL;
 }
 

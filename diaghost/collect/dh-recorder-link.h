@@ -6,8 +6,8 @@
 
 typedef struct
 {
-  GSocketConnection *channel; /* brings the messages that follow `started` */
-  GSubprocess *process;       /* NULL unless we spawned it */
+  DhChannel *channel;   /* brings the messages that follow `started` */
+  GSubprocess *process; /* NULL unless we spawned it */
   char *folder;
   int pid; /* the program's */
 } DhRecorderLink;

@@ -338,7 +338,7 @@ dh_recorder_run (int channel_fd, DhSaveCountersFunc save_counters)
 {
   static const DhPeersFuncs funcs = { run_command, on_stop, on_spawner_gone };
   g_autoptr (GError) error = NULL;
-  g_autoptr (GSocketConnection) channel = dh_channel_new_for_fd (channel_fd, NULL);
+  g_autoptr (DhChannel) channel = dh_channel_new_for_fd (channel_fd);
   g_autoptr (DhMessage) start = channel != NULL ? dh_channel_receive (channel, NULL, NULL) : NULL;
   DhRecording *self;
 
@@ -348,7 +348,7 @@ dh_recorder_run (int channel_fd, DhSaveCountersFunc save_counters)
   fcntl (channel_fd, F_SETFD, FD_CLOEXEC);
   dh_target_raise_file_limit ();
   self = dh_recording_new (dh_record_request_new_for_variant (start->body));
-  self->peers = dh_peers_new (channel, &funcs, self);
+  self->peers = dh_peers_new (g_steal_pointer (&channel), &funcs, self);
   handle_signal (SIGINT, on_interrupt, self);
   handle_signal (SIGTERM, on_signal, self);
   handle_signal (SIGHUP, on_signal, self);

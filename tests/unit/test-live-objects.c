@@ -3,6 +3,7 @@
 #define YOUNG 0x10000
 #define OLD 0x20000
 #define LARGE 0x30000
+#define MIDDLE 0x40000
 #define REGION 0x10000
 
 typedef struct
@@ -127,6 +128,30 @@ test_moved_after_background_list (Fixture *f, gconstpointer unused)
 }
 
 static void
+test_places_reused_in_the_background (Fixture *f, gconstpointer unused)
+{
+  allocate (f, YOUNG, 1);
+  allocate (f, YOUNG + 8, 2);
+  allocate (f, YOUNG + 16, 4);
+  begin (f, 1, 0, FALSE);
+  dh_live_objects_add_survivors (f->objects, YOUNG, MIDDLE, 16);
+  move (f, YOUNG + 16, OLD);
+  g_assert_cmpfloat (end (f, 1), ==, 1 + 2 + 4);
+
+  /* Objects that were not sampled take the place of the second, and the region of the third. */
+  begin (f, 2, 2, TRUE);
+  dh_live_objects_add_generation (f->objects, 1, MIDDLE, REGION);
+  begin (f, 3, 0, FALSE);
+  move (f, YOUNG, MIDDLE + 8);
+  g_assert_cmpfloat (end (f, 3), ==, 1 + 4);
+
+  dh_live_objects_add_survivors (f->objects, MIDDLE, MIDDLE, 16);
+  move (f, OLD, OLD);
+  dh_live_objects_add_generation (f->objects, 0, OLD, REGION);
+  g_assert_cmpfloat (end (f, 2), ==, 1);
+}
+
+static void
 test_unlisted_survivors (Fixture *f, gconstpointer unused)
 {
   allocate (f, YOUNG, 1);
@@ -143,6 +168,8 @@ main (int argc, char **argv)
   g_test_add ("/live-objects/generations-exact", Fixture, "exact", set_up, test_generations, tear_down);
   g_test_add ("/live-objects/background", Fixture, NULL, set_up, test_background, tear_down);
   g_test_add ("/live-objects/moved-after-list", Fixture, NULL, set_up, test_moved_after_background_list,
+              tear_down);
+  g_test_add ("/live-objects/reused-places", Fixture, NULL, set_up, test_places_reused_in_the_background,
               tear_down);
   g_test_add ("/live-objects/unlisted-survivors", Fixture, NULL, set_up, test_unlisted_survivors, tear_down);
   return g_test_run ();

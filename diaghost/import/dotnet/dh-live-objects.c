@@ -55,9 +55,12 @@ typedef struct
   DhArray survivors;
   DhArray old_after; /* where the oldest generations lie at its end */
 
-  /* For a background collection. Its survivors are listed after the sweep, when what it freed may have
-   * been used again: so an old object in one of these ranges is dead, whatever that list says. */
+  /* A background collection lists its survivors after the sweep, when what it freed may have been used again.
+   * So an object that did not move is dead if another has moved to its place, or if it is old and its place
+   * is no longer, whatever that list says. */
   DhArray reused;
+
+  /* For a background collection. */
   DhArray large; /* objects there are old from birth */
   gsize n_old_at_start;
   gint64 listed_ns; /* the birth of the newest object that its list can hold */
@@ -374,6 +377,8 @@ dh_live_objects_add_generation (DhLiveObjects *self, guint generation, guint64 s
     add_range (&gc->collected, start, length, 0);
   if (gc->survivors.len == 0 && generation > OLDEST_GENERATION)
     add_range (&gc->large, start, length, 0);
+  if (self->background.running && generation < OLDEST_GENERATION)
+    add_range (&self->background.reused, start, length, 0);
   if (gc->survivors.len > 0 && generation >= OLDEST_GENERATION)
     add_range (&gc->old_after, start, length, 0);
 }
@@ -389,7 +394,10 @@ dh_live_objects_add_survivors (DhLiveObjects *self, guint64 old_start, guint64 n
     gc->listed_ns = self->newest_ns;
   add_range (&gc->survivors, old_start, length, new_start);
   if (gc == &self->foreground && self->background.running)
-    add_range (&self->background.reused, new_start, length, 0);
+    {
+      add_range (&self->background.reused, new_start, length, 0);
+      add_range (&gc->reused, new_start, length, 0);
+    }
 }
 
 static int
@@ -451,8 +459,9 @@ survives (const Collection *gc, gboolean background, Object *object, gboolean wa
   if (background && object->born_ns > gc->listed_ns)
     return TRUE;
   if (gc->generation < OLDEST_GENERATION && find_range (&gc->collected, object->address) == NULL)
-    return TRUE;
-  if (object->born_ns <= gc->start_ns && (was_old || find_range (&gc->large, object->address) != NULL) &&
+    return find_range (&gc->reused, object->address) == NULL;
+  if (background && object->born_ns <= gc->start_ns &&
+      (was_old || find_range (&gc->large, object->address) != NULL) &&
       find_range (&gc->reused, object->address) != NULL)
     return FALSE;
 

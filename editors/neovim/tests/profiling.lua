@@ -71,7 +71,7 @@ end)
 vim.fn.search('▾ main')
 vim.api.nvim_feedkeys('\t', 'x', false)
 assert(not lines_of('tree'):match('first_phase'))
-vim.api.nvim_feedkeys('\t', 'x', false)
+vim.api.nvim_feedkeys('\t\t', 'x', false)
 eventually('the callees again', function()
   return lines_of('tree'):match('first_phase')
 end)
@@ -80,6 +80,7 @@ vim.api.nvim_feedkeys('\r', 'x', false)
 eventually('the source', function()
   return vim.fn.expand('%:t') == 'page-phases.c' and vim.fn.line('.') == hot_line
 end)
+assert(select(2, lines_of('tree'):gsub('first_phase', '')) == 1, 'two quick presses opened the call twice')
 
 record('200 800')
 vim.cmd('Diaghost compare ' .. before)
@@ -95,6 +96,14 @@ vim.cmd('Diaghost close')
 eventually('the heat go', function()
   return heat_at('HOT first') == 0
 end)
+
+notes = {}
+vim.cmd('Diaghost record seq 200000')
+eventually('the end of the output', function()
+  return #notes > 0
+end)
+local output = vim.split(lines_of('output'), '\n')
+assert(#output == 10000 and output[1] == '190002' and output[9999] == '200000')
 
 notes = {}
 vim.cmd('Diaghost open no-such-file')

@@ -17,14 +17,16 @@ vim.api.nvim_set_hl(0, 'DiaghostCalls', { link = 'Comment', default = true })
 ---@async
 ---@param buffer integer
 local function paint(buffer)
-  local result = { lines = {} }
-  if session and M.enabled then
+  local asked, result = session, { lines = {} }
+  if asked and M.enabled then
     -- Attached, the host sees unsaved edits, and answers hover, inlay hints and code lenses too.
     vim.lsp.buf_attach_client(buffer, host.client().id)
     local file = host.to_host(vim.api.nvim_buf_get_name(buffer))
-    result = host.request('profile/hotLines', { session = session, file = file })
+    -- A session without stacks, or one closed meanwhile, is no reason to complain at every keystroke.
+    local ok, answer = pcall(host.request, 'profile/hotLines', { session = asked, file = file })
+    result = ok and M.enabled and answer or result
   end
-  if not vim.api.nvim_buf_is_loaded(buffer) then
+  if asked ~= session or not vim.api.nvim_buf_is_loaded(buffer) then
     return
   end
   vim.api.nvim_buf_clear_namespace(buffer, namespace, 0, -1)

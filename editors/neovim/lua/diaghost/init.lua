@@ -77,7 +77,7 @@ local commands = {
     })
   end,
   attach = function(pid)
-    start({ attach = { pid = tonumber(pid) } })
+    start({ attach = { pid = tonumber(pid) or error('Give the id of the process to attach to', 0) } })
   end,
   stop = function()
     host.request('session/stop', { session = current() })
@@ -98,8 +98,12 @@ local commands = {
       show(open(candidate_path).session)
     end
     local candidate, baseline = current(), open(baseline_path).session
-    lists.compare(baseline, candidate)
+    local ok, failure = pcall(lists.compare, baseline, candidate)
     host.request('session/close', { session = baseline })
+    host.request('workspace/showSession', { session = candidate })
+    if not ok then
+      error(failure, 0)
+    end
   end,
   lines = function()
     lists.hottest_lines(current())
@@ -119,9 +123,7 @@ local commands = {
 host.on['session/output'] = function(params)
   local buffer = vim.fn.bufnr('diaghost://output')
   if buffer > 0 and vim.api.nvim_buf_is_loaded(buffer) then
-    local lines = vim.api.nvim_buf_get_lines(buffer, 0, -1, false)
-    lines = vim.split(table.concat(lines, '\n') .. params.text, '\n')
-    text.write(buffer, vim.list_slice(lines, math.max(#lines - MAX_OUTPUT_LINES, 1)))
+    text.append(buffer, params.text, MAX_OUTPUT_LINES)
   end
 end
 
@@ -129,7 +131,9 @@ host.on['session/didChange'] = heat.refresh
 
 host.on['session/didStop'] = function(params)
   heat.refresh()
-  if type(params.summary) == 'table' then
+  if type(params.message) == 'string' then
+    vim.notify('diaghost: ' .. params.message, vim.log.levels.ERROR)
+  elseif type(params.summary) == 'table' then
     announce(params.summary)
   end
 end

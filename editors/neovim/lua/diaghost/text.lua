@@ -1,6 +1,8 @@
 -- Numbers and names as text, and the buffers that show them.
 local M = {}
 
+local MAX_LINE_BYTES = 10000
+
 ---@param part number
 ---@param whole number
 ---@return string
@@ -23,6 +25,7 @@ function M.show_buffer(name)
   vim.bo[buffer].buftype = 'nofile'
   vim.bo[buffer].swapfile = false
   vim.bo[buffer].modeline = false
+  vim.bo[buffer].undolevels = -1
   vim.fn.bufload(buffer)
   if vim.fn.bufwinid(buffer) < 0 then
     local window = vim.api.nvim_open_win(buffer, false, { split = 'below', win = -1, height = 14 })
@@ -33,11 +36,22 @@ end
 
 ---@param buffer integer
 ---@param lines string[]
----@param first? integer Replaces from this line on, counted from 0
-function M.write(buffer, lines, first)
+---@param first? integer Replaces the lines from this one, counted from 0
+---@param last? integer Up to this one
+function M.write(buffer, lines, first, last)
   vim.bo[buffer].modifiable = true
-  vim.api.nvim_buf_set_lines(buffer, first or 0, -1, false, lines)
+  vim.api.nvim_buf_set_lines(buffer, first or 0, last or -1, false, lines)
   vim.bo[buffer].modifiable = false
+end
+
+---Adds text at the end, as a terminal would, and keeps the last `max_lines` lines.
+---@param buffer integer
+---@param more string
+---@param max_lines integer
+function M.append(buffer, more, max_lines)
+  local unfinished = vim.api.nvim_buf_get_lines(buffer, -2, -1, false)[1]:sub(-MAX_LINE_BYTES)
+  M.write(buffer, vim.split(unfinished .. more, '\r?\n'), -2)
+  M.write(buffer, {}, 0, math.max(vim.api.nvim_buf_line_count(buffer) - max_lines, 0))
 end
 
 return M

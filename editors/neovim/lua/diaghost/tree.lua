@@ -50,19 +50,31 @@ end
 
 ---@async
 ---@param tree diaghost.Tree
+---@param node string? The roots, with the hot path, if nil
+---@return diaghost.Row[]
+local function load(tree, node)
+  local result = host.request(tree.method, { session = tree.session, node = node, limit = MAX_CHILDREN })
+  if result.count > MAX_CHILDREN then
+    vim.notify(('diaghost: the heaviest %d of %d calls are shown'):format(MAX_CHILDREN, result.count))
+  end
+  tree.total = result.total
+  return result.rows
+end
+
+---@async
+---@param tree diaghost.Tree
 ---@param index integer
 local function toggle(tree, index)
-  if is_open(tree, index) then
-    while is_open(tree, index) do
-      table.remove(tree.rows, index + 1)
-    end
-  else
-    local params = { session = tree.session, node = tree.rows[index].id, limit = MAX_CHILDREN }
-    for offset, child in ipairs(host.request(tree.method, params).rows) do
-      table.insert(tree.rows, index + offset, child)
-    end
+  local rows, after = tree.rows, index + 1
+  while rows[after] and rows[after].depth > rows[index].depth do
+    after = after + 1
   end
-  render(tree)
+  local children = is_open(tree, index) and {} or load(tree, rows[index].id)
+  -- If another key was faster than the host, these indexes no longer hold.
+  if tree.rows == rows then
+    tree.rows = vim.list_extend(vim.list_extend(vim.list_slice(rows, 1, index), children), rows, after)
+    render(tree)
+  end
 end
 
 ---@async
@@ -84,10 +96,10 @@ end
 ---@param session string
 ---@param method string profile/callTree or profile/bottomUp
 function M.show(session, method)
-  local result = host.request(method, { session = session })
   ---@type diaghost.Tree
-  local tree =
-    { session = session, method = method, buffer = text.show_buffer('tree'), total = result.total, rows = result.rows }
+  local tree = { session = session, method = method, buffer = 0, total = 0, rows = {} }
+  tree.rows = load(tree)
+  tree.buffer = text.show_buffer('tree')
   for key, action in pairs({ ['<Tab>'] = toggle, ['<CR>'] = go_to_source }) do
     vim.keymap.set('n', key, function()
       local index = vim.fn.line('.') - 1

@@ -9,6 +9,7 @@ from pytest import approx
 
 from support.clickhouse import CLUSTER, PASSWORD, cluster, environment
 from support.client import Client
+from support.page import run_in_browser, serve_page
 from support.recording import Recorded, manifests, recorded_program, running, start_of, watching
 from support.tools import DIAGHOST, marked_lines, run_cli, wait_until
 
@@ -92,6 +93,12 @@ def test_tags_are_counted(database, slices, tmp_path):
     assert {tag["key"]: tag["value"] for tag in tags} == {
         "host": "libc-host", "service": "truth", "version": AWKWARD, "watch": "slice"}
     assert query(tmp_path / "old", "--tag", "version=1").summary()["name"] == "version=1"
+
+
+def test_the_page_compares_versions(database, slices, workspace):
+    run_cli("fleet", "push", slices)
+    with serve_page(workspace) as address:
+        run_in_browser("fleet.test.ts", address=address)
 
 
 def test_a_slice_is_never_stored_or_counted_twice(database, shards, slices, tmp_path):

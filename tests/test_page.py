@@ -1,13 +1,14 @@
 """The profiler page in Chromium. The scenarios are in editors/page/tests."""
 
 import shutil
-import subprocess
 
 import pytest
 
 from support.dotnet import compile_program
 from support.page import run_in_browser, serve_page
-from support.tools import PROGRAMS, compile_c, run_cli
+from support.recording import manifests, running, watching
+from support.samples import Place, Sample, write_session
+from support.tools import PROGRAMS, compile_c, run_cli, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -32,11 +33,14 @@ def test_views(play, tmp_path):
         "main;" + "descend;" * 2000 + f"bottom {10**12}\nno count\n"
         + "".join(f"main;leaf{i} {i}\n" for i in range(1, 400_001)))
     (tmp_path / "letter.txt").write_text("Dear reader,\nthis is no trace.\n")
-    with subprocess.Popen([compile_c(PROGRAMS / "page-phases.c", tmp_path, "-O1"), "600000", "0"]) as watched:
-        try:
-            run_cli("watch", "--pid", watched.pid, "--slice", "1s", "--duration", "2s", "-F", "500", cwd=tmp_path)
-        finally:
-            watched.kill()
+    write_session(tmp_path / "timed", [Sample([Place("main"), Place(name)], ms * 10**6)
+                                       for name, ms in (("sort", 100), ("parse", 450), ("idle", 450))])
+    program, slices = compile_c(PROGRAMS / "page-phases.c", tmp_path, "-O1"), tmp_path / ".diaghost/sessions"
+    slices.mkdir(parents=True)
+    for phase, arguments in (("first", ["600000", "0"]), ("second", ["0", "600000"])):
+        options = ("--slice", "500ms", "-F", 1000, "--tag", f"phase={phase}")
+        with running(program, *arguments) as watched, watching(slices, "--pid", watched.pid, *options):
+            wait_until(lambda: sum(each["tags"]["phase"] == phase for each in manifests(slices)) > 2, "slices")
     play("views.test.ts")
 
 

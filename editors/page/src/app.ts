@@ -1,5 +1,6 @@
 // The page's one connection, and the state that every screen shares.
 import { batch, type Signal, signal } from '@preact/signals';
+import { messageOf } from './format';
 import { browserShell } from './shell/browser';
 import type { Route, Surroundings } from './shell/editor-protocol';
 import { type WebviewApi, webviewShell } from './shell/webview';
@@ -45,10 +46,6 @@ export function showAgain(): void {
   show(lost ? { view: 'start' } : 'session' in last ? { ...last, session: undefined } : last);
 }
 
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
-
 export function announce(text: string): void {
   notice.value = { text, failed: false };
 }
@@ -58,10 +55,10 @@ export function attempt(action: () => Promise<unknown>): void {
   action().catch((error: unknown) => (notice.value = { text: messageOf(error), failed: true }));
 }
 
-export function copyText(text: string): void {
+export function copyText(text: string, what = ''): void {
   attempt(async () => {
     await navigator.clipboard.writeText(text);
-    announce('Copied');
+    announce(`Copied ${what}`);
   });
 }
 

@@ -81,7 +81,7 @@ export function withSign(value: number, format: (size: number) => string): strin
 
 export function formatDate(when: string | number): string {
   const date = new Date(when);
-  return isNaN(date.getTime()) ? '' : date.toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+  return isNaN(date.getTime()) ? '' : date.toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
 }
 
 export function plural(count: number, noun: string): string {
@@ -116,6 +116,8 @@ export function matches(search: string, ...texts: (string | number | null | unde
 
 /** `System.IO.File.Open(System.String)` as `System.IO.` and the part that says most, `File.Open(System.String)`. */
 export function splitName(name: string): [qualifier: string, rest: string] {
+  // The dots of `libz.so.1+0x3a40` qualify nothing.
+  if (/\+0x[\da-f]+$/.test(name)) return ['', name];
   const starts: number[] = [];
   let depth = 0;
   for (const { 0: mark, index } of name.matchAll(/[([<]|[)\]>]|\.+|::| /g)) {
@@ -126,4 +128,8 @@ export function splitName(name: string): [qualifier: string, rest: string] {
   }
   const cut = starts.at(-2) ?? 0;
   return [name.slice(0, cut), name.slice(cut)];
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
 }

@@ -1,6 +1,7 @@
 import type { RefObject } from 'preact';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { host, messageOf } from './app';
+import { host } from './app';
+import { messageOf } from './format';
 import type { Method, Params, Result } from './shell/client';
 
 export interface Loaded<T> {

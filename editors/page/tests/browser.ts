@@ -2,9 +2,10 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Browser, chromium, type Locator, type Page } from 'playwright-core';
+import { type Browser, chromium, type FrameLocator, type Locator, type Page } from 'playwright-core';
 
 const PATIENCE_MS = Number(process.env.PAGE_PATIENCE_MS ?? 60_000);
+const VIEWPORT = { width: 1280, height: 800 };
 
 export function given(name: string): string {
   const value = process.env[`PAGE_${name}`];
@@ -17,7 +18,7 @@ let opened: Promise<Page> | undefined;
 /** The browser's own errors, a refused script among them. */
 const problems: string[] = [];
 
-export async function newPage(): Promise<Page> {
+async function newPage(): Promise<Page> {
   launched ??= chromium.launch({
     executablePath: given('CHROMIUM'),
     args: ['--disable-gpu', '--disable-quic'],
@@ -25,7 +26,6 @@ export async function newPage(): Promise<Page> {
   const page = await (
     await launched
   ).newPage({
-    viewport: { width: 1280, height: 800 },
     permissions: ['clipboard-read', 'clipboard-write'],
   });
   page.setDefaultTimeout(PATIENCE_MS);
@@ -42,6 +42,7 @@ export async function load(route: Record<string, string>): Promise<Page> {
   const page = await (opened ??= newPage());
   if (loads > 0) await page.evaluate(() => localStorage.clear());
   await page.emulateMedia({ colorScheme: 'light' });
+  await page.setViewportSize(VIEWPORT);
   await page.goto(`${given('ADDRESS')}&load=${++loads}#${new URLSearchParams(route).toString()}`);
   return page;
 }
@@ -74,7 +75,7 @@ export async function eventually(check: () => Promise<void> | void): Promise<voi
   }
 }
 
-export function list(page: Page, label: string): Locator {
+export function list(page: Page | FrameLocator, label: string): Locator {
   return page.locator(`.grid[aria-label="${label}"]`);
 }
 
@@ -112,13 +113,18 @@ export async function expectText(locator: Locator, wanted: RegExp): Promise<void
   await eventually(async () => assert.match((await locator.textContent()) ?? '', wanted));
 }
 
-export const button = (scope: Page | Locator, name: string): Locator =>
+export const button = (scope: Page | Locator | FrameLocator, name: string): Locator =>
   scope.getByRole('button', { name, exact: true });
 export const showTab = (page: Page, name: string): Promise<void> =>
   page.getByRole('tab', { name, exact: true }).click();
 
 export async function press(page: Page, ...keys: string[]): Promise<void> {
   for (const key of keys) await page.keyboard.press(key);
+}
+
+/** A list ignores keys until it has its rows. */
+export async function pressIn(grid: Locator, key: string): Promise<void> {
+  await grid.and(grid.page().locator(':not([aria-busy=true]):has([aria-rowindex])')).press(key);
 }
 
 /** Reaches a control by the Tab key alone. */

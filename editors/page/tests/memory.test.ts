@@ -1,7 +1,6 @@
 // The Memory tab, on a program that leaks 500 orders at each SIGUSR1. Each scenario builds on the one before.
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import type { Page } from 'playwright-core';
 import {
   button,
   closeBrowserAtEnd,
@@ -11,15 +10,14 @@ import {
   expectText,
   given,
   list,
+  pressIn,
   rowOf,
-  rowsOf,
   scenario,
   showTab,
 } from './browser';
 
 closeBrowserAtEnd();
 const live = { view: 'report', path: given('SESSION'), tab: 'memory' };
-const shoot = (page: Page, name: string) => page.screenshot({ path: `${given('WORKSPACE')}/${name}.png` });
 
 scenario('from two snapshots to the static that holds the leak', live, async (page) => {
   await expectText(page.locator('.memory .status'), /Take a snapshot/);
@@ -40,7 +38,6 @@ scenario('from two snapshots to the static that holds the leak', live, async (pa
 
   await button(page, 'Take full dump').click();
   await expectFirst(list(page, 'Instances'), 'Value', /^Id = 0$/);
-  await shoot(page, 'types');
   await list(page, 'Instances').locator('a').nth(3).click();
   await expectColumn(list(page, 'Fields'), 'Value', ['3', '']);
   await showTab(page, 'Referrers');
@@ -61,7 +58,6 @@ scenario('the treemap has areas in proportion, and zooms', live, async (page) =>
   };
   const ratio = (await areaOf(/^static Zoo.Shop.Retained/)) / (await areaOf(/^static Zoo.Program.Sparse/));
   assert.ok(Math.abs(ratio / (160_440 / 801_272) - 1) < 0.02, `the ratio is ${ratio}`);
-  await shoot(page, 'dominators');
 
   await cell(/^static Zoo.Shop.Retained/).click({ position: { x: 5, y: 5 } });
   await cell(/^static Zoo.Program.Sparse/).waitFor({ state: 'detached' });
@@ -75,8 +71,7 @@ scenario('inspections, statics and live counts', live, async (page) => {
   await showTab(page, 'Inspections');
   await rowOf(list(page, 'Inspections'), 'Zoo.Subscriber').click();
   await expectColumn(list(page, 'Fields'), 'Field', ['state']);
-  assert.equal((await rowsOf(list(page, 'Paths to roots'))).at(-1)?.['Held by'], 'static Zoo.Program.Changed');
-  await shoot(page, 'inspections');
+  await expectText(list(page, 'Paths to roots').locator('.row').last(), /^static Zoo.Program.Changed/);
 
   await showTab(page, 'Statics');
   await page.locator('.memory').getByLabel('Search').fill('sample');
@@ -85,13 +80,9 @@ scenario('inspections, statics and live counts', live, async (page) => {
   await rowOf(list(page, 'Fields'), 'Name').click();
   await page.keyboard.press('End');
   await rowOf(list(page, 'Fields'), 'Grid').locator('.twisty').click();
-  // The elements arrive a moment after the click, and move the end.
-  await eventually(async () => {
-    await page.keyboard.press('End');
-    await rowOf(list(page, 'Fields'), '[1,2]').waitFor({ timeout: 500 });
-  });
-  await page.emulateMedia({ colorScheme: 'dark' });
-  await shoot(page, 'statics');
+  await rowOf(list(page, 'Fields'), 'Grid').and(page.locator('[aria-expanded=true]')).waitFor();
+  await pressIn(list(page, 'Fields'), 'End');
+  await rowOf(list(page, 'Fields'), '[1,2]').waitFor();
 
   await showTab(page, 'Live counts');
   await page.getByLabel('Search types').fill('zoo.stuck');
@@ -108,5 +99,4 @@ scenario('a heap file opens on its types', { view: 'report', path: given('GCDUMP
 scenario('heap growth', { view: 'compare', baseline: given('GCDUMP'), candidate: live.path }, async (page) => {
   await showTab(page, 'Heap growth');
   await expectText(rowOf(list(page, 'Heap growth'), 'Zoo.Shop+Order'), /\+141 KiB\+1,500/);
-  await shoot(page, 'growth');
 });

@@ -129,6 +129,12 @@ scenario('the explorer finds, annotates and deletes', {}, async (page) => {
   await rowOf(sessions, 'after').dblclick({ position: { x: 20, y: 10 } });
   await showTab(page, 'Information');
   await expectText(page.locator('.information'), /Command line.*page-phases 100 600000/);
+  await page.getByLabel('Notes').fill('kept');
+  await eventually(async () => {
+    await showTab(page, 'Functions');
+    await showTab(page, 'Information');
+    assert.equal(await page.getByLabel('Notes').inputValue(), 'kept');
+  });
   await page.reload();
   await button(page, 'Copy the tag build').click();
   await eventually(async () => assert.equal(await page.evaluate(() => navigator.clipboard.readText()), 'build=new'));

@@ -14,6 +14,7 @@ import {
   given,
   list,
   press,
+  pressIn,
   rowOf,
   rowsOf,
   saveTo,
@@ -69,7 +70,7 @@ scenario(
     await page.getByTitle('Remove the focus').click();
 
     await showTab(page, 'GC');
-    await list(page, 'gcs').press('End');
+    await pressIn(list(page, 'gcs'), 'End');
     await showTab(page, 'Heaps');
     await expectFirst(list(page, 'gcHeaps'), 'Heap', /^0$/);
     await showTab(page, 'Freed objects');
@@ -102,14 +103,8 @@ scenario('the live panel follows a process', { view: 'live' }, async (page) => {
     await page.getByLabel('Filter processes').fill(String(program.pid));
     await rowOf(list(page, 'Processes'), String(program.pid)).dblclick();
     await expectText(page.getByRole('figure', { name: 'Working set' }), /\d Mi?B/);
-    assert.deepEqual(await page.locator('.charts h3').allTextContents(), [
-      'CPU',
-      'GC heap',
-      'Working set',
-      'Allocation rate',
-      'Time in GC',
-      'Types',
-    ]);
+    const titles = ['CPU', 'GC heap', 'Working set', 'Allocation rate', 'Time in GC', 'Types'];
+    await eventually(async () => assert.deepEqual(await page.locator('.charts h3').allTextContents(), titles));
 
     await play('Unwind');
     await page.getByTitle('System.TimeoutException: on the way').waitFor();
@@ -125,11 +120,8 @@ scenario('the live panel follows a process', { view: 'live' }, async (page) => {
     await list(page, 'allocations').getByText('Litter').waitFor();
     await button(page, 'Stop allocation recording').click();
     await button(page, 'Start allocation recording').waitFor();
-    // Events that were still on their way can arrive after a reset.
-    await eventually(async () => {
-      await button(page, 'Reset allocations').click();
-      await list(page, 'allocations').getByText('Litter').waitFor({ state: 'detached', timeout: 3000 });
-    });
+    await button(page, 'Reset allocations').click();
+    await list(page, 'allocations').getByText('Litter').waitFor({ state: 'detached' });
 
     await showTab(page, 'Counters');
     await page.getByLabel('Search', { exact: true }).fill('exception-count');
@@ -170,6 +162,6 @@ scenario('calls and files are counted while a native program runs', {}, async (p
   await expectFirst(list(page, 'files'), 'Written', /^15 B$/);
   await list(page, 'files').locator('.row').first().dblclick();
   await page.getByLabel('Metric').selectOption('writtenBytes');
-  await expectText(page.getByTitle('Remove this label'), /^file: /);
+  await expectText(page.getByTitle('Remove this label'), /^file=/);
   await expectText(page.locator('.toolbar .total'), /^Total 15 B$/);
 });

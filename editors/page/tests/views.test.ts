@@ -12,6 +12,7 @@ import {
   given,
   list,
   press,
+  pressIn,
   rowOf,
   rowsOf,
   saveTo,
@@ -70,6 +71,11 @@ scenario('functions are searched, copied, walked and focused on', report('small.
   );
   await button(page, 'Focus').click();
   await expectText(page.locator('.toolbar .total'), /Total 350$/);
+  await expectColumn(functions, 'Total', ['250 (71.4%)', '150 (42.9%)'], SELECTED);
+  await functions.press('Control+c');
+  await eventually(async () =>
+    assert.match(await page.evaluate(() => navigator.clipboard.readText()), /\nparse\t250 \(71.4%\)\t/),
+  );
   await page.getByTitle('Remove the focus').click();
   await page.getByLabel('Search functions').fill('sor');
   await expectFirst(functions, 'Self', /^600 \(60.0%\)$/);
@@ -90,11 +96,13 @@ scenario('the flame graph follows the keys and the pointer', report('small.folde
 
   await hoverShows(0.5, 2, 'sort');
   await expectText(page.getByRole('tooltip'), /Total600 \(60.0%\)/);
+  await page.getByLabel('Highlight functions').fill('r');
+  await page.getByText('At least 95.0% match').waitFor();
   await tabTo(flame);
   await press(page, 'ArrowDown', 'ArrowDown', 'ArrowDown');
   await expectText(selectedBar(page), /^sort$/);
   await press(page, 'ArrowUp', 'ArrowRight');
-  assert.equal(await selectedBar(page).textContent(), HOSTILE);
+  await expectText(selectedBar(page), /^<img/);
   await press(page, 'Enter');
   await hoverShows(0.5, 0, HOSTILE);
   await press(page, 'Backspace');
@@ -151,6 +159,17 @@ scenario('long lists and deep trees hold only a screenful', report('large.folded
   await functions.press('End');
   await expectColumn(functions, 'Function', ['leaf1'], SELECTED);
   assert.ok((await rowsOf(functions)).length < 40);
+
+  await page.getByLabel('Search functions').fill('main');
+  await rowOf(functions, 'main').click();
+  await pressIn(list(page, 'Callees'), 'End');
+  await expectColumn(list(page, 'Callees'), 'Callees', ['leaf1'], SELECTED);
+  await page.getByLabel('Search functions').fill('leaf');
+  await expectFirst(functions, 'Function', /^leaf400000$/);
+  await pressIn(functions, 'End');
+  await expectColumn(functions, 'Function', ['leaf1'], SELECTED);
+  await page.getByLabel('Search functions').fill('lea');
+  await expectFirst(functions, 'Function', /^leaf400000$/);
 });
 
 scenario('any trace opens, exports and compares', {}, async (page) => {
@@ -181,6 +200,47 @@ scenario('any trace opens, exports and compares', {}, async (page) => {
   assert.equal(await page.locator('img').count(), 0);
 });
 
+const acrossUnits = { view: 'compare', baseline: `${workspace}/small.folded`, candidate: `${workspace}/timed` };
+
+scenario('samples and time compare by share', acrossUnits, async (page) => {
+  await eventually(async () =>
+    assert.deepEqual((await rowsOf(list(page, 'Changed functions')))[0], {
+      Function: 'sort',
+      'Baseline self': '600 (60.0%)',
+      'Candidate self': '100 ms (10.0%)',
+      'Change of share': '−50.0 pts',
+      'Share moved': 'Within noise',
+      Module: 'app',
+    }),
+  );
+  await expectText(page.locator('.toolbar .total'), /^Total 1,000 → 1.00 s$/);
+});
+
+scenario('a narrow window keeps names and shares in view', report('small.folded'), async (page) => {
+  const tree = list(page, 'Call tree');
+  await page.setViewportSize({ width: 400, height: 800 });
+  await eventually(async () =>
+    assert.deepEqual(Object.keys((await rowsOf(tree))[0] ?? {}), ['Function', 'Total', 'Self']),
+  );
+  assert.ok(await tree.evaluate((element) => element.scrollWidth <= element.clientWidth));
+});
+
+scenario('the host holds only the session that is shown', report('small.folded'), async (page) => {
+  const isOpen = (session: string) =>
+    page.evaluate(async (session) => {
+      const headers = { Authorization: `Bearer ${new URLSearchParams(location.search).get('token')}` };
+      const body = JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'session/summary', params: { session } });
+      return 'result' in ((await (await fetch('/rpc', { method: 'POST', headers, body })).json()) as object);
+    }, session);
+  const handles = Array.from({ length: 30 }, (_, index) => `s${index + 1}`);
+  const countOpen = async () => (await Promise.all(handles.map(isOpen))).filter(Boolean).length;
+  await rowOf(list(page, 'Call tree'), 'sort').waitFor();
+  const before = await countOpen();
+  await page.evaluate((path) => (location.hash = `#view=report&path=${path}`), `${workspace}/before.folded`);
+  await expectText(page.locator('.toolbar .total'), /2,000/);
+  await eventually(async () => assert.ok(before > 0 && (await countOpen()) <= before));
+});
+
 scenario('a file that is no trace gets its error', report('letter.txt'), async (page) => {
   await expectText(page.getByRole('alert'), /speedscope/);
   await button(page, 'Sessions').click();
@@ -199,10 +259,19 @@ scenario('the theme follows the system', report('small.folded', 'flameGraph'), a
   assert.equal(await page.evaluate(() => getComputedStyle(document.body).backgroundColor), 'rgb(22, 24, 29)');
 });
 
-scenario('the slices of a watch open as one session', {}, async (page) => {
-  await button(list(page, 'Sessions'), 'service=page-phases').first().click();
-  await page.getByLabel('Time range').selectOption('24');
-  await button(page, 'Open as one').click();
+scenario('the slices of a watch open as one session, and compare', {}, async (page) => {
+  const openAsOne = async (tag: string) => {
+    await button(list(page, 'Sessions'), tag).first().click();
+    await page.getByLabel('Time range').selectOption('24');
+    await button(page, 'Open as one').click();
+  };
+  await openAsOne('phase=second');
   await showTab(page, 'Functions');
-  await expectFirst(list(page, 'Functions'), 'Function', /^first_phase$/);
+  await page.reload();
+  await expectFirst(list(page, 'Functions'), 'Function', /^second_phase$/);
+  await expectFirst(list(page, 'Functions'), 'Self', /\((9\d|100)\.\d%\)/);
+
+  await button(page, 'Compare…').click();
+  await openAsOne('phase=first');
+  await expectText(rowOf(list(page, 'Changed functions'), 'second_phase'), /\+(9\d|100)\.\d pts/);
 });

@@ -1,13 +1,13 @@
 import { useState } from 'preact/hooks';
-import { attempt, host } from '../app';
+import { host } from '../app';
 import { SearchBox, Select } from '../components/controls';
 import type { Column } from '../components/grid';
 import { Pane, Spacer } from '../components/layout';
 import { PagedGrid, useWindow } from '../components/paged-grid';
 import { formatShare, withSign } from '../format';
-import { moduleColumn, nameColumn } from '../report/columns';
+import { moduleColumn, nameColumn, weightColumn } from '../report/columns';
 import type { Result } from '../shell/client';
-import { compareScope, formatPoints, type Sides } from './sides';
+import { compareScope, formatPoints, haveOneUnit, type Sides } from './sides';
 
 type Change = Result<'session/compare'>['functions'][number];
 
@@ -16,44 +16,41 @@ const ORDERS = [
   ['time', 'By change of amount'],
 ] as const;
 
-function columnsFor(format: (weight: number) => string): Column<Change>[] {
-  const side = (title: string, read: (row: Change) => [weight: number, share: number]): Column<Change> => ({
-    id: title,
-    title,
-    width: 132,
-    numeric: true,
-    text: (row) => `${format(read(row)[0])} (${formatShare(read(row)[1], 1)})`,
-    render: (row) => (
-      <div class="share" style={{ '--share': `${100 * read(row)[1]}%` }}>
-        <span class="muted">{format(read(row)[0])}</span>
-        <span>{formatShare(read(row)[1], 1)}</span>
-      </div>
-    ),
-  });
+function columnsFor(sides: Sides, baselineTotal: number, candidateTotal: number): Column<Change>[] {
+  const { baseline, candidate } = sides;
   const change = (title: string, read: (row: Change) => number, text: (change: number) => string): Column<Change> => ({
     id: title,
     title,
     width: 118,
+    narrowWidth: 90,
     numeric: true,
     text: (row) => text(read(row)),
     render: (row) => (
       <span class={!row.significant ? 'muted' : read(row) > 0 ? 'worse' : 'better'}>{text(read(row))}</span>
     ),
   });
+  const ofAmount = change(
+    'Change',
+    (row) => row.candidateSelf - row.baselineSelf,
+    (weight) => withSign(weight, candidate.formatWeight),
+  );
   return [
     nameColumn(),
-    side('Baseline self', (row) => [row.baselineSelf, row.baselineShare]),
-    side('Candidate self', (row) => [row.candidateSelf, row.candidateShare]),
-    change('Change of share', (row) => row.candidateShare - row.baselineShare, formatPoints),
-    change(
-      'Change',
-      (row) => row.candidateSelf - row.baselineSelf,
-      (weight) => withSign(weight, format),
+    weightColumn<Change>('baseline', 'Baseline self', (row) => row.baselineSelf, baselineTotal, baseline.formatWeight),
+    weightColumn<Change>(
+      'candidate',
+      'Candidate self',
+      (row) => row.candidateSelf,
+      candidateTotal,
+      candidate.formatWeight,
     ),
+    change('Change of share', (row) => row.candidateShare - row.baselineShare, formatPoints),
+    ...(haveOneUnit(sides) ? [{ ...ofAmount, minor: true }] : []),
     {
       id: 'significant',
       title: 'Share moved',
       width: 110,
+      minor: true,
       text: (row) => (row.significant ? 'Significantly' : 'Within noise'),
       render: (row) => (row.significant ? 'Significantly' : <span class="muted">Within noise</span>),
     },
@@ -62,31 +59,27 @@ function columnsFor(format: (weight: number) => string): Column<Change>[] {
 }
 
 export function ChangedFunctions(sides: Sides) {
-  const { candidate } = sides;
+  const { baseline, candidate } = sides;
   const [search, setSearch] = useState('');
   const [sort, setSort] = useState<(typeof ORDERS)[number][0]>('share');
-  const query = { ...compareScope(sides), search: search || undefined, sort };
+  const query = { ...compareScope(sides), search: search || undefined, sort: haveOneUnit(sides) ? sort : 'share' };
   const window = useWindow(async (page, signal) => {
     const { functions, ...rest } = await host.request('session/compare', { ...query, ...page }, signal);
     return { ...rest, rows: functions };
   }, query);
 
-  const open = ({ name, module }: Change) =>
-    attempt(async () => {
-      const { rows } = await host.request('profile/functions', { ...candidate.scope, search: name });
-      const named = rows.filter((row) => row.name === name);
-      candidate.open(named.find((row) => row.module === module) ?? named[0] ?? { name });
-    });
   const { baselineTotal = 0, candidateTotal = 0 } = window.data ?? {};
   const growth =
-    baselineTotal > 0 && ` (${withSign(candidateTotal - baselineTotal, (size) => formatShare(size, baselineTotal))})`;
+    haveOneUnit(sides) &&
+    baselineTotal > 0 &&
+    ` (${withSign(candidateTotal - baselineTotal, (size) => formatShare(size, baselineTotal))})`;
   const tools = (
     <>
       <SearchBox label="Search functions" value={search} onChange={setSearch} />
-      <Select label="Order" value={sort} choices={ORDERS} onChange={setSort} />
+      {haveOneUnit(sides) && <Select label="Order" value={sort} choices={ORDERS} onChange={setSort} />}
       <Spacer />
       <span class="muted total">
-        Total {candidate.formatWeight(baselineTotal)} → {candidate.formatWeight(candidateTotal)}
+        Total {baseline.formatWeight(baselineTotal)} → {candidate.formatWeight(candidateTotal)}
         {growth}
       </span>
     </>
@@ -97,9 +90,10 @@ export function ChangedFunctions(sides: Sides) {
         label="Changed functions"
         multiple
         window={window}
-        columns={columnsFor(candidate.formatWeight)}
-        keyOf={(row) => `${row.module} ${row.name}`}
-        onOpen={open}
+        columns={columnsFor(sides, baselineTotal, candidateTotal)}
+        keyOf={(row) => row.function ?? `${row.module} ${row.name}`}
+        search={`${sort} ${search}`}
+        onOpen={(row) => candidate.open(row.function ? row : { name: `${row.name} in the candidate` })}
         empty="No function matches."
       />
     </Pane>

@@ -1,22 +1,22 @@
 // Two sessions side by side: what changed from the baseline to the candidate.
 import type { FunctionComponent } from 'preact';
-import { useMemo, useState } from 'preact/hooks';
-import type { Summary } from '../../../generated/protocol';
-import { host, navigate } from '../app';
-
-import { Button, Checkbox, Select, Tabs } from '../components/controls';
+import { useState } from 'preact/hooks';
+import { navigate } from '../app';
+import { Button, Checkbox, Tabs } from '../components/controls';
 import { Spacer } from '../components/layout';
 import { Empty, Status } from '../components/status';
 import { TitleBar } from '../components/title-bar';
+import { formatDate } from '../format';
 import { useLoad } from '../hooks';
 import { HeapGrowth } from '../memory/heap-growth';
+import { MetricSelect } from '../report/filter-bar';
 import { Losses } from '../report/losses';
 import { RangeChip } from '../report/range-chip';
-import { metricTitle, Report, ReportContext } from '../report/report';
-import { sessionName } from '../report/report-screen';
+import { Report, ReportContext } from '../report/report';
 import { TabPanel } from '../report/source';
 import { Timeline } from '../report/timeline';
-import type { Route } from '../shell/editor-protocol';
+import { openSession, showOnly } from '../sessions';
+import type { Origin, Route } from '../shell/editor-protocol';
 import { ChangedFunctions } from './changed-functions';
 import { DifferentialFlame } from './differential-flame';
 import type { Sides } from './sides';
@@ -32,7 +32,7 @@ function sharedMetrics({ baseline, candidate }: Sides): string[] {
   return candidate.summary.value.metrics.map(({ id }) => id).filter((id) => baseline.hasMetric(id));
 }
 
-const haveStacks = (sides: Sides) => sharedMetrics(sides).length > 0;
+const haveStacks = ({ baseline, candidate }: Sides) => !!baseline.metric && !!candidate.metric;
 
 const haveHeaps = ({ baseline, candidate }: Sides) => baseline.hasTable('heapTypes') && candidate.hasTable('heapTypes');
 
@@ -43,7 +43,7 @@ const TABS: CompareTab[] = [
 ];
 
 /** One session's timeline, on which the part of it to compare is chosen. */
-function Side({ role, report }: { role: string; report: Report }) {
+function Side({ role, report, ownMetric }: { role: string; report: Report; ownMetric: boolean }) {
   const summary = report.summary.value;
 
   return (
@@ -51,9 +51,11 @@ function Side({ role, report }: { role: string; report: Report }) {
       <div aria-label={role} role="group">
         <div class="toolbar">
           <span class="muted">{role}</span>
-          <button class="link" title={summary.path} onClick={() => navigate({ view: 'report', path: summary.path })}>
-            {sessionName(summary)}
+          <button class="link" title={summary.path} onClick={() => navigate({ view: 'report', path: report.origin })}>
+            {report.name}
           </button>
+          <span class="muted">{formatDate(summary.startedAt ?? summary.info.startedAt ?? '')}</span>
+          {ownMetric && report.metric && <MetricSelect />}
           <Spacer />
           <RangeChip />
         </div>
@@ -64,37 +66,32 @@ function Side({ role, report }: { role: string; report: Report }) {
   );
 }
 
-function openSides(summaries: [Summary, Summary]): Sides {
-  const sides = { baseline: new Report(summaries[0]), candidate: new Report(summaries[1]) };
-  const [metric] = sharedMetrics(sides);
-  sides.baseline.change({ metric });
-  sides.candidate.change({ metric });
+async function openSides(origins: Record<keyof Sides, Origin>, signal: AbortSignal): Promise<Sides> {
+  const open = async (origin: Origin) => new Report(await openSession(origin, signal), { origin });
+  // In this order, the editor's hot lines are the candidate's.
+  const sides = { baseline: await open(origins.baseline), candidate: await open(origins.candidate) };
+  const [shared] = sharedMetrics(sides);
+  for (const side of Object.values(sides)) side.change({ metric: shared ?? side.metric?.id });
+  showOnly(sides.baseline.summary.value, sides.candidate.summary.value);
   return sides;
 }
 
-function Comparison({ summaries }: { summaries: [Summary, Summary] }) {
-  const sides = useMemo(() => openSides(summaries), [summaries]);
+function Comparison(sides: Sides) {
   const { baseline, candidate } = sides;
+  const shared = sharedMetrics(sides);
   const [chosen, setChosen] = useState('');
   const tabs = TABS.filter((tab) => tab.when(sides));
   const tab = tabs.find(({ id }) => id === chosen) ?? tabs[0];
-  const { metric, justMyCode = false } = candidate.filter.value;
+  const { justMyCode = false } = candidate.filter.value;
   const changeBoth: Report['change'] = (changes) => [baseline, candidate].forEach((side) => side.change(changes));
-  const swap = () => navigate({ view: 'compare', baseline: summaries[1].path, candidate: summaries[0].path });
+  const swap = () => navigate({ view: 'compare', baseline: candidate.origin, candidate: baseline.origin });
 
   return (
     <ReportContext.Provider value={candidate}>
       <TitleBar title="Compare">
-        {metric !== undefined && (
-          <>
-            <Select
-              label="Metric"
-              value={metric}
-              choices={sharedMetrics(sides).map((id) => [id, metricTitle(id)])}
-              onChange={(metric) => changeBoth({ metric })}
-            />
-            <Checkbox label="Just my code" value={justMyCode} onChange={(justMyCode) => changeBoth({ justMyCode })} />
-          </>
+        {shared.length > 0 && <MetricSelect ids={shared} onChange={(metric) => changeBoth({ metric })} />}
+        {haveStacks(sides) && (
+          <Checkbox label="Just my code" value={justMyCode} onChange={(justMyCode) => changeBoth({ justMyCode })} />
         )}
         <Spacer />
         <Button icon="compare" onClick={swap}>
@@ -102,8 +99,8 @@ function Comparison({ summaries }: { summaries: [Summary, Summary] }) {
         </Button>
       </TitleBar>
       <div class="charts">
-        <Side role="Baseline" report={baseline} />
-        <Side role="Candidate" report={candidate} />
+        <Side role="Baseline" report={baseline} ownMetric={shared.length === 0} />
+        <Side role="Candidate" report={candidate} ownMetric={shared.length === 0} />
       </div>
       {tab ? (
         <>
@@ -113,20 +110,16 @@ function Comparison({ summaries }: { summaries: [Summary, Summary] }) {
           </TabPanel>
         </>
       ) : (
-        <Empty>These sessions have no metric in common. Record both with the same tools.</Empty>
+        <Empty>These sessions have nothing in common. Record both with the same tools.</Empty>
       )}
     </ReportContext.Provider>
   );
 }
 
-export function CompareScreen({ baseline, candidate }: Extract<Route, { view: 'compare' }>) {
-  const loaded = useLoad(async (signal): Promise<[Summary, Summary]> => {
-    const open = (path: string) => host.request('session/open', { path }, signal);
-    // In this order, the editor's hot lines are the candidate's.
-    return [await open(baseline), await open(candidate)];
-  }, null);
+export function CompareScreen(route: Extract<Route, { view: 'compare' }>) {
+  const loaded = useLoad((signal) => openSides(route, signal), null);
   return loaded.data ? (
-    <Comparison summaries={loaded.data} />
+    <Comparison {...loaded.data} />
   ) : (
     <>
       <TitleBar title="Compare" />

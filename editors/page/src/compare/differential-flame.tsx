@@ -4,9 +4,8 @@ import { host, theme } from '../app';
 import { FlameGraph } from '../flame/flame-graph';
 import { changeColor } from '../flame/paint';
 import { formatShare, withSign } from '../format';
-import { NO_SAMPLES } from '../report/columns';
 import type { Result } from '../shell/client';
-import { compareScope, formatPoints, type Sides } from './sides';
+import { compareScope, formatPoints, haveOneUnit, type Sides } from './sides';
 
 type ChangedBar = Result<'session/compareFlameGraph'>['bars'][number];
 
@@ -24,10 +23,11 @@ export function DifferentialFlame(sides: Sides) {
   };
   const describe = (bar: ChangedBar): [string, string][] => {
     const [before, after] = shares(bar);
+    const points = formatPoints(after - before);
     return [
-      ['Baseline', `${formatWeight(bar.baseline)} (${formatShare(before, 1)})`],
+      ['Baseline', `${sides.baseline.formatWeight(bar.baseline)} (${formatShare(before, 1)})`],
       ['Candidate', `${formatWeight(bar.total)} (${formatShare(after, 1)})`],
-      ['Change', `${withSign(bar.total - bar.baseline, formatWeight)} (${formatPoints(after - before)})`],
+      ['Change', haveOneUnit(sides) ? `${withSign(bar.total - bar.baseline, formatWeight)} (${points})` : points],
     ];
   };
   return (
@@ -46,7 +46,7 @@ export function DifferentialFlame(sides: Sides) {
         ['Larger share', changeColor(1, dark)],
       ]}
       onOpen={open}
-      empty={NO_SAMPLES}
+      empty={sides.candidate.noSamples}
     />
   );
 }

@@ -16,6 +16,11 @@ export function compareScope({ baseline, candidate }: Sides) {
   };
 }
 
+/** Shares compare across units, such as samples and time, but amounts do not. */
+export function haveOneUnit({ baseline, candidate }: Sides): boolean {
+  return baseline.metric?.unit === candidate.metric?.unit;
+}
+
 /** A change of share, in percentage points. */
 export function formatPoints(change: number): string {
   return withSign(Math.round(change * 1000) / 10, (size) => `${size.toFixed(1)} pts`);

@@ -147,7 +147,11 @@ export function Chart(given: Props) {
         <figcaption>
           <h3>{title}</h3>
           {series.map((one, index) => (
-            <span key={index} class="key" style={{ '--color': `var(${one.color ?? paletteColor(index)})` }}>
+            <span
+              key={index}
+              class={series.length > 1 ? 'key' : ''}
+              style={{ '--color': `var(${one.color ?? paletteColor(index)})` }}
+            >
               {one.name !== title && one.name} <b>{reading(one)}</b>
             </span>
           ))}

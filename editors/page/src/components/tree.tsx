@@ -54,7 +54,8 @@ type Wishes = ReadonlyMap<string, number>;
 
 const ROOT = '';
 const INDENT = 14;
-const WIDEST_INDENT = 240;
+/** In percent of the first column. */
+const WIDEST_INDENT = 40;
 
 class Branches<Row extends TreeRow> {
   private readonly known = new Map<string, Branch<Row>>();
@@ -164,7 +165,7 @@ export function Tree<Row extends TreeRow>(props: Props<Row>) {
   // Far down a deep tree, indent from the shallowest row on screen rather than from the root.
   const depths = lines.slice(visible[0], (visible[1] ?? 0) + 1).map((line) => line.depth);
   const base = Math.min(...depths);
-  const step = Math.min(INDENT, WIDEST_INDENT / Math.max(1, Math.max(...depths) - base));
+  const step = `min(${INDENT}px, ${WIDEST_INDENT / Math.max(1, Math.max(...depths) - base)}%)`;
 
   const lift = (column: Column<Row>, position: number): Column<Line<Row>> => {
     const text = ({ row, more }: Line<Row>) =>
@@ -174,7 +175,7 @@ export function Tree<Row extends TreeRow>(props: Props<Row>) {
       <>
         <span
           class={`twisty ${line.open ? 'open' : ''}`}
-          style={{ marginLeft: Math.max(0, line.depth - base) * step }}
+          style={{ marginLeft: `calc(${Math.max(0, line.depth - base)} * ${step})` }}
           onClick={() => line.open !== undefined && toggle(line)}
           onDblClick={(event) => event.stopPropagation()}
         >

@@ -5,9 +5,9 @@ import { theme } from '../app';
 import { Button, SearchBox } from '../components/controls';
 import { Facts, Pane, Spacer } from '../components/layout';
 import { Status } from '../components/status';
-import { clamp, formatCount, matches } from '../format';
+import { clamp, formatCount, formatShare, matches } from '../format';
 import { trackDrag, useLoad, useSize } from '../hooks';
-import { BAR_HEIGHT, type Bar, barAt, neighbour, paint, type Viewport } from './paint';
+import { BAR_HEIGHT, type Bar, barAt, neighbour, paint, type Viewport, weightUnder } from './paint';
 
 /** A stretch of the graph, in fractions of its width. */
 interface Stretch {
@@ -108,11 +108,13 @@ export function FlameGraph<B extends Bar>({
   const { bars, total, rows } = loaded.data ?? { bars: [], total: 0, rows: 0 };
   const view: Viewport = { from: stretch.from * total, to: stretch.to * total, top, width, height };
   const selected = useMemo(() => bars.find((bar) => bar.id === selectedId), [bars, selectedId]);
+  const isMatch = (bar: B) => matches(search, bar.name);
+  const matched = useMemo(() => search && formatShare(weightUnder(bars, isMatch), total), [bars, search]);
   const under = (event: MouseEvent) => barAt(bars, view, event.offsetX, event.offsetY);
   const hovered = pointer && under(pointer);
 
   useLayoutEffect(() => {
-    const isDimmed = (bar: B) => search !== '' && !matches(search, bar.name);
+    const isDimmed = (bar: B) => search !== '' && !isMatch(bar);
     if (canvas.current) paint(canvas.current, bars, view, { dark, selected, isDimmed, colorOf });
   }, [loaded.data, stretch, top, width, height, selected, search, theme.value]);
 
@@ -177,6 +179,11 @@ export function FlameGraph<B extends Bar>({
   const tools = (
     <>
       <SearchBox label="Highlight functions" value={search} onChange={setSearch} />
+      {matched && (
+        <span class="muted" title="Calls that are too narrow to draw are not counted">
+          At least {matched} match
+        </span>
+      )}
       {calls.length > 0 && (
         <Button icon="back" title="Back (Backspace)" onClick={() => showCalls(calls.slice(0, -1))}>
           Back

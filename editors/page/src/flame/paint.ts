@@ -53,6 +53,19 @@ export function neighbour<B extends Bar>(bars: B[], from: B, key: string): B | u
   );
 }
 
+/** The weight under the bars that match, each call counted once. Parents come before their children. */
+export function weightUnder<B extends Bar>(bars: B[], isMatch: (bar: B) => boolean): number {
+  const counted = new Set<string | null | undefined>();
+  let weight = 0;
+  for (const bar of bars) {
+    const isInside = counted.has(bar.parent);
+    if (!isInside && !isMatch(bar)) continue;
+    counted.add(bar.id);
+    if (!isInside) weight += bar.total;
+  }
+  return weight;
+}
+
 /** A number from 0 to 1 that a name always gets, to tell neighbours of one kind apart. */
 function shadeOf(name: string): number {
   let hash = 0;

@@ -15,6 +15,7 @@ import { RecordingControls, useFollowedReport } from '../report/report-screen';
 import { TabPanel } from '../report/source';
 import { Counters } from '../report/tabs/counters';
 import { Allocations, Exceptions } from '../report/tabs/tools';
+import { showOnly } from '../sessions';
 import type { Route } from '../shell/editor-protocol';
 import { ProcessList } from '../start/pick-lists';
 import { LiveCharts } from './live-charts';
@@ -154,6 +155,7 @@ function Watched({ pid, session, keepMs = HOUR_MS }: Extract<Route, { view: 'liv
       pid === undefined
         ? await host.request('session/summary', { session: session ?? '' })
         : await watch(pid, keepMs, session);
+    showOnly(summary);
     refineRoute({ view: 'live', pid, session: summary.session, keepMs });
     return summary;
   }, null);

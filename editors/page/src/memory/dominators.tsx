@@ -29,7 +29,7 @@ interface Cell {
 /** Parents come first, so that their children are drawn over them. */
 function layOut(rows: HeapTreeRow[], top: string | null, total: number, whole: Box): Cell[] {
   const children = new Map<string | null, HeapTreeRow[]>();
-  for (const row of rows) children.set(row.parent, [...(children.get(row.parent) ?? []), row]);
+  for (const row of rows) if (!children.get(row.parent)?.push(row)) children.set(row.parent, [row]);
 
   const cells: Cell[] = [];
   const place = (parent: string | null, size: number, within: Box, above?: Cell) => {

@@ -39,7 +39,7 @@ export function numberColumn<Row>(
     const value = read(row);
     return value === undefined ? '' : format(value);
   };
-  return { id: title, title, width: 96, numeric: true, text };
+  return { id: title, title, width: 96, narrowWidth: 80, numeric: true, text };
 }
 
 /** More memory is worse. */

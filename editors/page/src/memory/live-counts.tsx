@@ -56,6 +56,7 @@ export function LiveCounts({ session }: { session: string }) {
         count={rows.length}
         rowAt={(index) => rows[index]}
         keyOf={(row) => row.id}
+        search={search}
         busy={counts.loading}
       >
         <Status of={counts}>No type matches.</Status>

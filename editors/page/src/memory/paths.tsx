@@ -15,6 +15,7 @@ export const holderColumn = (title: string): Column<HeapTreeRow> => ({
   id: 'name',
   title,
   width: 240,
+  narrowWidth: 120,
   grow: 1,
   text: (row) => row.name,
   render: (row) => <NodeName {...row} />,

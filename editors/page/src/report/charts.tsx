@@ -4,6 +4,7 @@ import { host } from '../app';
 import type { Range } from '../components/brush';
 import { Chart, type Mark } from '../components/chart';
 import { useLoad } from '../hooks';
+import type { Result } from '../shell/client';
 import { metricTitle, useReport } from './report';
 import type { TableRow } from './table';
 
@@ -29,6 +30,14 @@ function useOverTime<T>(
   return useLoad((signal) => load(scope, signal), [key, threads, range], `${report.revision} ${window?.startMs}`).data;
 }
 
+/** Time per time reads best as a percentage of one thread, and other amounts per second. */
+export function asRate({ values, unit, startMs, endMs }: Result<'timeline/get'>, metric: string) {
+  const bucketMs = (endMs - startMs) / values.length;
+  if (metric.startsWith('live')) return { values, unit };
+  if (unit === 'nanoseconds') return { values: values.map((value) => value / bucketMs / 1e4), unit: 'percent' };
+  return { values: values.map((value) => (value * 1e3) / bucketMs), unit: `${unit}/s` };
+}
+
 export function MetricChart({ metric, color }: { metric: string; color: string }) {
   const report = useReport();
   const present = report.hasMetric(metric);
@@ -39,17 +48,10 @@ export function MetricChart({ metric, color }: { metric: string; color: string }
   );
   if (!line) return null;
   const title = metricTitle(metric);
-  const series = [{ name: title, values: line.values, color }];
+  const { values, unit } = asRate(line, metric);
+  const series = [{ name: title, values, color }];
   return (
-    <Chart
-      kind="bars"
-      title={title}
-      unit={line.unit}
-      axis={line}
-      series={series}
-      height={84}
-      onSelect={report.select}
-    />
+    <Chart kind="bars" title={title} unit={unit} axis={line} series={series} height={84} onSelect={report.select} />
   );
 }
 
@@ -115,6 +117,8 @@ export function SeriesChart({ lines, window, perSecond, ...chart }: SeriesChartP
     name: lines[id] ?? name,
     values: perSecond ? ratesOf(values, data) : values,
   }));
+  // A live chart keeps its place while it waits for its first value.
+  if (!window && series.every(({ values }) => values.every((value) => value === null))) return null;
   const unit = `${found[0]?.unit ?? ''}${perSecond ? '/s' : ''}`;
   return (
     <Chart

@@ -1,7 +1,7 @@
 // The columns that the stack views share.
 import type { Column } from '../components/grid';
 import { Icon } from '../components/icon';
-import { baseName, formatShare, splitName } from '../format';
+import { baseName, formatShare, splitName, titleOf } from '../format';
 
 interface Named {
   name: string;
@@ -33,7 +33,8 @@ export function nameColumn(title = 'Function'): Column<Named> {
   return {
     id: 'name',
     title,
-    width: 200,
+    width: 220,
+    narrowWidth: 120,
     grow: 5,
     sortable: true,
     text: (row) => row.name,
@@ -46,34 +47,59 @@ export function nameColumn(title = 'Function'): Column<Named> {
   };
 }
 
+/** An amount with its share, over a bar of that share. Where room is short, the amount gives way. */
+export function weightColumn<Row>(
+  id: string,
+  title: string,
+  read: (row: Row) => number,
+  total: number,
+  format: (weight: number) => string,
+): Column<Row> {
+  const text = (row: Row) => `${format(read(row))} (${formatShare(read(row), total)})`;
+  const render = (row: Row) =>
+    read(row) !== 0 && (
+      <div class={`share ${id}`} style={{ '--share': `${(100 * read(row)) / total}%` }}>
+        <span class="muted">{format(read(row))}</span>
+        <span>{formatShare(read(row), total)}</span>
+      </div>
+    );
+  const width = Math.max(146, 84 + 7.6 * format(total).length);
+  return { id, title, width, narrowWidth: 76, numeric: true, text, render };
+}
+
 export function shareColumn<W extends Weight>(
   id: W,
   total: number,
   format: (weight: number) => string,
 ): Column<Record<W, number>> {
-  return {
-    id,
-    title: id === 'self' ? 'Self' : 'Total',
-    width: 146,
-    numeric: true,
-    sortable: true,
-    text: (row) => `${format(row[id])} (${formatShare(row[id], total)})`,
-    render: (row) =>
-      row[id] !== 0 && (
-        <div class={`share ${id}`} style={{ '--share': `${(100 * row[id]) / total}%` }}>
-          <span class="muted">{format(row[id])}</span>
-          <span>{formatShare(row[id], total)}</span>
-        </div>
-      ),
-  };
+  return { ...weightColumn(id, titleOf(id), (row: Record<W, number>) => row[id], total, format), sortable: true };
 }
 
-function quietColumn(id: string, title: string, width: number, text: (row: Named) => string): Column<Named> {
-  return { id, title, width, grow: 1, text, render: (row) => <span class="muted">{text(row)}</span> };
-}
+export const moduleColumn: Column<Named> = {
+  id: 'module',
+  title: 'Module',
+  width: 110,
+  grow: 1,
+  minor: true,
+  text: (row) => baseName(row.module ?? ''),
+  render: (row) => <span class="muted">{baseName(row.module ?? '')}</span>,
+};
 
-export const moduleColumn = quietColumn('module', 'Module', 90, (row) => baseName(row.module ?? ''));
-export const placeColumn = quietColumn('place', 'Source', 130, placeText);
+/** The file's name gives way before the line does. */
+export const placeColumn: Column<Named> = {
+  id: 'place',
+  title: 'Source',
+  width: 130,
+  grow: 1.5,
+  minor: true,
+  text: placeText,
+  render: ({ file, line }) => (
+    <span class="name muted">
+      <span class="qualifier">{baseName(file ?? '')}</span>
+      <span>{file && line ? `:${line}` : ''}</span>
+    </span>
+  ),
+};
 
 export function functionColumns(
   order: Weight[],
@@ -82,5 +108,3 @@ export function functionColumns(
 ): Column<Named & Record<Weight, number>>[] {
   return [nameColumn(), ...order.map((id) => shareColumn(id, total, format)), moduleColumn, placeColumn];
 }
-
-export const NO_SAMPLES = 'No samples pass the filter. Widen the time range, or remove a filter above.';

@@ -3,7 +3,7 @@ import { Menu } from '../components/controls';
 import { saveAs } from '../components/path-picker';
 import type { Params } from '../shell/client';
 
-type Scope = Pick<Params<'session/export'>, 'session' | 'filter'>;
+export type Scope = Pick<Params<'session/export'>, 'session' | 'filter'>;
 type Export = [title: string, suffix: string, write: (scope: Scope, path: string) => Promise<unknown>];
 
 const as =
@@ -27,8 +27,13 @@ const EXPORTS: Export[] = [
   ['Session folder with sources and dump', '.diaghost', folder(['sources', 'dump'])],
 ];
 
-/** `scope` is asked for only once the user has said where to save. */
-export function ExportMenu({ name, scope }: { name: string; scope: () => Promise<Scope> | Scope }) {
-  const save = ([, suffix, write]: Export) => saveAs(name + suffix, async (path) => write(await scope(), path));
+interface Props {
+  name: string;
+  /** Called only once the user has said where to save. */
+  withScope: (write: (scope: Scope) => Promise<unknown>) => Promise<unknown>;
+}
+
+export function ExportMenu({ name, withScope }: Props) {
+  const save = ([, suffix, write]: Export) => saveAs(name + suffix, (path) => withScope((scope) => write(scope, path)));
   return <Menu label="Export" icon="export" choices={EXPORTS.map((one) => [one, one[0]] as const)} onChoose={save} />;
 }

@@ -1,53 +1,13 @@
 // The controls of the filter that every view follows.
-import { useState } from 'preact/hooks';
 import type { Range } from '../components/brush';
-import { Button, Checkbox, Chip, Popup, SearchBox, Select } from '../components/controls';
+import { Checklist } from '../components/checklist';
+import { Button, Checkbox, Chip, Popup, Select } from '../components/controls';
 import { Spacer } from '../components/layout';
-import { formatCount, matches, plural } from '../format';
+import { TagFilter, tagsByKey, tagsOf } from '../components/tags';
+import { plural } from '../format';
 import { useQuery } from '../hooks';
 import { RangeChip } from './range-chip';
 import { metricTitle, useReport } from './report';
-
-const MOST_CHOICES = 200;
-
-interface ChecklistProps {
-  label: string;
-  choices: [value: string, title: string][];
-  /** Undefined for all of them. */
-  chosen: string[] | undefined;
-  onChange: (chosen: string[] | undefined) => void;
-}
-
-function Checklist({ label, choices, chosen = [], onChange }: ChecklistProps) {
-  const [search, setSearch] = useState('');
-  const found = choices.filter(([, title]) => matches(search, title));
-  const toggle = (value: string, on: boolean) => {
-    const next = on ? [...chosen, value] : chosen.filter((other) => other !== value);
-    onChange(next.length > 0 ? next : undefined);
-  };
-  return (
-    <Popup label={label}>
-      {() => (
-        <>
-          {choices.length > 8 && <SearchBox label="Search" value={search} onChange={setSearch} />}
-          <Checkbox label="All" value={chosen.length === 0} onChange={() => onChange(undefined)} />
-          {found.slice(0, MOST_CHOICES).map(([value, title]) => (
-            <Checkbox
-              key={value}
-              label={title}
-              title={title}
-              value={chosen.includes(value)}
-              onChange={(on) => toggle(value, on)}
-            />
-          ))}
-          {found.length > MOST_CHOICES && (
-            <p class="muted">Search to see {formatCount(found.length - MOST_CHOICES)} more.</p>
-          )}
-        </>
-      )}
-    </Popup>
-  );
-}
 
 function ThreadFilter() {
   const report = useReport();
@@ -67,34 +27,36 @@ function ThreadFilter() {
       ?.groups ?? [];
   const ids = new Set([...busiest, ...threads].map(({ id }) => id));
   const choices = [...ids].map((id): [string, string] => [id, report.threadName(id)]);
+  const choose = (next: string[]) => report.change({ threads: next.length > 0 ? next : undefined });
   return (
-    <Checklist label={label} choices={choices} chosen={chosen} onChange={(threads) => report.change({ threads })} />
+    <Popup label={label}>
+      {() => <Checklist none="All" choices={choices} chosen={chosen ?? []} onChange={choose} />}
+    </Popup>
   );
 }
 
 function LabelFilter() {
   const report = useReport();
-  const pairs = (key: string, values: string | string[]) =>
-    [values].flat().map((value) => JSON.stringify([key, value]));
-  const choices = Object.entries(report.summary.value.labels).flatMap(([key, values]) =>
-    values.map((value): [string, string] => [JSON.stringify([key, value]), `${key}: ${value}`]),
-  );
-  const chosen = Object.entries(report.filter.value.labels ?? {}).flatMap(([key, values]) => pairs(key, values));
-  const choose = (next: string[] | undefined) => {
-    const labels = new Map<string, string[]>();
-    for (const [key, value] of next?.map((pair) => JSON.parse(pair) as [string, string]) ?? [])
-      labels.set(key, [...(labels.get(key) ?? []), value]);
-    report.change({ labels: labels.size > 0 ? Object.fromEntries(labels) : undefined });
-  };
   return (
-    <>
-      {choices.length > 0 && <Checklist label="Labels" choices={choices} chosen={chosen} onChange={choose} />}
-      {chosen.map((pair) => (
-        <Chip key={pair} title="Remove this label" onRemove={() => choose(chosen.filter((other) => other !== pair))}>
-          {(JSON.parse(pair) as string[]).join(': ')}
-        </Chip>
-      ))}
-    </>
+    <TagFilter
+      label="Labels"
+      noun="label"
+      choices={tagsOf(report.summary.value.labels)}
+      chosen={tagsOf(report.filter.value.labels ?? {})}
+      onChange={(chosen) => report.change({ labels: chosen.length > 0 ? tagsByKey(chosen) : undefined })}
+    />
+  );
+}
+
+export function MetricSelect({ ids, onChange }: { ids?: string[]; onChange?: (metric: string) => void }) {
+  const report = useReport();
+  return (
+    <Select
+      label="Metric"
+      value={report.metric?.id ?? ''}
+      choices={(ids ?? report.summary.value.metrics.map(({ id }) => id)).map((id) => [id, metricTitle(id)])}
+      onChange={onChange ?? ((metric) => report.change({ metric }))}
+    />
   );
 }
 
@@ -105,12 +67,7 @@ function MetricFilter() {
   const canWait = report.hasMetric('cpu') && report.hasMetric('wall');
   return (
     <>
-      <Select
-        label="Metric"
-        value={metric}
-        choices={report.summary.value.metrics.map(({ id }) => [id, metricTitle(id)])}
-        onChange={(metric) => report.change({ metric })}
-      />
+      <MetricSelect />
       <Checkbox
         label="Just my code"
         title="Counts the time in other code towards the function of yours that called it"

@@ -20,9 +20,16 @@ export class Output {
   private timer?: ReturnType<typeof setTimeout>;
 
   add(piece: Piece): void {
-    this.kept.push(piece);
+    const last = this.kept.at(-1);
+    if (last?.stream === piece.stream) last.text += piece.text;
+    else this.kept.push(piece);
     this.length += piece.text.length;
-    while (this.length > KEPT_CHARACTERS && this.kept.length > 1) this.length -= this.kept.shift()?.text.length ?? 0;
+    for (let first = this.kept[0]; first && this.length > KEPT_CHARACTERS; first = this.kept[0]) {
+      const excess = Math.min(first.text.length, this.length - KEPT_CHARACTERS);
+      first.text = first.text.slice(excess);
+      this.length -= excess;
+      if (first.text === '') this.kept.shift();
+    }
     this.timer ??= setTimeout(() => {
       this.timer = undefined;
       this.pieces.value = [...this.kept];

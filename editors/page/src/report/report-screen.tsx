@@ -7,8 +7,9 @@ import { Button, Tabs } from '../components/controls';
 import { Spacer } from '../components/layout';
 import { Status } from '../components/status';
 import { TitleBar } from '../components/title-bar';
-import { baseName, formatDuration, plural } from '../format';
+import { formatDuration, plural } from '../format';
 import { useLoad, useProgress } from '../hooks';
+import { closeSession, openSession, originName, showOnly } from '../sessions';
 import type { Route } from '../shell/editor-protocol';
 import { ExportMenu } from './export-menu';
 import { FilterBar } from './filter-bar';
@@ -18,10 +19,6 @@ import { Report, ReportContext, type Start, useReport } from './report';
 import { focusView, TabPanel } from './source';
 import { tabsOf } from './tabs';
 import { Timeline } from './timeline';
-
-export function sessionName({ name, path }: { name?: string | null; path: string }): string {
-  return name || baseName(path);
-}
 
 /** The report on a session, which follows it while it records. */
 export function useFollowedReport(summary: Summary, start?: Start): Report {
@@ -49,12 +46,11 @@ export function RecordingControls() {
 
 function Views() {
   const report = useReport();
-  const { path } = report.summary.value;
   const tabs = tabsOf(report);
   // While a session fills, its first tab changes; the user's own choice stays.
   const tab = tabs.find(({ id }) => id === report.tab.value) ?? tabs.find((one) => one.first?.(report)) ?? tabs[0];
   useLayoutEffect(
-    () => refineRoute({ view: 'report', session: report.session, path, tab: report.tab.value }),
+    () => refineRoute({ view: 'report', session: report.session, path: report.origin, tab: report.tab.value }),
     [report.tab.value],
   );
   // The arrows and Enter work at once, unless the user is typing elsewhere in the editor.
@@ -82,12 +78,12 @@ function OpenReport({ summary: first, start }: { summary: Summary; start: Start 
   const [showsOutput, setShowsOutput] = useState(true);
   const output = outputOf(report.session);
   const hasOutput = output.pieces.value.length > 0;
-  const name = sessionName(summary);
+  const { name } = report;
 
   useEffect(() => void shell.didShow?.(report.scope).catch(() => undefined), [report.filter.value, summary.recording]);
   const close = () =>
     attempt(async () => {
-      await host.request('session/close', { session: report.session });
+      await closeSession(report.session);
       navigate({ view: 'start' });
     });
 
@@ -105,10 +101,10 @@ function OpenReport({ summary: first, start }: { summary: Summary; start: Start 
         {hasOutput && (
           <Button onClick={() => setShowsOutput(!showsOutput)}>{showsOutput ? 'Hide' : 'Show'} output</Button>
         )}
-        <Button icon="compare" onClick={() => navigate({ view: 'start', compareWith: summary.path })}>
+        <Button icon="compare" onClick={() => navigate({ view: 'start', compareWith: report.origin })}>
           Compare…
         </Button>
-        <ExportMenu name={name} scope={() => report.scope} />
+        <ExportMenu name={name} withScope={(write) => write(report.scope)} />
         {!summary.recording && (
           <Button kind="quiet" icon="close" title="Close the session, and remove its hot lines" onClick={close} />
         )}
@@ -122,17 +118,20 @@ function OpenReport({ summary: first, start }: { summary: Summary; start: Start 
   );
 }
 
-export function ReportScreen({ session, path, ...start }: Extract<Route, { view: 'report' }>) {
+export function ReportScreen({ session, path = '', ...start }: Extract<Route, { view: 'report' }>) {
   const { workDoneToken, percent } = useProgress();
   const loaded = useLoad(async (signal) => {
-    const byPath = () => host.request('session/open', { path: path ?? '', workDoneToken }, signal);
-    if (session === undefined) return byPath();
-    return host.request('session/summary', { session }, signal).catch(path === undefined ? undefined : byPath);
+    const open = () => openSession(path, signal, workDoneToken);
+    const summary = await (session === undefined
+      ? open()
+      : host.request('session/summary', { session }, signal).catch(path ? open : undefined));
+    showOnly(summary);
+    return summary;
   }, null);
-  if (loaded.data) return <OpenReport summary={loaded.data} start={start} />;
+  if (loaded.data) return <OpenReport summary={loaded.data} start={{ ...start, origin: path || undefined }} />;
   return (
     <>
-      <TitleBar title={baseName(path ?? '')} />
+      <TitleBar title={originName(path)} />
       <Status of={loaded} percent={percent} />
     </>
   );

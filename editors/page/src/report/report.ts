@@ -6,6 +6,8 @@ import type { Filter, Summary } from '../../../generated/protocol';
 import { announce, attempt, host, shell } from '../app';
 import type { Range } from '../components/brush';
 import { formatValue, titleOf } from '../format';
+import { originName, sessionName } from '../sessions';
+import type { Origin } from '../shell/editor-protocol';
 
 /** Anything that may know where it is in the source. */
 export interface Place {
@@ -21,6 +23,8 @@ export interface FunctionRef {
 
 /** Where a report begins. */
 export interface Start {
+  /** By default the summary's path. */
+  origin?: Origin;
   tab?: string;
   filter?: Filter;
 }
@@ -40,6 +44,7 @@ export function metricTitle(id: string): string {
 
 export class Report {
   readonly summary: Signal<Summary>;
+  readonly origin: Origin;
   readonly tab;
   readonly filter;
   /** What to call the ids in the filter. */
@@ -51,7 +56,8 @@ export class Report {
 
   private readonly threadNames = computed(() => new Map(this.summary.value.threads.map(({ id, name }) => [id, name])));
 
-  constructor(summary: Summary, { tab, filter = {} }: Start = {}) {
+  constructor(summary: Summary, { origin = summary.path, tab, filter = {} }: Start = {}) {
+    this.origin = origin;
     this.summary = signal(summary);
     this.tab = signal(tab);
     this.filter = signal<Filter>(filter);
@@ -59,6 +65,10 @@ export class Report {
 
   get session(): string {
     return this.summary.peek().session;
+  }
+
+  get name(): string {
+    return typeof this.origin === 'string' ? sessionName(this.summary.value) : originName(this.origin);
   }
 
   get revision(): number {
@@ -93,6 +103,13 @@ export class Report {
   /** The time axis of the views under the timeline. */
   get axis(): Range {
     return this.selection ?? this.whole;
+  }
+
+  /** Why a view of stacks is empty. */
+  get noSamples(): string {
+    if (this.metric?.count) return 'No samples pass the filter. Widen the time range, or remove a filter above.';
+    const title = metricTitle(this.metric?.id ?? '');
+    return this.summary.value.recording ? `${title}: no samples yet.` : `${title}: the session has no samples.`;
   }
 
   hasMetric(metric: string): boolean {

@@ -37,10 +37,7 @@ function Source({ place }: { place: { file: string; line: number } }) {
     [source.data],
   );
 
-  const share = (id: 'self' | 'total'): Column<Line> => ({
-    ...shareColumn(id, hot?.total ?? 0, report.formatWeight),
-    width: 132,
-  });
+  const share = (id: 'self' | 'total') => shareColumn(id, hot?.total ?? 0, report.formatWeight);
   const columns: Column<Line>[] = [
     ...(hot ? [share('total'), share('self')] : []),
     { id: 'line', title: 'Line', width: 52, numeric: true, text: (row) => String(row.line) },
@@ -63,6 +60,7 @@ function Source({ place }: { place: { file: string; line: number } }) {
         tooltip={file}
         tools={<Button kind="quiet" icon="close" title="Close the source" onClick={close} />}
       >
+        {hot?.stale && <div class="banner">The file has changed since the recording, so its lines have no shares.</div>}
         <Grid<Line>
           label="Source"
           multiple

@@ -60,9 +60,10 @@ export function cellText(report: Report, { id, type, unit }: TableColumn, row: T
   return rowUnit === undefined && Number.isInteger(value) ? String(value) : formatValue(value, rowUnit);
 }
 
-/** A file's column also has its line. */
-function isWorthShowing({ id, type, hidden }: TableColumn, sample: TableRow[]): boolean {
-  return !hidden && type !== 'line' && (type !== 'file' || sample.some((row) => row[id]));
+/** A file's column also has its line. Other columns are known to be empty only if the sample is the whole table. */
+function isWorthShowing({ id, type, hidden }: TableColumn, sample: TableRow[], isWhole: boolean): boolean {
+  const isEmpty = (isWhole || type === 'file') && sample.every((row) => textOf(row[id]) === '');
+  return !hidden && type !== 'line' && !isEmpty;
 }
 
 /** Columns are as wide as their text, and the long ones share what is left. */
@@ -76,7 +77,7 @@ export function tableColumn(report: Report, column: TableColumn, sample: TableRo
   const titleWidth = 26 + 5.8 * column.title.length;
   const width = numeric
     ? Math.max(titleWidth, 18 + 7.5 * longest)
-    : Math.max(titleWidth, clamp(20 + 7.6 * longest, 60, 172));
+    : Math.max(titleWidth, clamp(26 + 7.6 * longest, 60, 172));
   const render = (row: TableRow) =>
     NAME_COLUMNS.includes(column.id) ? (
       <Name name={text(row)} />
@@ -89,6 +90,7 @@ export function tableColumn(report: Report, column: TableColumn, sample: TableRo
     title: column.title,
     width: 12 * Math.ceil(width / 12),
     grow,
+    narrowWidth: grow && 120,
     numeric,
     sortable: true,
     text,
@@ -146,7 +148,7 @@ export function Table(props: TableProps) {
   const { columns: all = [], rows = [], count } = window.data ?? {};
   const shown =
     show?.flatMap((id) => all.filter((column) => column.id === id)) ??
-    all.filter((column) => isWorthShowing(column, rows));
+    all.filter((column) => isWorthShowing(column, rows, rows.length > 0 && rows.length === count));
   // Amounts change with the filter and as the session grows; the other cells say which row it is.
   const identifying = all.filter(({ type, unit }) => type !== 'number' || !unit);
   const columns = shown.map((column) => tableColumn(report, column, rows));
@@ -179,6 +181,7 @@ export function Table(props: TableProps) {
         window={window}
         columns={adapt ? adapt(columns) : columns}
         sort={sort}
+        search={search}
         onSort={setSort}
         onSelect={onSelect}
         empty={search ? 'No row matches the search.' : (empty ?? 'No rows pass the filter.')}

@@ -5,18 +5,20 @@ import type { Range } from '../components/brush';
 import { Chart } from '../components/chart';
 import { clamp } from '../format';
 import { useLoad, useSize } from '../hooks';
-import { metricTitle, useReport } from './report';
+import { asRate } from './charts';
+import { metricTitle, type Report, useReport } from './report';
 
 const PIXELS_PER_BUCKET = 4;
+const FEWEST_BUCKETS = 30;
 /** With fewer samples than this in a bucket, the bars would show the sampling rather than the program. */
 const SAMPLES_PER_BUCKET = 20;
 
-/** Time per time reads best as a percentage of one thread, and other amounts per second. */
-function asRate(values: number[], { startMs, endMs }: Range, metric: string, unit: string) {
-  const bucketMs = (endMs - startMs) / values.length;
-  if (metric.startsWith('live')) return { values, unit };
-  if (unit === 'nanoseconds') return { values: values.map((value) => value / bucketMs / 1e4), unit: 'percent' };
-  return { values: values.map((value) => (value * 1e3) / bucketMs), unit: `${unit}/s` };
+function countBuckets({ metric, whole, summary }: Report, { startMs, endMs }: Range, widthPx: number): number {
+  const samples = ((metric?.count ?? 0) * (endMs - startMs)) / whole.endMs;
+  const buckets = clamp(samples / SAMPLES_PER_BUCKET, FEWEST_BUCKETS, widthPx / PIXELS_PER_BUCKET);
+  // The fleet sums its samples in steps, between which finer buckets would be empty.
+  const stepMs = 1000 * Number(summary.value.info.stepSeconds);
+  return Math.ceil(stepMs > 0 ? (endMs - startMs) / stepMs : buckets);
 }
 
 export function Timeline({ zoom }: { zoom?: Range }) {
@@ -24,15 +26,14 @@ export function Timeline({ zoom }: { zoom?: Range }) {
   const element = useRef<HTMLDivElement>(null);
   const { width } = useSize(element);
   const { metric, whole } = report;
-  const share = zoom ? (zoom.endMs - zoom.startMs) / whole.endMs : 1;
   const filter = { ...report.filter.value, startMs: zoom?.startMs, endMs: zoom?.endMs };
 
   const { data } = useLoad(
     async (signal) => {
       if (!metric || width === 0) return undefined;
-      const buckets = Math.round(clamp((share * metric.count) / SAMPLES_PER_BUCKET, 60, width / PIXELS_PER_BUCKET));
+      const buckets = countBuckets(report, zoom ?? whole, width);
       const line = await host.request('timeline/get', { session: report.session, filter, buckets }, signal);
-      const { values, unit } = asRate(line.values, line, metric.id, metric.unit);
+      const { values, unit } = asRate(line, metric.id);
       return { axis: line, unit, series: [{ name: metricTitle(metric.id), values, color: '--series-0' }] };
     },
     [filter, metric?.id, width],

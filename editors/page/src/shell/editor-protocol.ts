@@ -3,11 +3,22 @@
 // Every message posted to or from the webview is one JSON-RPC 2.0 message. The editor answers the methods below itself
 // and passes all others, `$/cancelRequest` included, to the host, whose notifications it passes back.
 
-/** A screen of the page. Paths name a session folder or a trace file; `session` is a handle that is open already. */
+/** Slices of `diaghost watch` to merge: the workspace's own, or the fleet's. */
+export interface Slices {
+  from: 'workspace' | 'fleet';
+  since?: string;
+  until?: string;
+  tags: Record<string, string[]>;
+}
+
+/** What a session is opened from: the path of a session folder or a trace file, or slices. */
+export type Origin = string | Slices;
+
+/** A screen of the page. `session` is a handle that is open already. */
 export type Route =
-  | { view: 'start'; compareWith?: string; tag?: [key: string, value: string] }
-  | { view: 'report'; session?: string; path?: string; tab?: string; filter?: object }
-  | { view: 'compare'; baseline: string; candidate: string }
+  | { view: 'start'; compareWith?: Origin; tag?: [key: string, value: string] }
+  | { view: 'report'; session?: string; path?: Origin; tab?: string; filter?: object }
+  | { view: 'compare'; baseline: Origin; candidate: Origin }
   | { view: 'live'; pid?: number; session?: string; keepMs?: number };
 
 export interface Surroundings {

@@ -1,27 +1,21 @@
-// The saved sessions: find, open, compare, annotate, export and delete.
+// Finding what to open: a saved session, slices, or any file.
 import { useEffect, useState } from 'preact/hooks';
-import { announce, attempt, host, navigate, stored } from '../app';
-import { Button, Checkbox, Chip, Field, Popup, SearchBox, Select } from '../components/controls';
-import { confirm } from '../components/dialog';
+import { attempt, host, navigate, stored } from '../app';
+import { Checklist } from '../components/checklist';
+import { Button, Popup, SearchBox } from '../components/controls';
 import { type Column, Grid, type Sort } from '../components/grid';
 import { Pane, Spacer } from '../components/layout';
 import { pickPath } from '../components/path-picker';
 import { Status } from '../components/status';
-import { baseName, formatCount, plural } from '../format';
-import { useLoad, useTick } from '../hooks';
-import { ExportMenu } from '../report/export-menu';
-import { Notes } from '../report/notes';
-import { sessionName } from '../report/report-screen';
-import {
-  type Criteria,
-  PERIODS,
-  type Saved,
-  type SessionColumn,
-  sessionColumns,
-  selectionOf,
-  sorted,
-  type Tag,
-} from './session-list';
+import { type Tag, TagFilter, tagsByKey, tagsOf, tagText } from '../components/tags';
+import { formatCount } from '../format';
+import { useLoad, useQuery, useTick } from '../hooks';
+import { originName } from '../sessions';
+import type { Origin } from '../shell/editor-protocol';
+import { askForFleetSlices } from './fleet-dialog';
+import { boundsOf, type Period, PeriodFields, PeriodSelect } from './period';
+import { SessionActions } from './session-actions';
+import { type Saved, sessionColumns, sorted } from './session-list';
 
 const REFRESH_MS = 5000;
 const MOST_LISTED = 1000;
@@ -29,157 +23,79 @@ const MOST_LISTED = 1000;
 const layout = stored('explorer', { columns: ['name', 'startedAt', 'durationMs', 'tools', 'tags'] });
 
 function ColumnChooser({ columns }: { columns: Column<Saved>[] }) {
-  const shown = layout.value.columns;
-  const toggle = (id: string, on: boolean) =>
-    (layout.value = { columns: on ? [...shown, id] : shown.filter((other) => other !== id) });
+  const choices = columns.slice(1).map(({ id, title }) => [id, title] as const);
+  const choose = (columns: string[]) => (layout.value = { columns });
   return (
     <Popup label="Columns">
-      {() =>
-        columns
-          .slice(1)
-          .map(({ id, title }) => (
-            <Checkbox key={id} label={title} value={shown.includes(id)} onChange={(on) => toggle(id, on)} />
-          ))
-      }
+      {() => <Checklist choices={choices} chosen={layout.value.columns} onChange={choose} />}
     </Popup>
   );
 }
 
-interface FiltersProps {
-  criteria: Criteria;
-  onChange: (changes: Partial<Criteria>) => void;
+/** A tag stays a choice when the filter hides its sessions. */
+function useTagsSeen(sessions: Saved[]): Tag[] {
+  const [seen] = useState(new Map<string, Tag>());
+  for (const tag of sessions.flatMap((session) => tagsOf(session.tags))) seen.set(tagText(tag), tag);
+  return [...seen.values()].sort();
 }
 
-function TagChooser({ sessions, criteria: { tags }, onChange }: FiltersProps & { sessions: Saved[] }) {
-  const text = (tag: Tag) => tag.join('=');
-  // A tag stays a choice when the filter hides its sessions.
-  const [all] = useState(new Map<string, Tag>());
-  for (const tag of sessions.flatMap((session) => Object.entries(session.tags))) all.set(text(tag), tag);
-  const without = (tag: Tag) => tags.filter((other) => text(other) !== text(tag));
+function Heading({ compareWith, open }: { compareWith?: Origin; open: (origin: Origin) => void }) {
+  const hasFleet = useQuery('workspace/info', {}).data?.hasFleet;
+  const openChosen = (choose: () => Promise<Origin | null | undefined>) =>
+    attempt(async () => {
+      const origin = await choose();
+      if (origin) open(origin);
+    });
+  const pickFile = () => pickPath({ mode: 'open', title: 'Open a trace file or a session folder' });
   return (
     <>
-      {all.size > 0 && (
-        <Popup label="Tags">
-          {() =>
-            [...all]
-              .sort()
-              .map(([label, tag]) => (
-                <Checkbox
-                  key={label}
-                  label={label}
-                  value={without(tag).length < tags.length}
-                  onChange={(on) => onChange({ tags: on ? [...tags, tag] : without(tag) })}
-                />
-              ))
-          }
-        </Popup>
+      <div class="heading">
+        <h2>Sessions</h2>
+        <Spacer />
+        {hasFleet && <Button onClick={() => openChosen(askForFleetSlices)}>Fleet…</Button>}
+        <Button icon="folder" onClick={() => openChosen(pickFile)}>
+          Open a file…
+        </Button>
+      </div>
+      {compareWith && (
+        <div class="banner asking">
+          Open the baseline to compare <b>{originName(compareWith)}</b> with.{' '}
+          <Button onClick={() => navigate({ view: 'start' })}>Cancel</Button>
+        </div>
       )}
-      {tags.map((tag) => (
-        <Chip key={text(tag)} title="Remove this tag" onRemove={() => onChange({ tags: without(tag) })}>
-          {text(tag)}
-        </Chip>
-      ))}
     </>
   );
 }
 
-function openSlices(criteria: Criteria): void {
-  attempt(async () => {
-    const { session } = await host.request('session/openRange', selectionOf(criteria));
-    navigate({ view: 'report', session });
-  });
-}
-
-function Actions({ selected, onChanged }: { selected: Saved[]; onChanged: () => void }) {
-  const [first, second] = [...selected].sort((a, b) => (a.startedAt ?? '').localeCompare(b.startedAt ?? ''));
-  if (!first)
-    return (
-      <div class="statusbar muted">
-        Double click a session to open it. Select two, with Ctrl or Shift, to compare them.
-      </div>
-    );
-  const remove = async () => {
-    const what = second ? plural(selected.length, 'session') : sessionName(first);
-    if (!(await confirm(`Delete ${what}?`, 'Delete', 'This cannot be undone.'))) return;
-    for (const { path } of selected) await host.request('session/delete', { path });
-    announce(`Deleted ${what}`);
-  };
-  const compare = () => second && navigate({ view: 'compare', baseline: first.path, candidate: second.path });
-  const scope = async () => ({ session: (await host.request('session/open', { path: first.path })).session });
-  return (
-    <div class="toolbar actions upward">
-      <Button
-        kind={second ? undefined : 'primary'}
-        disabled={!!second}
-        onClick={() => navigate({ view: 'report', path: first.path })}
-      >
-        Open
-      </Button>
-      <Button
-        kind={second && 'primary'}
-        icon="compare"
-        title="Select two sessions; the older is the baseline"
-        disabled={selected.length !== 2}
-        onClick={compare}
-      >
-        Compare
-      </Button>
-      {!second && <ExportMenu name={sessionName(first)} scope={scope} />}
-      <Button kind="danger" onClick={() => attempt(() => remove().finally(onChanged))}>
-        Delete
-      </Button>
-      {!second && <Notes key={first.path} path={first.path} notes={first.notes} onSaved={onChanged} />}
-    </div>
-  );
-}
-
-export function Explorer({ compareWith, tag }: { compareWith?: string; tag?: Tag }) {
-  const [criteria, setCriteria] = useState<Criteria>({
-    search: '',
-    tags: tag ? [tag] : [],
-    period: 'any',
-    since: '',
-    until: '',
-  });
+export function Explorer({ compareWith, tag }: { compareWith?: Origin; tag?: Tag }) {
+  const [search, setSearch] = useState('');
+  const [period, setPeriod] = useState<Period>({ hours: 'any' });
+  const [tags, setTags] = useState(tag ? [tag] : []);
   const [sort, setSort] = useState<Sort>({ column: 'startedAt', descending: true });
   const [paths, setPaths] = useState<string[]>([]);
   const [changes, setChanges] = useState(0);
   const refresh = () => setChanges((old) => old + 1);
   useEffect(() => host.on('session/didStop', refresh), []);
+
+  const choice = () => ({ ...boundsOf(period), tags: tagsByKey(tags) });
   const loaded = useLoad(
-    (signal) =>
-      host.request('session/list', { ...selectionOf(criteria), search: criteria.search, limit: MOST_LISTED }, signal),
-    criteria,
+    (signal) => host.request('session/list', { ...choice(), search, limit: MOST_LISTED }, signal),
+    [search, period, tags],
     `${changes} ${useTick(REFRESH_MS)}`,
   );
-
-  const onChange = (changed: Partial<Criteria>) => setCriteria({ ...criteria, ...changed });
   const { sessions = [], count = 0 } = loaded.data ?? {};
-  const narrowed = criteria.search !== '' || criteria.period !== 'any' || criteria.tags.length > 0;
-  const columns: SessionColumn[] = sessionColumns(sessions, (clicked) => onChange({ tags: [clicked] }));
-  const rows = sorted(
-    sessions.filter(({ path }) => path !== compareWith),
-    columns,
-    sort,
-  );
-  const open = (path: string) =>
+  const narrowed = search !== '' || period.hours !== 'any' || tags.length > 0;
+  const columns = sessionColumns(sessions, (clicked) => setTags([clicked]));
+  const others = sessions.filter(({ path }) => path !== compareWith);
+  const rows = sorted(others, columns, sort);
+  const open = (path: Origin) =>
     navigate(compareWith ? { view: 'compare', baseline: path, candidate: compareWith } : { view: 'report', path });
-  const openFile = () =>
-    attempt(async () => {
-      const path = await pickPath({ mode: 'open', title: 'Open a trace file or a session folder' });
-      if (path) open(path);
-    });
 
   const tools = (
     <>
-      <SearchBox label="Search sessions" value={criteria.search} onChange={(search) => onChange({ search })} />
-      <Select
-        label="Time range"
-        value={criteria.period}
-        choices={PERIODS}
-        onChange={(period) => onChange({ period })}
-      />
-      <TagChooser sessions={sessions} criteria={criteria} onChange={onChange} />
+      <SearchBox label="Search sessions" value={search} onChange={setSearch} />
+      <PeriodSelect value={period} onChange={setPeriod} />
+      <TagFilter label="Tags" noun="tag" choices={useTagsSeen(sessions)} chosen={tags} onChange={setTags} />
       <Spacer />
       {count > sessions.length && (
         <span class="muted">
@@ -187,7 +103,10 @@ export function Explorer({ compareWith, tag }: { compareWith?: string; tag?: Tag
         </span>
       )}
       {rows.some((row) => row.tags.watch) && (
-        <Button title="Opens the listed slices of `diaghost watch` as one session" onClick={() => openSlices(criteria)}>
+        <Button
+          title="Opens the slices of `diaghost watch` that have this time range and these tags as one session"
+          onClick={() => open({ from: 'workspace', ...choice() })}
+        >
           Open as one
         </Button>
       )}
@@ -196,31 +115,9 @@ export function Explorer({ compareWith, tag }: { compareWith?: string; tag?: Tag
   );
   return (
     <section class="pane explorer" aria-label="Sessions">
-      <div class="heading">
-        <h2>Sessions</h2>
-        <Spacer />
-        <Button icon="folder" onClick={openFile}>
-          Open a file…
-        </Button>
-      </div>
-      {compareWith && (
-        <div class="banner asking">
-          Open the baseline to compare <b>{baseName(compareWith)}</b> with.{' '}
-          <Button onClick={() => navigate({ view: 'start' })}>Cancel</Button>
-        </div>
-      )}
+      <Heading compareWith={compareWith} open={open} />
       <Pane tools={tools}>
-        {criteria.period === 'between' && (
-          <div class="toolbar fields">
-            <Field
-              label="From"
-              type="datetime-local"
-              value={criteria.since}
-              onChange={(since) => onChange({ since })}
-            />
-            <Field label="To" type="datetime-local" value={criteria.until} onChange={(until) => onChange({ until })} />
-          </div>
-        )}
+        <PeriodFields value={period} onChange={setPeriod} />
         <Grid<Saved>
           label="Sessions"
           multiple
@@ -229,6 +126,7 @@ export function Explorer({ compareWith, tag }: { compareWith?: string; tag?: Tag
           rowAt={(index) => rows[index]}
           keyOf={(row) => row.path}
           sort={sort}
+          search={search}
           onSort={setSort}
           onSelect={(selected) => setPaths(selected.map((row) => row.path))}
           onOpen={(row) => open(row.path)}
@@ -239,7 +137,7 @@ export function Explorer({ compareWith, tag }: { compareWith?: string; tag?: Tag
         </Grid>
       </Pane>
       {rows.length > 0 && !compareWith && (
-        <Actions selected={rows.filter((row) => paths.includes(row.path))} onChanged={refresh} />
+        <SessionActions selected={rows.filter((row) => paths.includes(row.path))} onChanged={refresh} />
       )}
     </section>
   );

@@ -1,8 +1,9 @@
 // Choosing what to record, and with which tools.
 import { useState } from 'preact/hooks';
 import type { Tool } from '../../../generated/protocol';
-import { host, messageOf, navigate, shell, surroundings } from '../app';
+import { host, navigate, shell, surroundings } from '../app';
 import { Button, Checkbox, Field, Tabs } from '../components/controls';
+import { messageOf } from '../format';
 import { quoteWord } from './command-line';
 import { ProcessList, WorkspaceList } from './pick-lists';
 import { type Form, form, needsPprof, startParams, TOOLS } from './recording-form';

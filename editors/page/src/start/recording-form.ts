@@ -78,7 +78,7 @@ function targetOf({ kind, command, project, projectArgs, launchProfile, cwd: fol
   return { launch: { program: program.includes('/') ? inWorkspace(program) : program, args, env, cwd } };
 }
 
-function tagsOf(text: string): Record<string, string> {
+function parseTags(text: string): Record<string, string> {
   const pair = (word: string): [string, string] => {
     const [key, ...value] = word.split('=');
     if (!key || value.length === 0) throw new Error(`Write the tag “${word}” as key=value.`);
@@ -95,7 +95,7 @@ export function startParams(chosen: Form, pid?: number): Params<'session/start'>
     target: targetOf(chosen, pid),
     tools,
     name: chosen.name || undefined,
-    tags: tagsOf(chosen.tags),
+    tags: parseTags(chosen.tags),
     durationMs: positive(chosen.seconds, 'time limit', 1000),
     frequencyHz: positive(chosen.frequency, 'sampling rate'),
     options: {

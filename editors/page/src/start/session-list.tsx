@@ -1,44 +1,21 @@
-// The columns of the list of sessions, and which sessions it shows.
+// The columns of the list of sessions.
 import type { Column, Sort } from '../components/grid';
+import { type Tag, tagsOf, tagText } from '../components/tags';
 import { formatDate, formatDuration, formatValue } from '../format';
-import { sessionName } from '../report/report-screen';
+import { sessionName } from '../sessions';
 import type { Result } from '../shell/client';
 
 export type Saved = Result<'session/list'>['sessions'][number];
-export type Tag = [key: string, value: string];
 export type SessionColumn = Column<Saved> & { order?: (session: Saved) => number };
 
-const HOUR_MS = 3.6e6;
-
-/** In hours. */
-export const PERIODS = [
-  ['any', 'Any time'],
-  ['1', 'Last hour'],
-  ['24', 'Last day'],
-  ['168', 'Last week'],
-  ['between', 'Between…'],
-] as const;
-
-export interface Criteria {
-  search: string;
-  /** For each key, any of its values. */
-  tags: Tag[];
-  period: (typeof PERIODS)[number][0];
-  since: string;
-  until: string;
-}
-
 const startOf = (session: Saved) => Date.parse(session.startedAt ?? '') || 0;
-const tagsText = (session: Saved) =>
-  Object.entries(session.tags)
-    .map((tag) => tag.join('='))
-    .join(' ');
+const tagsText = (session: Saved) => tagsOf(session.tags).map(tagText).join(' ');
 
 export function sessionColumns(sessions: Saved[], onTag: (tag: Tag) => void): SessionColumn[] {
   const keys = [...new Set(sessions.flatMap((session) => Object.keys(session.tags)))].sort();
   const tagButton = (tag: Tag) => (
     <button key={tag[0]} class="tag" tabIndex={-1} onClick={() => onTag(tag)}>
-      {tag.join('=')}
+      {tagText(tag)}
     </button>
   );
   const columns: SessionColumn[] = [
@@ -50,7 +27,7 @@ export function sessionColumns(sessions: Saved[], onTag: (tag: Tag) => void): Se
       text: sessionName,
       render: (row) => <span class={row.state === 'recording' ? 'recording' : ''}>{sessionName(row)}</span>,
     },
-    { id: 'startedAt', title: 'Started', width: 170, text: (row) => formatDate(row.startedAt ?? ''), order: startOf },
+    { id: 'startedAt', title: 'Started', width: 186, text: (row) => formatDate(row.startedAt ?? ''), order: startOf },
     {
       id: 'durationMs',
       title: 'Duration',
@@ -59,7 +36,7 @@ export function sessionColumns(sessions: Saved[], onTag: (tag: Tag) => void): Se
       text: (row) => (row.durationMs ? formatDuration(row.durationMs) : ''),
       order: (row) => row.durationMs ?? 0,
     },
-    { id: 'tools', title: 'Tools', width: 80, grow: 1, text: (row) => row.tools.join(', ') },
+    { id: 'tools', title: 'Tools', minor: true, width: 80, grow: 1, text: (row) => row.tools.join(', ') },
     {
       id: 'tags',
       title: 'Tags',
@@ -87,17 +64,6 @@ export function sessionColumns(sessions: Saved[], onTag: (tag: Tag) => void): Se
     })),
   ];
   return columns.map((column) => ({ ...column, sortable: true }));
-}
-
-/** The criteria as the host takes them. */
-export function selectionOf({ period, since, until, tags }: Criteria) {
-  const iso = (ms: number) => (isNaN(ms) ? undefined : new Date(ms).toISOString());
-  const valuesOf = (key: string) => tags.flatMap((tag) => (tag[0] === key ? tag[1] : []));
-  return {
-    since: iso(period === 'between' ? Date.parse(since) : Date.now() - Number(period) * HOUR_MS),
-    until: iso(period === 'between' ? Date.parse(until) : NaN),
-    tags: Object.fromEntries(tags.map(([key]) => [key, valuesOf(key)])),
-  };
 }
 
 export function sorted(sessions: Saved[], columns: SessionColumn[], sort: Sort): Saved[] {

@@ -1,21 +1,16 @@
-import { useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import type { TreeRow as Row } from '../../../../generated/protocol';
 import { host } from '../../app';
 import { Button } from '../../components/controls';
 import type { Column } from '../../components/grid';
 import { Pane, Spacer } from '../../components/layout';
 import { Tree } from '../../components/tree';
-import { functionColumns, moduleColumn, nameColumn, NO_SAMPLES, placeColumn, shareColumn } from '../columns';
+import { functionColumns, moduleColumn, nameColumn, placeColumn, weightColumn } from '../columns';
 import { useReport } from '../report';
 
 /** Here a row's total is the part of its root's self weight that came through it. */
 function invertedColumns(total: number, format: (weight: number) => string): Column<Row>[] {
-  const self = shareColumn('self', total, format);
-  const weight: Column<Row> = {
-    ...self,
-    text: (row) => self.text({ self: row.total }),
-    render: (row) => self.render?.({ self: row.total }),
-  };
+  const weight = weightColumn<Row>('self', 'Self', (row) => row.total, total, format);
   return [nameColumn(), weight, moduleColumn, placeColumn];
 }
 
@@ -24,11 +19,15 @@ function StackTree({ method, label }: { method: 'profile/callTree' | 'profile/bo
   const { scope } = report;
   const [total, setTotal] = useState(0);
   const [selected, setSelected] = useState<Row[]>([]);
+  const shown = useRef<number>();
   const current = selected.at(-1);
   const inverted = method === 'profile/bottomUp';
 
   const load = async (node: Row | undefined, offset: number, signal: AbortSignal) => {
-    const page = await host.request(method, { ...scope, node: node?.id, offset }, signal);
+    // While the session grows, callees must be of their callers' moment, or they would outweigh them.
+    const revision = node || offset > 0 ? shown.current : undefined;
+    const page = await host.request(method, { ...scope, node: node?.id, offset, revision }, signal);
+    shown.current = page.revision;
     setTotal(page.total);
     // Inverted, the hot path leads up to main and would push the other roots off the screen.
     return inverted && !node ? { ...page, rows: page.rows.filter((row) => row.depth === 0) } : page;
@@ -68,7 +67,7 @@ function StackTree({ method, label }: { method: 'profile/callTree' | 'profile/bo
         startAt={(row) => !inverted && row.hot}
         onSelect={setSelected}
         onOpen={report.open}
-        empty={NO_SAMPLES}
+        empty={report.noSamples}
       />
     </Pane>
   );

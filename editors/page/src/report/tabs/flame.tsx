@@ -4,7 +4,7 @@ import { FlameGraph } from '../../flame/flame-graph';
 import { codeColor } from '../../flame/paint';
 import { baseName, formatShare } from '../../format';
 import type { Result } from '../../shell/client';
-import { NO_SAMPLES, placeText } from '../columns';
+import { placeText } from '../columns';
 import { useReport } from '../report';
 
 export function Flame() {
@@ -35,7 +35,7 @@ export function Flame() {
       ]}
       onOpen={report.open}
       startAt={(bar) => bar.user}
-      empty={NO_SAMPLES}
+      empty={report.noSamples}
     />
   );
 }

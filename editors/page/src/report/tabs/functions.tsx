@@ -8,7 +8,7 @@ import { PagedGrid, useWindow } from '../../components/paged-grid';
 import { Tree } from '../../components/tree';
 import { plural } from '../../format';
 import type { Params } from '../../shell/client';
-import { functionColumns, NO_SAMPLES } from '../columns';
+import { functionColumns } from '../columns';
 import { useReport } from '../report';
 import { CallersCallees } from './callers-callees';
 
@@ -94,8 +94,9 @@ export function Functions() {
     label: 'Functions',
     multiple: true,
     query: { ...report.scope, search: search || undefined },
+    search,
     total,
-    empty: search ? 'No function matches the search.' : NO_SAMPLES,
+    empty: search ? 'No function matches the search.' : report.noSamples,
     onLoad: setFigures,
     onOpen: (row) => row.function && report.open(row),
     onSelect: (rows) => {

@@ -30,10 +30,10 @@ export function HotFiles() {
         multiple
         window={window}
         columns={[
-          { id: 'name', title: 'File', width: 160, grow: 1, text: (row) => baseName(row.file) },
+          { id: 'name', title: 'File', width: 160, narrowWidth: 120, grow: 1, text: (row) => baseName(row.file) },
           shareColumn('self', total, report.formatWeight),
           shareColumn('total', total, report.formatWeight),
-          { id: 'path', title: 'Path', width: 160, grow: 2, text: (row) => fromWorkspace(row.file) },
+          { id: 'path', title: 'Path', minor: true, width: 160, grow: 2, text: (row) => fromWorkspace(row.file) },
         ]}
         keyOf={(row) => row.file}
         onOpen={openHottestLine}

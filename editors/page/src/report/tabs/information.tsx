@@ -7,7 +7,10 @@ import { Notes } from '../notes';
 import { metricTitle, useReport } from '../report';
 
 export function Information() {
-  const summary = useReport().summary.value;
+  const report = useReport();
+  const summary = report.summary.value;
+  const takesNotes = summary.format === 'diaghost' && !summary.recording && typeof report.origin === 'string';
+  const keep = (notes: string) => (report.summary.value = { ...report.summary.value, notes });
   const tags = Object.entries(summary.tags);
   const facts: [string, string][] = [
     ...Object.entries(summary.info).map(([key, value]): [string, string] => [titleOf(key), value]),
@@ -44,7 +47,7 @@ export function Information() {
         facts={[
           ...facts,
           ['Tags', tags.length > 0 ? tags.map(tagRow) : undefined],
-          ['Notes', summary.format === 'diaghost' ? <Notes path={summary.path} notes={summary.notes} /> : undefined],
+          ['Notes', takesNotes ? <Notes path={summary.path} notes={summary.notes} onSaved={keep} /> : undefined],
         ]}
       />
     </div>

@@ -1,0 +1,61 @@
+// A grid's columns: what they are, how they fit the room, and their headers.
+import type { ComponentChildren } from 'preact';
+import { trackDrag } from '../hooks';
+
+export interface Column<Row> {
+  id: string;
+  title: string;
+  /** The cell as text, which is also what is copied. */
+  text: (row: Row) => string;
+  render?: (row: Row) => ComponentChildren;
+  /** In pixels; with `grow`, the least width. */
+  width: number;
+  grow?: number;
+  /** Its width where even the main columns do not fit. */
+  narrowWidth?: number;
+  /** Left out where room is short. */
+  minor?: boolean;
+  numeric?: boolean;
+  sortable?: boolean;
+}
+
+export interface Sort {
+  column: string;
+  descending?: boolean;
+}
+
+export function widthOf(columns: { width: number }[]): number {
+  return columns.reduce((sum, { width }) => sum + width, 0);
+}
+
+/** Leaves out minor columns, from the left, and then narrows the others. If even that does not fit, they scroll. */
+export function fitted<Row>(columns: Column<Row>[], room: number): Column<Row>[] {
+  if (widthOf(columns) <= room) return columns;
+  const minor = columns.find((column) => column.minor);
+  const narrow = columns.map((column) => ({ ...column, width: column.narrowWidth ?? column.width }));
+  if (!minor) return widthOf(narrow) <= room ? narrow : columns;
+  const others = columns.filter((column) => column !== minor);
+  return fitted(others, room);
+}
+
+interface HeaderProps<Row> {
+  sort?: Sort;
+  onSort?: (sort: Sort) => void;
+  column: Column<Row>;
+  onResize: (width: number) => void;
+}
+
+export function HeaderCell<Row>({ column, sort, onSort, onResize }: HeaderProps<Row>) {
+  const order = sort?.column !== column.id ? undefined : sort.descending ? 'descending' : 'ascending';
+  const sortBy = () => onSort?.({ column: column.id, descending: order ? order === 'ascending' : !!column.numeric });
+  const resize = (press: PointerEvent) => {
+    const width = (press.currentTarget as HTMLElement).parentElement?.offsetWidth ?? column.width;
+    trackDrag(press, (event) => onResize(Math.max(40, width + event.clientX - press.clientX)));
+  };
+  return (
+    <div role="columnheader" class={column.numeric ? 'numeric' : ''} aria-sort={order} title={column.title}>
+      {onSort && column.sortable ? <button onClick={sortBy}>{column.title}</button> : column.title}
+      <span class="resizer" onPointerDown={resize} />
+    </div>
+  );
+}

@@ -4,7 +4,7 @@ import * as vscode from 'vscode';
 import type { HotLine } from '../../generated/protocol';
 import { formatShare, formatValue } from '../../page/src/format';
 import type { Host } from './host';
-import { toHost } from './paths';
+import { startOfLine, toHost } from './paths';
 import type { Sessions } from './sessions';
 
 const SETTLE_MS = 150;
@@ -18,7 +18,7 @@ function decorate({ line, self, total }: HotLine, whole: number, unit: string): 
   const bar = `linear-gradient(to right, hsla(${hue}, 90%, 50%, 0.6) ${width}%, transparent ${width}%)`;
   const describe = (weight: number) => `${formatShare(weight, whole)} (${formatValue(weight, unit)})`;
   return {
-    range: new vscode.Range(line - 1, 0, line - 1, 0),
+    range: startOfLine(line),
     hoverMessage: new vscode.MarkdownString().appendText(`Self ${describe(self)}, with its calls ${describe(total)}`),
     renderOptions: {
       before: { contentText: formatShare(total, whole), textDecoration: `${CELL}; background: ${bar}` },
@@ -33,7 +33,8 @@ export class Gutter implements vscode.Disposable {
   private readonly owned: vscode.Disposable;
   private visible = true;
   private timer: NodeJS.Timeout | undefined;
-  private turn = 0;
+  private asked = 0;
+  private painted = 0;
 
   constructor(
     private readonly host: Host,
@@ -60,12 +61,18 @@ export class Gutter implements vscode.Disposable {
   private refreshSoon(): void {
     this.timer ??= setTimeout(() => {
       this.timer = undefined;
-      const turn = ++this.turn;
-      for (const editor of vscode.window.visibleTextEditors)
-        void this.cellsOf(editor.document)
-          .catch(() => [])
-          .then((cells) => turn === this.turn && editor.setDecorations(this.cell, cells));
+      void this.refresh();
     }, SETTLE_MS);
+  }
+
+  /** An answer is used unless a later one came first, so a slow host still paints a session that keeps growing. */
+  private async refresh(): Promise<void> {
+    const turn = ++this.asked;
+    const editors = vscode.window.visibleTextEditors;
+    const cells = await Promise.all(editors.map(({ document }) => this.cellsOf(document).catch(() => [])));
+    if (turn < this.painted) return;
+    this.painted = turn;
+    editors.forEach((editor, index) => editor.setDecorations(this.cell, cells[index] ?? []));
   }
 
   private async cellsOf(document: vscode.TextDocument): Promise<vscode.DecorationOptions[]> {
@@ -78,7 +85,7 @@ export class Gutter implements vscode.Disposable {
     const renderOptions = { before: { contentText: BLANK, textDecoration: CELL } };
     return Array.from(
       { length: document.lineCount },
-      (_, index) => hot.get(index) ?? { range: new vscode.Range(index, 0, index, 0), renderOptions },
+      (_, index) => hot.get(index) ?? { range: startOfLine(index + 1), renderOptions },
     );
   }
 }

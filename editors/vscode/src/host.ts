@@ -11,6 +11,7 @@ import {
 } from 'vscode-languageclient/node';
 import description from '../../../protocol/openrpc.json';
 import type { Methods, Notifications } from '../../generated/protocol';
+import { messageOf } from '../../page/src/format';
 import { uriConverters } from './paths';
 
 /** A host that dies more often than this stays down until it is next used. */
@@ -115,8 +116,7 @@ export class Host implements vscode.Disposable {
       return client;
     } catch (error) {
       this.client = undefined;
-      const cause = error instanceof Error ? error.message : String(error);
-      throw new Error(`Cannot run '${program}' (${cause}): install diaghost, or set diaghost.host.path`);
+      throw new Error(`Cannot run '${program}' (${messageOf(error)}): install diaghost, or set diaghost.host.path`);
     }
   }
 

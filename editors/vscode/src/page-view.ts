@@ -3,10 +3,11 @@ import { randomBytes } from 'node:crypto';
 import * as vscode from 'vscode';
 import { ErrorCodes, ResponseError } from 'vscode-languageclient/node';
 import type { Methods } from '../../generated/protocol';
+import { messageOf } from '../../page/src/format';
 import type { EditorRequests, PickOptions, Route } from '../../page/src/shell/editor-protocol';
 import type { Host } from './host';
 import { fromHost, toHost } from './paths';
-import type { Sessions } from './sessions';
+import { OPENING, type Sessions } from './sessions';
 import { openSource } from './sources';
 import { startInTerminal } from './terminal';
 
@@ -74,8 +75,8 @@ export class PageView {
     panel.onDidDispose(() => {
       owned.dispose();
       for (const request of this.running.values()) request.cancel();
-      for (const session of this.opened) host.request('session/close', { session }).catch(() => undefined);
       this.running.clear();
+      this.closeSessions();
     });
     panel.webview.options = { enableScripts: true, localResourceRoots: [dist] };
     panel.webview.html = pageHtml(panel.webview, dist);
@@ -84,6 +85,11 @@ export class PageView {
   navigate(route: Route): void {
     this.route = route;
     this.post({ method: 'editor/navigate', params: route });
+  }
+
+  private closeSessions(): void {
+    for (const session of this.opened) this.services.host.request('session/close', { session }).catch(() => undefined);
+    this.opened.clear();
   }
 
   private post(message: object): void {
@@ -116,14 +122,15 @@ export class PageView {
     this.running.set(id, request);
     try {
       const result = await (own ? own(params as never) : this.services.host.forward(method, params, request.token));
-      if (/^(session\/(open|openRange|start)|editor\/startInTerminal)$/.test(method))
+      if ([...OPENING, 'editor/startInTerminal'].includes(method))
         this.opened.add((result as { session: string }).session);
       reply = { result: result ?? null };
     } catch (error) {
-      const message = error instanceof Error ? error.message : String(error);
-      const other = { code: ErrorCodes.InternalError, message, data: { kind: 'failed' } };
+      const other = { code: ErrorCodes.InternalError, message: messageOf(error), data: { kind: 'failed' } };
       reply = { error: error instanceof ResponseError ? error.toJson() : other };
     }
     if (this.running.delete(id)) this.post({ id, ...reply });
+    // The page was closed meanwhile, and a recording that it started would go on unseen.
+    else this.closeSessions();
   }
 }

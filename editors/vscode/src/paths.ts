@@ -1,4 +1,4 @@
-// Paths here and on the host, which differ when the host runs through SSH or WSL.
+// Places here and on the host. Their paths differ when the host runs through SSH or WSL.
 import * as vscode from 'vscode';
 
 type Pair = [from: string, to: string];
@@ -27,6 +27,12 @@ export function toHost(uri: vscode.Uri): string {
 export function fromHost(path: string): vscode.Uri {
   const backwards = folders().map(([here, there]): Pair => [there, here]);
   return vscode.Uri.file(translate(path, backwards));
+}
+
+/** The host counts lines from 1. */
+export function startOfLine(line: number): vscode.Range {
+  const position = new vscode.Position(Math.max(line - 1, 0), 0);
+  return new vscode.Range(position, position);
 }
 
 export const uriConverters = {

@@ -3,6 +3,9 @@ import * as vscode from 'vscode';
 import type { Filter } from '../../generated/protocol';
 import type { Exchange, Host } from './host';
 
+/** The methods whose result has a new handle. */
+export const OPENING = ['session/open', 'session/openRange', 'session/start', 'fleet/open'];
+
 export interface Shown {
   session: string;
   filter?: Filter;
@@ -51,7 +54,7 @@ export class Sessions implements vscode.Disposable {
 
   private learn({ method, params, result }: Exchange): void {
     const { session } = params as Partial<Shown>;
-    if (['session/open', 'session/openRange', 'session/start'].includes(method)) {
+    if (OPENING.includes(method)) {
       const opened = result as { session: string; path: string; recording?: boolean };
       if (opened.recording ?? true) this.recording.set(opened.session, opened.path);
       this.shown = { session: opened.session };

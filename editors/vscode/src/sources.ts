@@ -1,7 +1,7 @@
 // Opening a profile's source: the file here if there is one, else the host's text, read-only.
 import * as vscode from 'vscode';
 import type { Host } from './host';
-import { fromHost } from './paths';
+import { fromHost, startOfLine } from './paths';
 
 export function provideSources(host: Host): vscode.Disposable {
   return vscode.workspace.registerTextDocumentContentProvider('diaghost', {
@@ -21,11 +21,10 @@ export async function openSource(
   const now = await host.request('source/get', { session, file, line: Math.max(line, 1) }).catch((error: unknown) => {
     if (!isHere) throw error;
   });
-  const index = Math.max((now?.line ?? line) - 1, 0);
   await vscode.window.showTextDocument(
     isHere ? local : vscode.Uri.from({ scheme: 'diaghost', path: file, query: session }),
     {
-      selection: new vscode.Range(index, 0, index, 0),
+      selection: startOfLine(now?.line ?? line),
       viewColumn: beside === vscode.ViewColumn.One ? vscode.ViewColumn.Two : vscode.ViewColumn.One,
     },
   );

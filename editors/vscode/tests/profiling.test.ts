@@ -4,26 +4,33 @@ import { spawn } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
-import { closeBrowserAtEnd, eventually, expectFirst, expectText, given, rowsOf } from '../../page/tests/browser';
+import {
+  button,
+  closeBrowserAtEnd,
+  eventually,
+  expectFirst,
+  expectText,
+  given,
+  list,
+  rowsOf,
+} from '../../page/tests/browser';
 import { expectGutter, openFile, openWorkbench, pick, runCommand, stepsOf, webview } from './workbench';
 
 closeBrowserAtEnd();
 const editor = await openWorkbench();
 const page = webview(editor);
-const list = (label: string) => page.locator(`.grid[aria-label="${label}"]`);
-const button = (name: string) => page.getByRole('button', { name, exact: true });
 const status = editor.locator('.statusbar-item', { hasText: 'Recording' });
 const hostPids = () => readFileSync(given('PID_LOG'), 'utf8').trim().split('\n').map(Number);
 
 const step = stepsOf(editor);
 
 async function record(name: string, args: string): Promise<void> {
-  await list("The workspace's programs").getByTitle('page-phases', { exact: true }).first().click();
+  await list(page, "The workspace's programs").getByTitle('page-phases', { exact: true }).first().click();
   await page.getByLabel('Command').fill(`${await page.getByLabel('Command').inputValue()} ${args}`);
   await page.getByText('Options').click();
   await page.getByLabel('Session name').fill(name);
   if (name === 'after') await page.getByLabel(/terminal/i).check();
-  await button('Start recording').click();
+  await button(page, 'Start recording').click();
 }
 
 step('record and slice', async () => {
@@ -32,7 +39,7 @@ step('record and slice', async () => {
   await expectText(page.getByRole('log'), /finished/);
   await status.waitFor({ state: 'hidden' });
   await page.getByRole('tab', { name: 'Functions', exact: true }).click();
-  await expectFirst(list('Functions'), 'Function', /^first_phase$/);
+  await expectFirst(list(page, 'Functions'), 'Function', /^first_phase$/);
 
   const box = await page.locator('.timeline .brush').first().boundingBox();
   assert.ok(box);
@@ -40,14 +47,14 @@ step('record and slice', async () => {
   await editor.mouse.down();
   await editor.mouse.move(box.x + box.width - 1, box.y + box.height / 2, { steps: 3 });
   await editor.mouse.up();
-  await expectFirst(list('Functions'), 'Function', /^second_phase$/);
+  await expectFirst(list(page, 'Functions'), 'Function', /^second_phase$/);
 });
 
 step('go to the source, whose gutter follows the slice', async () => {
-  await list('Functions').getByTitle('second_phase', { exact: true }).first().dblclick();
+  await list(page, 'Functions').getByTitle('second_phase', { exact: true }).first().dblclick();
   await expectGutter(editor, 'HOT second', /^(9\d|100)\.\d%$/);
   await expectGutter(editor, 'HOT first', /^$/);
-  await list('Functions').press('Escape');
+  await list(page, 'Functions').press('Escape');
   await expectGutter(editor, 'HOT first', /^(6|7)\d\.\d%$/);
   await expectText(editor.locator('.codelens-decoration', { hasText: 'first_phase' }), /(6|7)\d\.\d%/);
 });
@@ -79,11 +86,13 @@ step('a host that dies is started again', async () => {
 
 step('the status bar stops a recording', async () => {
   await runCommand(editor, 'diaghost: Show Profiler');
-  await button('Sessions').click();
+  await button(page, 'Sessions').click();
   await record('after', '100 600000');
   await page.getByRole('tab', { name: 'Functions', exact: true }).click();
-  await eventually(async () => assert.match((await rowsOf(list('Functions')))[0]?.Self ?? '', /\((8|9)\d\.\d%\)/));
-  await expectFirst(list('Functions'), 'Function', /^second_phase$/);
+  await eventually(async () =>
+    assert.match((await rowsOf(list(page, 'Functions')))[0]?.Self ?? '', /\((8|9)\d\.\d%\)/),
+  );
+  await expectFirst(list(page, 'Functions'), 'Function', /^second_phase$/);
   await status.click();
   await status.waitFor({ state: 'hidden' });
 });
@@ -92,13 +101,13 @@ step('reopen and compare', async () => {
   await runCommand(editor, 'diaghost: Open Session or Trace');
   await pick(editor, 'before');
   await page.getByRole('tab', { name: 'Functions', exact: true }).click();
-  await expectFirst(list('Functions'), 'Function', /^first_phase$/);
-  await button('Sessions').click();
-  await list('Sessions').getByTitle('after', { exact: true }).first().click();
-  await list('Sessions').press('Shift+ArrowDown');
-  await button('Compare').click();
+  await expectFirst(list(page, 'Functions'), 'Function', /^first_phase$/);
+  await button(page, 'Sessions').click();
+  await list(page, 'Sessions').getByTitle('after', { exact: true }).first().click();
+  await list(page, 'Sessions').press('Shift+ArrowDown');
+  await button(page, 'Compare').click();
   await eventually(async () => {
-    const grown = (await rowsOf(list('Changed functions'))).find((row) => row.Function === 'second_phase');
+    const grown = (await rowsOf(list(page, 'Changed functions'))).find((row) => row.Function === 'second_phase');
     assert.equal(grown?.['Share moved'], 'Significantly');
   });
 });
@@ -106,7 +115,7 @@ step('reopen and compare', async () => {
 step('a trace file opens in the report', async () => {
   await runCommand(editor, 'View: Close All Editors');
   await openFile(editor, 'small.folded');
-  await list('Call tree').getByTitle('<img src=x onerror=alert(1)>', { exact: true }).first().waitFor();
+  await list(page, 'Call tree').getByTitle('<img src=x onerror=alert(1)>', { exact: true }).first().waitFor();
 });
 
 /** As much of a debug adapter as says which process it debugs. */

@@ -1,13 +1,15 @@
 // Run buttons in the gutter. VS Code draws them for test items, so each benchmark and class is one.
 import * as vscode from 'vscode';
 import type { Benchmark } from '../../../generated/protocol';
-import { benchmarkKey, type Benchmarks, type BenchmarkHost, describeResult, formatChange, verdictOf } from './model';
+import { messageOf } from '../../../page/src/format';
+import { type Host, settings } from '../host';
+import { fromHost, startOfLine } from '../paths';
+import { benchmarkKey, type Benchmarks, describeResult, formatChange, verdictOf } from './model';
 
 export function runSettings() {
-  const settings = vscode.workspace.getConfiguration('diaghost.benchmarks');
   return {
-    job: settings.get<'Dry' | 'Short' | 'Medium' | 'Default'>('job', 'Short'),
-    inProcess: settings.get('inProcess', false),
+    job: settings().get<'Dry' | 'Short' | 'Medium' | 'Default'>('benchmarks.job', 'Short'),
+    inProcess: settings().get('benchmarks.inProcess', false),
   };
 }
 
@@ -18,7 +20,7 @@ export class Gutter implements vscode.Disposable {
   private readonly listener;
 
   constructor(
-    private readonly host: BenchmarkHost,
+    private readonly host: Host,
     private readonly benchmarks: Benchmarks,
   ) {
     this.profile = this.controller.createRunProfile(
@@ -41,8 +43,9 @@ export class Gutter implements vscode.Disposable {
   /** An item that is still there is kept, and with it the state of its last run. */
   private place(id: string, label: string, file: string, line: number): vscode.TestItem {
     const known = this.items.get(id);
-    const item = known?.uri?.fsPath === file ? known : this.controller.createTestItem(id, label, vscode.Uri.file(file));
-    item.range = new vscode.Range(line - 1, 0, line - 1, 0);
+    const uri = fromHost(file);
+    const item = known?.uri?.path === uri.path ? known : this.controller.createTestItem(id, label, uri);
+    item.range = startOfLine(line);
     this.items.set(id, item);
     return item;
   }
@@ -82,7 +85,7 @@ export class Gutter implements vscode.Disposable {
         await this.runProject(run, project, own, stop.token);
       } catch (error) {
         if (stop.token.isCancellationRequested) break;
-        const message = error instanceof Error ? error.message : String(error);
+        const message = messageOf(error);
         itemsOf(own).forEach((item) => run.errored(item, new vscode.TestMessage(message)));
         void vscode.window.showErrorMessage(message);
       }

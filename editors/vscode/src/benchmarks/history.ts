@@ -2,7 +2,8 @@
 import * as vscode from 'vscode';
 import type { BenchmarkResult } from '../../../generated/protocol';
 import { formatDate } from '../../../page/src/format';
-import { type BenchmarkHost, formatAllocated, formatChange, formatTime, verdictOf } from './model';
+import type { Host } from '../host';
+import { formatAllocated, formatChange, formatTime, verdictOf } from './model';
 
 const CHART = { width: 760, height: 220, left: 70, margin: 14 };
 const MOST_CHARTED = 60;
@@ -90,7 +91,7 @@ export class HistoryPanel implements vscode.Disposable {
   private shown: BenchmarkResult | undefined;
   private readonly listener;
 
-  constructor(private readonly host: BenchmarkHost) {
+  constructor(private readonly host: Host) {
     this.listener = host.on('benchmark/didChange', () => void this.update());
   }
 

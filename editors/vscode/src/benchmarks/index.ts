@@ -1,9 +1,11 @@
 // BenchmarkDotNet in VS Code: the gutter, the view, the history and their commands.
 import * as vscode from 'vscode';
 import type { Benchmark, BenchmarkResult, Methods } from '../../../generated/protocol';
+import type { Host } from '../host';
+import { fromHost, startOfLine } from '../paths';
 import { Gutter, runSettings } from './gutter';
 import { HistoryPanel } from './history';
-import { type BenchmarkHost, Benchmarks } from './model';
+import { Benchmarks } from './model';
 import { BenchmarksView } from './view';
 
 type Profiled = Methods['benchmark/profile']['result'];
@@ -25,10 +27,7 @@ function withProgress<T>(
 }
 
 /** `showHotLines` makes the session the one whose hot lines the editors show. */
-export function registerBenchmarks(
-  host: BenchmarkHost,
-  showHotLines: (profiled: Profiled) => unknown,
-): vscode.Disposable {
+export function registerBenchmarks(host: Host, showHotLines: (profiled: Profiled) => unknown): vscode.Disposable {
   const benchmarks = new Benchmarks(host);
   const gutter = new Gutter(host, benchmarks);
   const history = new HistoryPanel(host);
@@ -57,9 +56,8 @@ export function registerBenchmarks(
       host.request('benchmark/profile', params, token),
     );
     if (!profiled) return;
-    const selection = new vscode.Range(profiled.line - 1, 0, profiled.line - 1, 0);
     await showHotLines(profiled);
-    await vscode.window.showTextDocument(vscode.Uri.file(profiled.file), { selection });
+    await vscode.window.showTextDocument(fromHost(profiled.file), { selection: startOfLine(profiled.line) });
   };
 
   const command = (name: string, action: (argument: never) => unknown) =>

@@ -1,17 +1,8 @@
 // The workspace's benchmarks as the host last listed them, and the words for their results.
 import * as vscode from 'vscode';
-import type { Benchmark, BenchmarkResult, Methods, Notifications } from '../../../generated/protocol';
+import type { Benchmark, BenchmarkResult } from '../../../generated/protocol';
 import { formatShare, formatValue, withSign } from '../../../page/src/format';
-
-/** What the benchmarks need of the extension. */
-export interface BenchmarkHost {
-  request<M extends keyof Methods>(
-    method: M,
-    params: Methods[M]['params'],
-    token?: vscode.CancellationToken,
-  ): Promise<Methods[M]['result']>;
-  on<N extends keyof Notifications>(name: N, handler: (params: Notifications[N]) => void): vscode.Disposable;
-}
+import type { Host } from '../host';
 
 const SETTLE_MS = 300;
 
@@ -23,7 +14,7 @@ export class Benchmarks implements vscode.Disposable {
   private timer: NodeJS.Timeout | undefined;
   private turn = 0;
 
-  constructor(private readonly host: BenchmarkHost) {
+  constructor(private readonly host: Host) {
     const files = vscode.workspace.createFileSystemWatcher('**/*.{cs,csproj,props,targets}');
     const onFile = (uri: vscode.Uri) => void (/\/(bin|obj)\//.test(uri.path) || this.refreshSoon());
     this.owned = [

@@ -1,6 +1,7 @@
 // The Benchmarks view: classes, their benchmarks, and the last result for each parameter set.
 import * as vscode from 'vscode';
 import type { Benchmark, BenchmarkResult } from '../../../generated/protocol';
+import { fromHost, startOfLine } from '../paths';
 import {
   benchmarkKey,
   type Benchmarks,
@@ -18,8 +19,7 @@ export type Entry =
   | { kind: 'result'; id: string; result: BenchmarkResult };
 
 function openAt(file: string, line: number): vscode.Command {
-  const selection = new vscode.Range(line - 1, 0, line - 1, 0);
-  return { title: 'Open', command: 'vscode.open', arguments: [vscode.Uri.file(file), { selection }] };
+  return { title: 'Open', command: 'vscode.open', arguments: [fromHost(file), { selection: startOfLine(line) }] };
 }
 
 function resultItem(result: BenchmarkResult): vscode.TreeItem {

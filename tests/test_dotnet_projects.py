@@ -21,7 +21,7 @@ SETTINGS = """\ufeff{
     "busy": { "commandName": "Project", "commandLineArgs": "spin 150", },
     "echo": {
       "commandName": "Project",
-      "commandLineArgs": "echo \\"two words\\" it's C:\\\\dir // /*,}*/",
+      "commandLineArgs": "echo \\"two words\\" it's C:\\\\dir // /*,}*/ a\\fb",
       "workingDirectory": "$(ProjectDir)Properties",
       "applicationUrl": "http://127.0.0.1:5005",
       "environmentVariables": { "SHAPE": "round %DOTNET_LAUNCH_PROFILE%" }
@@ -56,14 +56,25 @@ def test_the_program_is_profiled_and_not_the_build(host, project, recorded):
 
 
 def test_a_launch_profile_gives_arguments_folder_and_environment(host, project):
-    assert start(host, project, launchProfile="echo")["stdout"].splitlines()[1:-1] == [
-        "args=echo|two words|it's|C:\\dir|//|/*,}*/", f"cwd={project.parent}/Properties", "SHAPE=round echo",
+    assert start(host, project, launchProfile="echo")["stdout"].split("\n")[1:-2] == [
+        "args=echo|two words|it's|C:\\dir|//|/*,}*/|a\fb", f"cwd={project.parent}/Properties", "SHAPE=round echo",
         "ASPNETCORE_URLS=http://127.0.0.1:5005"]
 
 
 def test_an_unknown_profile_names_the_known_ones(host, project):
     error = host.fails("session/start", target={"project": {"path": project, "launchProfile": "IIS Express"}})
     assert '"busy", "echo"' in error.message
+
+
+@pytest.mark.parametrize("settings, kind", [
+    ("[" * 100_000, "badFile"), ("/*" * 200_000, "badFile"), ('"' + '\\"' * 200_000, "badFile"),
+    (" " * 2_000_000, "tooLarge"),
+    ('{"profiles": {"a": {"commandName": {}}, "b": 1, "c": {"commandName": null}}}', "notFound")], ids=range(5))
+def test_bad_launch_settings_are_refused(host, tmp_path, settings, kind):
+    (tmp_path / "lone.cs").touch()
+    (tmp_path / "lone.run.json").write_text(settings)
+    target = {"project": {"path": tmp_path / "lone.cs", "launchProfile": "a"}}
+    assert host.fails("session/start", target=target).kind == kind
 
 
 def test_building_needs_trust(project, tmp_path):

@@ -1,4 +1,4 @@
-/* A libFuzzer target for the EventPipe reader, the importer and every tool. */
+/* Feeds the EventPipe reader, the importer and every tool: seed it with small .nettrace files. */
 #include "diaghost/import/dotnet/dh-trace-importer.h"
 
 int LLVMFuzzerTestOneInput (const guint8 *data, gsize len);

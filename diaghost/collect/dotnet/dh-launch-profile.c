@@ -4,8 +4,18 @@
 #include <string.h>
 
 #include "diaghost/import/dh-input.h"
+#include "protocol/dh-json.h"
 
-#define JSON_STRING "(\"(?:\\\\.|[^\"\\\\])*+\")"
+/* A string or a comment without its end takes the rest, so that nothing is scanned twice. */
+#define JSON_STRING "(\"(?:\\\\.|[^\"\\\\]++)*+\"?)"
+#define JSON_COMMENT "//[^\n]*|/\\*.*?(?:\\*/|\\z)"
+#define JSON_TRAILING_COMMA ",(?=\\s*+[}\\]])"
+
+#define MAX_SETTINGS_SIZE (1 << 20)
+/* Variables that name each other could double it at each step. No program can be given a longer one. */
+#define MAX_VALUE_SIZE (128 << 10)
+
+#define BLANKS " \t\r\n"
 
 typedef struct
 {
@@ -19,12 +29,12 @@ dh_dotnet_split_arguments (const char *command_line)
   g_autoptr (GStrvBuilder) arguments = g_strv_builder_new ();
   const char *at = command_line;
 
-  while (*(at += strspn (at, " \t\r\n")) != '\0')
+  while (*(at += strspn (at, BLANKS)) != '\0')
     {
       g_autoptr (GString) word = g_string_new (NULL);
       gboolean quoted = FALSE;
 
-      while (*at != '\0' && (quoted || !g_ascii_isspace (*at)))
+      while (*at != '\0' && (quoted || strchr (BLANKS, *at) == NULL))
         {
           gsize n_backslashes = strspn (at, "\\");
           gboolean before_quote = at[n_backslashes] == '"';
@@ -64,13 +74,19 @@ parse_settings (const char *path, GError **error)
   g_autoptr (DhInput) input = dh_input_open (path, NULL, error);
   DhReader contents;
 
+  if (input != NULL && dh_input_get_size (input) > MAX_SETTINGS_SIZE)
+    {
+      dh_fail (error, DH_ERROR_TOO_LARGE, "%s is larger than the limit of 1 MiB; remove what is not needed",
+               path);
+      return NULL;
+    }
   if (input == NULL || !dh_input_read (input, dh_input_get_size (input), &contents, error))
     return NULL;
 
   text = g_utf8_make_valid (contents.len > 0 ? (const char *) contents.data : "", contents.len);
-  uncommented = keep_first_group (JSON_STRING "|//[^\n]*|/\\*.*?\\*/", text);
-  json = keep_first_group (JSON_STRING "|,(?=\\s*[}\\]])", uncommented);
-  root = json_from_string (json, &local_error);
+  uncommented = keep_first_group (JSON_STRING "|" JSON_COMMENT, text);
+  json = keep_first_group (JSON_STRING "|" JSON_TRAILING_COMMA, uncommented);
+  root = dh_json_parse (json, strlen (json), &local_error);
   if (root != NULL && JSON_NODE_HOLDS_OBJECT (root))
     return g_steal_pointer (&root);
 
@@ -105,6 +121,12 @@ get_object (JsonObject *object, const char *name)
 }
 
 static gboolean
+is_string (JsonNode *node)
+{
+  return node != NULL && json_node_get_value_type (node) == G_TYPE_STRING;
+}
+
+static gboolean
 expand_reference (const GMatchInfo *match, GString *result, gpointer user_data)
 {
   const Expansion *expansion = user_data;
@@ -112,11 +134,13 @@ expand_reference (const GMatchInfo *match, GString *result, gpointer user_data)
   g_autofree char *variable = g_match_info_fetch (match, 1);
   const char *value = *whole == '%' ? g_environ_getenv (*expansion->envp, variable) : NULL;
 
+  if (value != NULL && strlen (value) > MAX_VALUE_SIZE)
+    value = NULL;
   if (*whole == '$')
     g_string_append_printf (result, "%s/", expansion->project_folder);
   else
     g_string_append (result, value != NULL ? value : whole);
-  return FALSE;
+  return result->len > MAX_VALUE_SIZE;
 }
 
 /* A member as text, with %VARIABLE% and $(ProjectDir) filled in. */
@@ -128,7 +152,7 @@ dup_text (JsonObject *object, const char *name, const Expansion *expansion)
 
   if (node == NULL || !JSON_NODE_HOLDS_VALUE (node))
     return NULL;
-  if (json_node_get_value_type (node) != G_TYPE_STRING)
+  if (!is_string (node))
     return json_to_string (node, FALSE);
 
   return g_regex_replace_eval (reference, json_node_get_string (node), -1, 0, 0, expand_reference,
@@ -136,11 +160,11 @@ dup_text (JsonObject *object, const char *name, const Expansion *expansion)
 }
 
 static gboolean
-has_command (JsonObject *profile, const char *command, const Expansion *expansion)
+has_command (JsonObject *profile, const char *command)
 {
-  g_autofree char *name = dup_text (profile, "commandName", expansion);
+  JsonNode *name = profile != NULL ? json_object_get_member (profile, "commandName") : NULL;
 
-  return name != NULL && g_ascii_strcasecmp (name, command) == 0;
+  return is_string (name) && g_ascii_strcasecmp (json_node_get_string (name), command) == 0;
 }
 
 static void
@@ -171,7 +195,7 @@ read_profile (JsonObject *profile, const char *name, const Expansion *expansion)
   g_autofree char *arguments = dup_text (profile, "commandLineArgs", expansion);
   g_autofree char *cwd = dup_text (profile, "workingDirectory", expansion);
 
-  if (has_command (profile, "Executable", expansion))
+  if (has_command (profile, "Executable"))
     self->executable = dup_text (profile, "executablePath", expansion);
   if (arguments != NULL)
     self->arguments = dh_dotnet_split_arguments (arguments);
@@ -199,9 +223,9 @@ dh_launch_profile_load (const char *project_path, const char *name, GStrv *envp,
   for (GList *link = names; link != NULL; link = link->next)
     {
       JsonObject *profile = get_object (profiles, link->data);
-      gboolean starts_project = has_command (profile, "Project", &expansion);
+      gboolean starts_project = has_command (profile, "Project");
 
-      if (!starts_project && !has_command (profile, "Executable", &expansion))
+      if (!starts_project && !has_command (profile, "Executable"))
         continue;
       if (name != NULL ? g_ascii_strcasecmp (name, link->data) == 0 : starts_project)
         return read_profile (profile, link->data, &expansion);

@@ -5,6 +5,7 @@
 
 #include "base/dh-error.h"
 #include "diaghost/collect/dotnet/dh-launch-profile.h"
+#include "protocol/dh-json.h"
 
 #define MAX_ERRORS_SHOWN 20
 
@@ -72,9 +73,8 @@ dh_project_find_dotnet (GStrv envp, GError **error)
 static char *
 summarize_errors (const char *output)
 {
-  g_autofree char *valid = g_utf8_make_valid (output, -1);
-  g_auto (GStrv) lines = g_strsplit (g_strstrip (valid), "\n", -1);
-  gboolean has_errors = strstr (valid, "error ") != NULL;
+  g_auto (GStrv) lines = g_strsplit (output, "\n", -1);
+  gboolean has_errors = strstr (output, "error ") != NULL;
   GString *summary = g_string_new (NULL);
   guint n_shown = 0;
 
@@ -98,17 +98,35 @@ JsonObject *
 dh_project_parse_properties (const char *output)
 {
   const char *start = g_strrstr (output, "{\n  \"Properties\"");
-  g_autoptr (JsonNode) root = start != NULL ? json_from_string (start, NULL) : NULL;
+  g_autoptr (JsonNode) root = start != NULL ? dh_json_parse (start, strlen (start), NULL) : NULL;
+  JsonNode *properties =
+      root != NULL ? json_object_get_member (json_node_get_object (root), "Properties") : NULL;
+  g_autoptr (GList) values = NULL;
 
-  return root != NULL
-             ? json_object_ref (json_object_get_object_member (json_node_get_object (root), "Properties"))
-             : NULL;
+  if (properties == NULL || !JSON_NODE_HOLDS_OBJECT (properties))
+    return NULL;
+
+  values = json_object_get_values (json_node_get_object (properties));
+  for (GList *link = values; link != NULL; link = link->next)
+    if (json_node_get_value_type (link->data) != G_TYPE_STRING)
+      return NULL;
+  return json_node_dup_object (properties);
 }
 
 static const char *
 get_property (JsonObject *properties, const char *name)
 {
   return json_object_get_string_member_with_default (properties, name, "");
+}
+
+/* A build's tasks may print anything. */
+static char *
+dup_valid_text (GBytes *bytes)
+{
+  gsize size;
+  const char *text = g_bytes_get_data (bytes, &size);
+
+  return g_utf8_make_valid (size > 0 ? text : "", size);
 }
 
 static GStrv
@@ -123,8 +141,7 @@ make_build_command (const char *dotnet, const char *project, const char *framewo
   if (framework != NULL)
     g_strv_builder_add_many (command, "--framework", framework, NULL);
 
-  /* A lone C# file is set up for native compilation, which downloads a compiler and turns event sources off.
-   */
+  /* A lone C# file is set up for native compilation, which fetches a compiler and disables event sources. */
   if (g_str_has_suffix (project, ".cs"))
     g_strv_builder_add (command, "-property:PublishAot=false");
   return g_strv_builder_end (command);
@@ -140,6 +157,7 @@ build (const char *dotnet, const char *project, const char *framework, GStrv env
   g_autofree char *folder = g_path_get_dirname (project);
   g_auto (GStrv) command = make_build_command (dotnet, project, framework, envp);
   g_autofree char *output = NULL, *messages = NULL, *summary = NULL;
+  g_autoptr (GBytes) output_bytes = NULL, message_bytes = NULL;
   g_autoptr (GSubprocess) process = NULL;
   JsonObject *properties = NULL;
 
@@ -149,12 +167,14 @@ build (const char *dotnet, const char *project, const char *framework, GStrv env
   if (process == NULL)
     return NULL;
 
-  if (!g_subprocess_communicate_utf8 (process, NULL, cancellable, &output, &messages, error))
+  if (!g_subprocess_communicate (process, NULL, cancellable, &output_bytes, &message_bytes, error))
     {
       g_subprocess_force_exit (process);
       return NULL;
     }
 
+  output = dup_valid_text (output_bytes);
+  messages = dup_valid_text (message_bytes);
   if (g_subprocess_get_successful (process) && (properties = dh_project_parse_properties (output)) != NULL)
     return properties;
 

@@ -40,6 +40,15 @@ make_query (const Watch *self)
       (gint64) MAX_ROWS);
 }
 
+/* A meter writes what it counts in braces, as in "{request}". */
+static char *
+describe_unit (const char *unit, const char *kind)
+{
+  g_autofree char *bare = g_strstrip (g_strdelimit (g_strdup (unit), "{}", ' '));
+
+  return g_strchug (g_strconcat (bare, g_str_equal (kind, "counter") ? " per interval" : "", NULL));
+}
+
 static void
 add_row (DhGrid *grid, JsonObject *row)
 {
@@ -48,6 +57,8 @@ add_row (DhGrid *grid, JsonObject *row)
   const char *unit = json_object_get_string_member (row, "unit");
   gboolean is_known_unit =
       g_str_equal (unit, "bytes") || g_str_equal (unit, "By") || g_str_equal (unit, "count");
+  g_autofree char *shown_unit =
+      describe_unit (is_known_unit ? "" : unit, json_object_get_string_member (row, "kind"));
 
   dh_grid_add (grid, DH_STYLE_PLAIN, "  %s%s%s%s", json_object_get_string_member (row, "name"),
                *tags != '\0' ? " [" : "", tags, *tags != '\0' ? "]" : "");
@@ -61,9 +72,7 @@ add_row (DhGrid *grid, JsonObject *row)
       else
         dh_grid_add (grid, style, fabs (value) >= 1000 ? "%.0f" : "%.4g", value);
     }
-  dh_grid_add (grid, DH_STYLE_DIM, "%s%s%s", is_known_unit ? "" : unit,
-               is_known_unit || *unit == '\0' ? "" : " ",
-               g_str_equal (json_object_get_string_member (row, "kind"), "counter") ? "per interval" : "");
+  dh_grid_add (grid, DH_STYLE_DIM, "%s", shown_unit);
 }
 
 static void
@@ -131,11 +140,9 @@ on_signal (gpointer data)
 static void
 on_notification (GBytes *message, gpointer data)
 {
-  g_autoptr (JsonNode) node =
-      dh_json_parse (g_bytes_get_data (message, NULL), g_bytes_get_size (message), NULL);
-  JsonObject *object = node != NULL ? json_node_get_object (node) : NULL;
-  const char *method =
-      object != NULL ? json_object_get_string_member_with_default (object, "method", "") : "";
+  g_autoptr (JsonNode) node = dh_json_parse_own (message);
+  JsonObject *object = json_node_get_object (node);
+  const char *method = json_object_get_string_member_with_default (object, "method", "");
 
   if (g_str_equal (method, "session/output"))
     fputs (json_object_get_string_member (json_object_get_object_member (object, "params"), "text"), stderr);
@@ -153,7 +160,8 @@ follow (Watch *self)
                       g_unix_signal_add (SIGTERM, on_signal, self),
                       g_timeout_add ((guint) (self->interval * 1000), on_tick, self) };
 
-  while (!g_atomic_int_get (&self->should_end))
+  /* Nobody may be reading any more, as after `| head`. */
+  while (!g_atomic_int_get (&self->should_end) && !ferror (stdout))
     {
       g_main_context_iteration (NULL, TRUE);
       if (self->is_due && !self->as_json)
@@ -208,15 +216,18 @@ call (const Watch *self, const char *method, GVariant *params, GError **error)
   return result != NULL;
 }
 
-static gboolean export(const Watch *self, GError **error)
+static gboolean
+save_values (const Watch *self, GError **error)
 {
-  g_autofree char *path = self->output != NULL ? g_canonicalize_filename (self->output, NULL) : NULL;
+  g_autofree char *path = g_canonicalize_filename (self->output, NULL);
 
-  return path == NULL ||
-         call (self, "counters/export",
-               g_variant_new_parsed ("{'session': <%s>, 'path': <%s>, 'format': <%s>}", self->session, path,
-                                     g_str_has_suffix (path, ".csv") ? "csv" : "json"),
-               error);
+  if (!call (self, "counters/export",
+             g_variant_new_parsed ("{'session': <%s>, 'path': <%s>, 'format': <%s>}", self->session, path,
+                                   g_str_has_suffix (path, ".csv") ? "csv" : "json"),
+             error))
+    return FALSE;
+  dh_print (stderr, DH_STYLE_PLAIN, "Saved %s\n", self->output);
+  return TRUE;
 }
 
 static int
@@ -233,7 +244,7 @@ conclude (const Watch *self, JsonObject *summary)
   for (guint i = 0; i < json_array_get_length (diagnostics); i++)
     dh_print (stderr, DH_STYLE_WARM, "%s\n",
               json_object_get_string_member (json_array_get_object_element (diagnostics, i), "message"));
-  return export(self, &error) ? status : dh_cli_fail (error);
+  return self->output == NULL || save_values (self, &error) ? status : dh_cli_fail (error);
 }
 
 static int

@@ -187,15 +187,25 @@ def test_dotnet_below_a_script_is_profiled(host, shapes, prefix):
     check_spin(host, session)
 
 
-@pytest.mark.parametrize("tools, victim", [("cpu", "recorder"), ("exceptions", "program")])
-def test_a_descendant_that_starts_after_the_recording_does_not_hang(shapes, tmp_path, tools, victim):
-    with running(DIAGHOST, "record", "-o", tmp_path / "session", "-t", tools, shapes, "grandchild",
-                 stdin=subprocess.PIPE) as command:
+@pytest.mark.parametrize("tools, victim, version", [
+    ("cpu", "recorder", None), ("exceptions", "program", None), ("exceptions", "recorder", None),
+    pytest.param("cpu", "recorder", "5", marks=pytest.mark.slow)])
+def test_a_descendant_that_starts_after_the_recording_does_not_hang(tmp_path, tools, victim, version):
+    dotnet = older_dotnet(version) if version else find_dotnet()
+    with running(DIAGHOST, "record", "-o", tmp_path / "session", "-t", tools, "--", dotnet,
+                 compile_program(SOURCE, dotnet), "grandchild", stdin=subprocess.PIPE) as command:
         assert command.stdout.readline() == b"ready\n"
         recorder = only_child(command.pid)
         os.kill(recorder if victim == "recorder" else only_child(recorder), signal.SIGKILL)
         command.wait(120)
         assert command.communicate(b"\n", timeout=120)[0] == b"ready\ndone\ndone\n"
+
+
+def test_the_port_goes_with_the_program(host):
+    stopped = host.record(find_dotnet(), compile_program(PROGRAMS / "Scenes.cs"), "Port", tools=["exceptions"])
+    port = Path(stopped["stdout"].splitlines()[0])
+    assert port.name.endswith("-dotnet")
+    wait_until(lambda: not port.exists(), "the port to be removed")
 
 
 def test_without_diagnostics_cpu_works_and_event_tools_are_refused(host, shapes):

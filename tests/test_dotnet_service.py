@@ -125,6 +125,11 @@ def test_counters_agree_with_dotnet_counters(shop, tmp_path):
         assert ours[f"Shop/shop.lookups[parity={parity}]"]["sum"] == sum(theirs("shop.lookups", parity)) == count
     assert {ours["Shop/shop.shelves"]["avg"]} == set(theirs("shop.shelves")) == {17}
     assert {ours["Shop/shop.size[percentile=95]"]["avg"]} == set(theirs("shop.size", "Percentile=95")) == {8}
-    assert ours["System.Runtime/exception-count"]["sum"] == sum(theirs("Exception Count")) > 0
+
+    # In each load a command throws and throws again, and now and then a socket throws too.
+    thrown = shop.host.rows(shop.session, "exceptions", search="InvalidOperationException")
+    counted = ours["System.Runtime/dotnet.exceptions[error.type=InvalidOperationException]"]["sum"]
+    assert counted == sum(row["count"] for row in thrown) == 2
+    assert min(ours["System.Runtime/exception-count"]["sum"], sum(theirs("Exception Count"))) >= 2
     assert ours["System.Runtime/assembly-count"]["last"] == pytest.approx(theirs("Assemblies Loaded")[0], abs=2)
     assert ours["System.Runtime/working-set"]["last"] == pytest.approx(theirs("Working Set")[0], rel=0.25)

@@ -158,19 +158,39 @@ def test_frames_unwound(host):
     assert (near["unwound"], near["caughtIn"]) == ("", "Scenes.Tidy")
 
 
+def test_a_rethrow_counts(host):
+    rows = host.rows(play(host, "Rethrow", "Rethrow", tools=["exceptions"]), "exceptions")
+    assert {(row["type"], row["function"], row["caughtIn"], row["count"]) for row in rows} == {
+        ("System.ArgumentException", "Scenes.Inner", "Scenes.PassOn", 2),
+        ("System.TimeoutException", "Scenes.Tidy", "Scenes.Tidy", 2),
+        ("System.ArgumentException", "Scenes.PassOn", "Scenes.Rethrow", 2)}
+    assert [row["unwound"] for row in rows if row["function"] == "Scenes.PassOn"] == ["Scenes.PassOn"]
+
+
 def test_async(host, run):
-    session, truth, _ = run("async", 1, "async")
+    session, truth, _ = run("async", 0.5, "async")
     tasks = host.rows(session, "tasks")
     assert tasks[0]["name"] == "Workload.Async.Run"
 
-    # A step that is held up for longer than its delay never has to wait, and then is no task.
+    # The program's own totals also hold the time before a step waits, and it never does if that outlasts its delay.
     for step, total_ms in truth["total_ms"].items():
-        steps = [task for task in tasks if task["name"] == f"Workload.Async.{step}"]
-        assert 0.9 * truth["requests"] <= len(steps) <= truth["requests"]
-        assert 0.8 * total_ms <= sum(task["durationMs"] for task in steps) <= 1.05 * total_ms
+        started = [task for task in tasks if task["function"] == f"Workload.Async.{step}"]
+        steps = [task for task in started if task["name"] == f"Workload.Async.{step}"]
+        assert 0 < len(steps) <= truth["requests"] == sum(task["name"] == "Task.Delay" for task in started)
+        assert sum(task["durationMs"] for task in steps) <= total_ms + 0.1
         assert step in source_line(steps[0]) and steps[0]["status"] == "completed"
     found = host.rows(session, "tasks", search="slowstep")
     assert {task["name"] for task in found} == {"Workload.Async.SlowStep", "Task.Delay"}
+
+
+def test_an_async_method_lasts_as_long_as_it_waited(host):
+    stopped = host.record(find_dotnet(), compile_program(SCENES), *["Await"] * 4, tools=["async"])
+    bounds = [tuple(map(float, line.split())) for line in stopped["stdout"].splitlines()[::2]]
+    tasks = host.rows(stopped["session"], "tasks", filter={"where": {"name": "Scenes.Gated"}},
+                      sort={"column": "startMs"})
+    assert len(tasks) == len(bounds) == 4
+    for task, (least_ms, most_ms) in zip(tasks, bounds):
+        assert least_ms - 0.001 <= task["durationMs"] <= most_ms + 0.001
 
 
 def test_activities(host, run):
@@ -188,7 +208,7 @@ def test_activities(host, run):
     assert Counter(span["parent"] for span in queries + requests) == dict.fromkeys(orders, 3)
 
     order = next(iter(orders.values()))
-    assert (order["parent"], order["childCount"]) == ("", 3)
+    assert not order["parent"] and order["childCount"] == 3
     assert sum(span["kind"] != "span" for span in host.rows(session, "spans", search=order["traceId"])) == 3
     assert order in host.rows(session, "spans", search=order["id"])
 
@@ -241,6 +261,7 @@ def test_meters(host, run, tmp_path):
     assert cpu_times[0] > 0.9, "reading EventCounters at once can deadlock the runtime"
     assert "silentCounters" in codes(summary)
     # The program ends within an interval, and never reports that one.
+    assert "lastInterval" in codes(summary)
     assert truth["shop.orders"]["south"] / 2 <= south["sum"] <= truth["shop.orders"]["south"]
     assert north["sum"] == pytest.approx(3 * south["sum"], abs=6) and north["kind"] == "counter"
     assert rows["Workload.Shop/shop.queue"]["last"] == pytest.approx(south["sum"] / 2, abs=3)
@@ -318,6 +339,35 @@ def test_every_tool_by_attach(host):
     assert [task["name"] for task in host.rows(session, "tasks")].count("Scenes.Serve") == 2
     assert host.functions(session, metric="allocatedBytes")["Scenes.Waste"]["total"] > 0
     assert "Scenes.Collect" in [gc["trigger"] for gc in host.rows(session, "gcs")]
+
+
+def test_a_stop_waits_for_the_meters_last_report(host):
+    with attached(host, ["counters"], options={"counters": "Scenes", "counterIntervalMs": 500}) as (session, act):
+        act("Count")
+        wait_until(lambda: host.rows(session, "events", search="CounterRateValuePublished"), "the first report")
+        act("Count")
+    assert [row["sum"] for row in host.rows(session, "counters", search="counted")] == [14]
+    assert "lastInterval" not in codes(host.call("session/summary", session=session))
+
+
+def test_a_reset_drops_the_allocations_that_are_still_on_their_way(host):
+    with attached(host, ["allocations"]) as (session, act):
+        act("Waste")
+        act("Waste")
+        host.call("allocations/reset", session=session)
+        act("Hoard")
+    functions = host.functions(session, metric="allocatedBytes")
+    assert "Scenes.Waste" not in functions and functions["Scenes.Keep"]["total"] > 0
+
+
+def test_a_pause_leaves_out_the_events_of_an_attached_program(host):
+    with attached(host, ["exceptions"]) as (session, act):
+        act("Left")
+        host.call("session/command", session=session, command="pause")
+        act("Right")
+        host.call("session/command", session=session, command="resume")
+        act("Left")
+    assert own(host, session, "exceptions") == {"System.FormatException": 2}
 
 
 def test_the_live_panel(host):

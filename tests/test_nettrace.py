@@ -10,6 +10,7 @@ import pytest
 from support import nettrace_fixtures as fixtures
 from support.client import RpcError
 from support.dotnet import build_project, find_dotnet
+from support.nettrace import Trace, utf16
 from support.tools import PROGRAMS, shared
 
 CORPUS = [
@@ -117,6 +118,22 @@ def test_stacks_of_100_frames_are_marked_as_cut(host, tmp_path):
     summary = host.call("session/open", path=fixtures.deep(tmp_path / "trace"))
     assert diagnostics(summary)["cutStacks"].startswith("2 ")
     assert host.functions(summary["session"])["[cut stack]"]["totalShare"] == pytest.approx(2 / 3)
+
+
+def test_many_events_keep_their_order_and_payloads(host, tmp_path):
+    """They are written in batches, by several threads, and a large payload takes another way."""
+    trace = Trace()
+    thread = trace.thread(1, 11)
+    kinds = [trace.type("Many", number, f"Kind{number}", [("Text", b"\x12")]) for number in range(3)]
+    texts = [str(n // 2) * (3000 if n % 9999 == 0 else 1) for n in range(70_000)]
+    trace.events([(n, thread, kinds[n % 3], utf16(text)) for n, text in enumerate(texts)])
+    session = host.open(trace.save(tmp_path / "trace"))
+
+    for offset in [0, 9990, 65_500, 69_950]:
+        page = host.call("table/rows", session=session, table="events", offset=offset, limit=50)
+        assert page["count"] == len(texts)
+        assert [(row["name"], row["payload"]) for row in page["rows"]] == [
+            (f"Kind{n % 3}", f'Text="{texts[n]}"') for n in range(offset, offset + 50)]
 
 
 def test_a_cut_file_has_every_whole_event(client, tmp_path):

@@ -24,14 +24,15 @@ extern const DhCommand dh_command_doctor;
 extern const DhCommand dh_command_serve;
 extern const DhCommand dh_command_recorder;
 extern const DhCommand dh_command_dump_reader;
+extern const DhCommand dh_command_port_keeper;
 
 static const DhCommand *const commands[] = {
-  &dh_command_record,      &dh_command_report, &dh_command_compare,  &dh_command_export,
-  &dh_command_list,        &dh_command_ps,     &dh_command_counters, &dh_command_heap,
-  &dh_command_bench,       &dh_command_ui,     &dh_command_watch,    &dh_command_fleet,
-  &dh_command_start,       &dh_command_stop,   &dh_command_snapshot, &dh_command_control,
-  &dh_command_symbols,     &dh_command_doctor, &dh_command_serve,    &dh_command_recorder,
-  &dh_command_dump_reader,
+  &dh_command_record,      &dh_command_report,      &dh_command_compare,  &dh_command_export,
+  &dh_command_list,        &dh_command_ps,          &dh_command_counters, &dh_command_heap,
+  &dh_command_bench,       &dh_command_ui,          &dh_command_watch,    &dh_command_fleet,
+  &dh_command_start,       &dh_command_stop,        &dh_command_snapshot, &dh_command_control,
+  &dh_command_symbols,     &dh_command_doctor,      &dh_command_serve,    &dh_command_recorder,
+  &dh_command_dump_reader, &dh_command_port_keeper,
 };
 
 static void

@@ -11,14 +11,12 @@
 #define COLUMN_TYPE_NAMESPACE 2
 #define COLUMN_TYPE_FIELDS 4
 #define COLUMN_TYPE_METHODS 5
-#define COLUMN_FIELD_FLAGS 0
 #define COLUMN_FIELD_NAME 1
 #define COLUMN_METHOD_NAME 3
 #define COLUMN_NESTED_INNER 0
 #define COLUMN_NESTED_OUTER 1
 
 #define CLI_HEADER_METADATA 8
-#define FIELD_STATIC 0x10
 #define SCOPE_IS_TYPE_REF 3
 #define MAX_NESTING 64
 
@@ -203,13 +201,6 @@ dh_assembly_get_source_body (DhAssembly *self, guint32 method_token)
       return token;
 
   return method_token;
-}
-
-gboolean
-dh_assembly_is_static_field (DhAssembly *self, guint32 field_token)
-{
-  return has_row (self, field_token, DH_METADATA_FIELD) &&
-         (get_cell (self, field_token, COLUMN_FIELD_FLAGS) & FIELD_STATIC) != 0;
 }
 
 char *

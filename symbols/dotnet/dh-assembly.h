@@ -24,8 +24,6 @@ char *dh_assembly_dup_type_name (DhAssembly *self, guint32 type_token);
 const char *dh_assembly_get_member_name (DhAssembly *self, guint32 token);
 guint32 dh_assembly_get_declaring_type (DhAssembly *self, guint32 token);
 
-gboolean dh_assembly_is_static_field (DhAssembly *self, guint32 field_token);
-
 /* For any method of a state machine, its MoveNext, which has the source method's code; else @method_token. */
 guint32 dh_assembly_get_source_body (DhAssembly *self, guint32 method_token);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/dh-error.h"
+#include "base/dh-mapped-file.h"
 
 #define MAGIC_DOS 0x5A4D              /* "MZ" */
 #define MAGIC_PE 0x4550               /* "PE" */
@@ -91,19 +92,17 @@ dh_pe_new (GBytes *bytes, GError **error)
   return NULL;
 }
 
-DhPe *
-dh_pe_open (const char *path, GError **error)
-{
-  g_autoptr (GBytes) bytes = dh_map_regular_file (path, error);
-
-  return bytes != NULL ? dh_pe_new (bytes, error) : NULL;
-}
-
 void
 dh_pe_free (DhPe *self)
 {
   g_bytes_unref (self->bytes);
   g_free (self);
+}
+
+gboolean
+dh_pe_has_changed (DhPe *self)
+{
+  return dh_mapped_file_has_changed (self->file.data);
 }
 
 guint16

@@ -26,8 +26,10 @@ typedef struct
 } DhPdbReference;
 
 DhPe *dh_pe_new (GBytes *bytes, GError **error);
-DhPe *dh_pe_open (const char *path, GError **error);
 void dh_pe_free (DhPe *self);
+
+/* Whether its file is mapped, and has been written to since. */
+gboolean dh_pe_has_changed (DhPe *self);
 
 guint16 dh_pe_get_machine (DhPe *self);
 

@@ -27,6 +27,12 @@ typedef struct
   guint32 document;
 } PointCursor;
 
+static guint
+count_documents (DhPortablePdb *self)
+{
+  return dh_metadata_get_n_rows (self->metadata, DH_METADATA_DOCUMENT);
+}
+
 DhPortablePdb *
 dh_portable_pdb_new (GBytes *bytes, GError **error)
 {
@@ -46,7 +52,7 @@ dh_portable_pdb_new (GBytes *bytes, GError **error)
   self = g_new0 (DhPortablePdb, 1);
   self->bytes = g_bytes_ref (bytes);
   self->metadata = g_steal_pointer (&metadata);
-  self->documents = g_new0 (char *, dh_portable_pdb_get_n_documents (self) + 1);
+  self->documents = g_new0 (char *, count_documents (self) + 1);
   return self;
 }
 
@@ -60,7 +66,7 @@ dh_portable_pdb_open (const char *path, GError **error)
   if (checked == NULL)
     return NULL;
 
-  /* A build may overwrite the file while we record, which a mapping would not survive. */
+  /* A build may write over the file while we record, which would show in a mapping. */
   copy = g_bytes_new (g_bytes_get_data (mapped, NULL), g_bytes_get_size (mapped));
   return dh_portable_pdb_new (copy, error);
 }
@@ -68,7 +74,7 @@ dh_portable_pdb_open (const char *path, GError **error)
 void
 dh_portable_pdb_free (DhPortablePdb *self)
 {
-  for (guint row = dh_portable_pdb_get_n_documents (self); row > 0; row--)
+  for (guint row = count_documents (self); row > 0; row--)
     g_free (self->documents[row]);
   g_free (self->documents);
   dh_metadata_free (self->metadata);
@@ -80,12 +86,6 @@ const guint8 *
 dh_portable_pdb_get_id (DhPortablePdb *self)
 {
   return dh_metadata_get_pdb_id (self->metadata);
-}
-
-guint
-dh_portable_pdb_get_n_documents (DhPortablePdb *self)
-{
-  return dh_metadata_get_n_rows (self->metadata, DH_METADATA_DOCUMENT);
 }
 
 /* A name is a separator and a list of parts, each a blob that other names share. */
@@ -113,7 +113,7 @@ read_document_name (DhPortablePdb *self, guint32 row)
 static const char *
 get_document (DhPortablePdb *self, guint32 row)
 {
-  if (row == 0 || row > dh_portable_pdb_get_n_documents (self))
+  if (row == 0 || row > count_documents (self))
     return NULL;
 
   if (self->documents[row] == NULL)

@@ -15,7 +15,6 @@ void dh_portable_pdb_free (DhPortablePdb *self);
 
 /* DH_PDB_ID_SIZE bytes, of which the first 16 are the GUID that assemblies and traces name. */
 const guint8 *dh_portable_pdb_get_id (DhPortablePdb *self);
-guint dh_portable_pdb_get_n_documents (DhPortablePdb *self);
 
 /* Sets the file and line of @place from the last sequence point at or before @il_offset that is not hidden.
  */

@@ -3,6 +3,7 @@
 using System;
 using System.Collections.Generic;
 using System.Diagnostics;
+using System.Diagnostics.Metrics;
 using System.Linq;
 using System.Reflection;
 using System.Reflection.Emit;
@@ -36,6 +37,8 @@ static class Scenes
     }
 
     static void Nothing() { }
+
+    static void Port() => Console.WriteLine(Environment.GetEnvironmentVariable("DOTNET_DiagnosticPorts"));
 
     // Every Keeper lives to the end. Victims grow old and are then freed by a background collection,
     // while young collections move more Keepers about.
@@ -87,6 +90,8 @@ static class Scenes
             escape = new Litter();
     }
 
+    static void Hoard() => Keep(50000);
+
     static void Unwind()
     {
         try { Outer(); }
@@ -110,6 +115,23 @@ static class Scenes
         catch (TimeoutException) { }
     }
 
+    static void Rethrow()
+    {
+        try { PassOn(); }
+        catch (ArgumentException) { }
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void PassOn()
+    {
+        try { Inner(); }
+        catch (ArgumentException)
+        {
+            Tidy();
+            throw;
+        }
+    }
+
     // Blocks every worker, until the pool has added two.
     static void Starve()
     {
@@ -119,6 +141,27 @@ static class Scenes
             ThreadPool.QueueUserWorkItem(_ => { arrived.Signal(); arrived.Wait(); });
         arrived.Wait();
     }
+
+    static Counter<long> counted;
+
+    static void Count() => (counted ??= new Meter("Scenes").CreateCounter<long>("counted")).Add(7);
+
+    // Prints the least and the most milliseconds that a call of Gated can be said to have waited.
+    static void Await()
+    {
+        var gate = new TaskCompletionSource<bool>();
+        var outer = Stopwatch.StartNew();
+        Task call = Gated(gate.Task);
+        var inner = Stopwatch.StartNew();
+        Thread.Sleep(100);
+        inner.Stop();
+        gate.SetResult(true);
+        call.Wait();
+        outer.Stop();
+        Console.WriteLine(inner.Elapsed.TotalMilliseconds + " " + outer.Elapsed.TotalMilliseconds);
+    }
+
+    static async Task Gated(Task gate) => await gate;
 
     // Two spans at once, each of which works before and after awaits, on whatever threads are free.
     static void Spans() => Task.WaitAll(Task.Run(() => Serve("left", Left)), Task.Run(() => Serve("right", Right)));

@@ -1,4 +1,4 @@
-#include "diaghost/import/dotnet/dh-code-map.h"
+#include "diaghost/import/dotnet/dh-code-private.h"
 
 #define PID 7
 #define LOAD 143
@@ -166,6 +166,47 @@ test_helpers_leave_stacks (Fixture *f, gconstpointer data)
   g_assert_cmpuint (make_stack (f, thrown, 2, 5, TRUE), !=, caller);
 }
 
+static void
+test_stacks_follow_reuse (Fixture *f, gconstpointer data)
+{
+  static const guint64 addresses[] = { 0x1010, 0x3010 };
+
+  add_method (f, FALSE, LOAD, 1, "A::First", 0x3000, JITTED);
+  add_method (f, FALSE, LOAD, 1, "A::Leaf", 0x1000, JITTED);
+  add_method (f, FALSE, LOAD, 20, "A::Second", 0x3000, JITTED);
+  g_assert_cmpuint (make_stack (f, addresses, 2, 5, TRUE), ==, make_stack (f, addresses, 2, 6, TRUE));
+  g_assert_cmpuint (make_stack (f, addresses, 2, 6, TRUE), !=, make_stack (f, addresses, 2, 25, TRUE));
+}
+
+/* A program that keeps compiling and dropping methods, half of them without a word of the unloading. */
+static void
+test_forgetting (Fixture *f, gconstpointer data)
+{
+  guint32 first_frame = 0;
+
+  add_method (f, FALSE, LOAD, 1, "A::Stays", 0x1000, JITTED);
+  for (gint64 time_ns = 10; time_ns < 100000; time_ns += 10)
+    {
+      g_autofree char *name = g_strdup_printf ("A::Brief%d", (int) time_ns);
+      guint64 start = time_ns % 20 == 0 ? 0x2000 : 0x10000 + 0x100 * time_ns;
+
+      add_method (f, FALSE, LOAD, time_ns, name, start, JITTED);
+      dh_code_map_frame (f->map, PID, start + 1, time_ns + 1, FALSE);
+      first_frame = first_frame ?: dh_code_map_frame (f->map, PID, start, time_ns + 1, FALSE);
+      if (start != 0x2000)
+        add_method (f, FALSE, UNLOAD, time_ns + 5, name, start, JITTED);
+      dh_code_map_forget_before (f->map, time_ns - 100);
+      g_assert_cmpuint (dh_code_process_get (f->map, PID)->all_methods->len, <, 300);
+      g_assert_cmpuint (dh_code_process_get (f->map, PID)->all_bodies->len, <, 300);
+    }
+  check (f, 0x1010, 99990, "A.Stays");
+  check (f, 0x2010, 99945, "A.Brief99940");
+
+  dh_code_map_forget_process (f->map, PID);
+  check_frame (f, first_frame, "A.Brief10");
+  check (f, 0x1010, 200000, "[unknown]");
+}
+
 /* Any payload, cut or damaged and taken for any event, leaves other code as it was. */
 static void
 test_damage (Fixture *f, gconstpointer data)
@@ -213,6 +254,8 @@ main (int argc, char **argv)
   g_test_add ("/code-map/osr", Fixture, NULL, set_up, test_osr, tear_down);
   g_test_add ("/code-map/entry-points", Fixture, NULL, set_up, test_entry_points, tear_down);
   g_test_add ("/code-map/helpers", Fixture, NULL, set_up, test_helpers_leave_stacks, tear_down);
+  g_test_add ("/code-map/stacks-follow-reuse", Fixture, NULL, set_up, test_stacks_follow_reuse, tear_down);
+  g_test_add ("/code-map/forgetting", Fixture, NULL, set_up, test_forgetting, tear_down);
   g_test_add ("/code-map/damage", Fixture, NULL, set_up, test_damage, tear_down);
   return g_test_run ();
 }

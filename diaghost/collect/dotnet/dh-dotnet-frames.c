@@ -8,8 +8,8 @@
 #include "diaghost/import/dh-native-frames.h"
 #include "symbols/dotnet/dh-prologue.h"
 
-/* How long the code of an ended process is kept for its last samples. */
-#define KEEP_CODE_NS (20 * G_GINT64_CONSTANT (1000000000))
+/* How long code that is gone is kept for its last samples and events, and how often it is looked for. */
+#define KEEP_CODE_NS (10000 * DH_MS)
 
 /* How to step out of the code at one address. */
 typedef struct
@@ -25,7 +25,7 @@ typedef struct
   DhAddressSpace *listed; /* what /proc showed, apart from the sampler's timeline */
   gint64 listed_ns;
   int code_fd; /* or -1 */
-  gint64 seen_alive_ns;
+  gboolean has_ended;
 } Process;
 
 struct _DhDotnetFrames
@@ -37,6 +37,7 @@ struct _DhDotnetFrames
   GHashTable *prologues;           /* frame of a body's start -> its first bytes */
   GHashTable *steps[2];            /* by whether it was interrupted: frame -> Step */
   const DhManagedMethod *replaced; /* of the frame just unwound, if that was an on-stack replacement */
+  gint64 forgot_ns;
 };
 
 static void
@@ -82,27 +83,40 @@ dh_dotnet_frames_add_process (DhDotnetFrames *self, int pid)
   close_code (process);
   process->is_dotnet = TRUE;
   process->code_fd = dh_dotnet_process_open_code (pid);
-  process->seen_alive_ns = dh_monotonic_ns ();
+  process->has_ended = FALSE;
 }
 
-static void
-release_if_ended (gpointer pid, gpointer value, gpointer data)
+/* A process is forgotten in the round after the one that finds it ended. */
+static gboolean
+forget_if_ended (gpointer pid, gpointer value, gpointer code_map)
 {
   Process *process = value;
+  gboolean had_ended = process->has_ended;
 
-  if (process->code_fd < 0 || dh_monotonic_ns () - process->seen_alive_ns < KEEP_CODE_NS / 2)
-    return;
-
-  if (dh_dotnet_process_is_alive (GPOINTER_TO_INT (pid)))
-    process->seen_alive_ns = dh_monotonic_ns ();
-  else if (dh_monotonic_ns () - process->seen_alive_ns > KEEP_CODE_NS)
-    close_code (process);
+  process->has_ended = !dh_proc_is_running (GPOINTER_TO_INT (pid));
+  if (had_ended && process->has_ended)
+    dh_code_map_forget_process (code_map, GPOINTER_TO_UINT (pid));
+  return had_ended && process->has_ended;
 }
 
 void
-dh_dotnet_frames_release_ended (DhDotnetFrames *self)
+dh_dotnet_frames_forget_old_code (DhDotnetFrames *self, gint64 settled_ns)
 {
-  g_hash_table_foreach (self->processes, release_if_ended, NULL);
+  gboolean has_freed;
+
+  if (settled_ns - self->forgot_ns < KEEP_CODE_NS)
+    return;
+
+  has_freed = dh_code_map_forget_before (self->code_map, self->forgot_ns);
+  has_freed |= g_hash_table_foreach_remove (self->processes, forget_if_ended, self->code_map) > 0;
+  self->forgot_ns = settled_ns;
+  if (has_freed)
+    {
+      g_hash_table_remove_all (self->prologues);
+      g_hash_table_remove_all (self->steps[0]);
+      g_hash_table_remove_all (self->steps[1]);
+      self->replaced = NULL;
+    }
 }
 
 static char *
@@ -130,7 +144,6 @@ find_file (gpointer data, guint32 pid, guint64 address, gint64 time_ns, guint64 
     mapping = dh_address_space_find (process->listed, address, 0);
   if (mapping == NULL && process->listed_ns <= time_ns)
     {
-
       g_autofree char *maps = dh_proc_read (pid, "maps");
 
       process->listed_ns = dh_recording_get_elapsed_ns (self->recording);
@@ -154,8 +167,7 @@ find_frame (gpointer data, guint32 pid, guint64 address, gint64 time_ns, const D
                                             : 0;
 }
 
-/* Samples are unwound a moment late, when the process may be gone; its code is then read where it came from.
- */
+/* Samples are unwound a moment late. If the process is gone, its code is read where it came from. */
 static gboolean
 read_code (DhDotnetFrames *self, guint32 pid, guint64 address, gint64 time_ns, guint8 *code)
 {

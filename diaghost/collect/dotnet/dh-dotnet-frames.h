@@ -12,5 +12,6 @@ void dh_dotnet_frames_free (DhDotnetFrames *self);
 /* Says that the generated code of @pid is .NET's. Other processes are looked at when they first run any. */
 void dh_dotnet_frames_add_process (DhDotnetFrames *self, int pid);
 
-/* Call it now and then. */
-void dh_dotnet_frames_release_ended (DhDotnetFrames *self);
+/* Frees what is known of unloaded code and ended processes. Call it often, with the builder's time up to
+ * which all events have been handled. */
+void dh_dotnet_frames_forget_old_code (DhDotnetFrames *self, gint64 settled_ns);

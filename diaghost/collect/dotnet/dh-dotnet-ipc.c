@@ -4,6 +4,7 @@
 
 #include "base/dh-slice.h"
 #include "diaghost/collect/linux/dh-dotnet-process.h"
+#include "diaghost/collect/linux/dh-proc.h"
 
 #define MAGIC "DOTNET_IPC_V1"
 #define HEADER_SIZE 20
@@ -67,6 +68,15 @@ void
 dh_dotnet_ipc_offer_connection (DhDotnetIpc *self, GSocket *connection)
 {
   g_async_queue_push (self->connections, g_object_ref (connection));
+}
+
+void
+dh_dotnet_ipc_drop_connections (DhDotnetIpc *self)
+{
+  GSocket *connection;
+
+  while ((connection = g_async_queue_try_pop (self->connections)) != NULL)
+    g_object_unref (connection);
 }
 
 DhDotnetIpc *
@@ -141,7 +151,7 @@ take_connection (DhDotnetIpc *self, GCancellable *cancellable, GError **error)
 
       if (socket != NULL)
         return socket;
-      if (!dh_dotnet_process_is_alive (self->pid) || g_get_monotonic_time () > deadline)
+      if (!dh_proc_is_running (self->pid) || g_get_monotonic_time () > deadline)
         {
           g_set_error (error, G_IO_ERROR, G_IO_ERROR_CLOSED,
                        ".NET process %d no longer answers; check that it is still running", self->pid);
@@ -383,11 +393,14 @@ dh_dotnet_ipc_get_info (DhDotnetIpc *self, GCancellable *cancellable, GError **e
 {
   g_autoptr (GByteArray) message = message_new (COMMAND_PROCESS_INFO_2);
   g_autoptr (GByteArray) older_message = message_new (COMMAND_PROCESS_INFO);
-  g_autoptr (GBytes) reply = call (self, message, TIMEOUT_S, NULL, cancellable, NULL);
+  g_autoptr (GError) local_error = NULL;
+  g_autoptr (GBytes) reply = call (self, message, TIMEOUT_S, NULL, cancellable, &local_error);
   DhDotnetInfo *info;
   DhReader reader;
 
-  if (reply == NULL)
+  if (g_error_matches (local_error, G_IO_ERROR, G_IO_ERROR_TIMED_OUT))
+    g_propagate_error (error, g_steal_pointer (&local_error));
+  else if (reply == NULL)
     reply = call (self, older_message, TIMEOUT_S, NULL, cancellable, error);
   if (reply == NULL)
     return NULL;

@@ -42,6 +42,7 @@ DhDotnetIpc *dh_dotnet_ipc_new_for_pid (int pid, GError **error);
 /* For a diagnostic port: commands wait for the connections given to dh_dotnet_ipc_offer_connection (). */
 DhDotnetIpc *dh_dotnet_ipc_new_reversed (int pid);
 void dh_dotnet_ipc_offer_connection (DhDotnetIpc *self, GSocket *connection);
+void dh_dotnet_ipc_drop_connections (DhDotnetIpc *self);
 
 DhDotnetIpc *dh_dotnet_ipc_ref (DhDotnetIpc *self);
 void dh_dotnet_ipc_unref (DhDotnetIpc *self);

@@ -1,9 +1,11 @@
 #include "diaghost/collect/dotnet/dh-dotnet-port.h"
 
 #include <gio/gunixsocketaddress.h>
+#include <glib/gstdio.h>
 #include <string.h>
 
-#include "diaghost/collect/linux/dh-dotnet-process.h"
+#include "base/dh-error.h"
+#include "diaghost/collect/linux/dh-proc.h"
 
 #define GREETING_MAGIC "ADVR_V1"
 #define GREETING_SIZE 34
@@ -37,7 +39,7 @@ read_cookie (GSocket *socket, GCancellable *cancellable)
 static gboolean
 has_ended (gpointer cookie, gpointer ipc, gpointer user_data)
 {
-  return !dh_dotnet_process_is_alive (dh_dotnet_ipc_get_pid (ipc));
+  return !dh_proc_is_running (dh_dotnet_ipc_get_pid (ipc));
 }
 
 static void
@@ -82,25 +84,40 @@ accept_connections (gpointer data)
   return NULL;
 }
 
-DhDotnetPort *
-dh_dotnet_port_new (const char *path, DhDotnetPortFunc on_runtime, gpointer user_data, GError **error)
+/* Others may keep the runtime for long, and its idle connection would use a descriptor up. */
+static void
+release_runtime (gpointer ipc)
+{
+  dh_dotnet_ipc_drop_connections (ipc);
+  dh_dotnet_ipc_unref (ipc);
+}
+
+GSocket *
+dh_dotnet_port_listen (const char *path, GError **error)
 {
   g_autoptr (GSocket) listener = g_socket_new (G_SOCKET_FAMILY_UNIX, G_SOCKET_TYPE_STREAM, 0, error);
   g_autoptr (GSocketAddress) address = g_unix_socket_address_new (path);
-  DhDotnetPort *self;
 
-  if (listener == NULL)
+  if (listener == NULL || !g_socket_bind (listener, address, FALSE, error))
     return NULL;
 
   g_socket_set_listen_backlog (listener, BACKLOG);
-  if (!g_socket_bind (listener, address, FALSE, error) || !g_socket_listen (listener, error))
-    return NULL;
+  if ((g_chmod (path, 0600) == 0 || dh_fail_errno (error, "protect %s", path)) &&
+      g_socket_listen (listener, error))
+    return g_steal_pointer (&listener);
+  g_unlink (path);
+  return NULL;
+}
 
-  self = g_new0 (DhDotnetPort, 1);
-  self->listener = g_steal_pointer (&listener);
+DhDotnetPort *
+dh_dotnet_port_new (GSocket *listener, DhDotnetPortFunc on_runtime, gpointer user_data)
+{
+  DhDotnetPort *self = g_new0 (DhDotnetPort, 1);
+
+  self->listener = g_object_ref (listener);
   self->closing = g_cancellable_new ();
-  self->runtimes = g_hash_table_new_full (g_bytes_hash, g_bytes_equal, (GDestroyNotify) g_bytes_unref,
-                                          (GDestroyNotify) dh_dotnet_ipc_unref);
+  self->runtimes =
+      g_hash_table_new_full (g_bytes_hash, g_bytes_equal, (GDestroyNotify) g_bytes_unref, release_runtime);
   self->on_runtime = on_runtime;
   self->user_data = user_data;
   self->thread = g_thread_new ("dotnet-port", accept_connections, self);

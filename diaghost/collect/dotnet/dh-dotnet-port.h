@@ -13,6 +13,8 @@ typedef struct _DhDotnetPort DhDotnetPort;
 /* Called once for each runtime, on the port's thread, which must not wait for a command. */
 typedef void (*DhDotnetPortFunc) (DhDotnetIpc *ipc, gpointer user_data);
 
-DhDotnetPort *dh_dotnet_port_new (const char *path, DhDotnetPortFunc on_runtime, gpointer user_data,
-                                  GError **error);
+/* A socket at @path to which only our own user can connect. */
+GSocket *dh_dotnet_port_listen (const char *path, GError **error);
+
+DhDotnetPort *dh_dotnet_port_new (GSocket *listener, DhDotnetPortFunc on_runtime, gpointer user_data);
 void dh_dotnet_port_free (DhDotnetPort *self);

@@ -1,21 +1,23 @@
 #include "diaghost/collect/dotnet/dh-dotnet-recording.h"
 
+#include <glib/gstdio.h>
+
 #include "diaghost/collect/dotnet/dh-dotnet-frames.h"
-#include "diaghost/collect/dotnet/dh-dotnet-port.h"
 #include "diaghost/collect/linux/dh-dotnet-process.h"
+#include "diaghost/collect/linux/dh-port-keeper.h"
 #include "diaghost/collect/linux/dh-proc.h"
 #include "diaghost/import/dotnet/dh-trace-providers.h"
 
 #define DATASET_KEY "dotnet"
 #define SAMPLED_TOOLS (DH_TOOL_CPU | DH_TOOL_WALL)
+#define TOOLS_WITHOUT_STACK_VIEWS (DH_TOOL_ACTIVITIES | DH_TOOL_ASYNC | DH_TOOL_COUNTERS | DH_TOOL_GC)
 #define NO_SUSPEND ",nosuspend"
 
 /* How long a new process is watched for a runtime that will not come to our port. */
 #define CANDIDATE_TICKS 12
 
-/* A runtime that did not wait for us may have compiled code unheard. It is asked once it is past its start.
- */
-#define CATCH_UP_DELAY_NS G_GINT64_CONSTANT (1000000000)
+/* A runtime that did not wait may have compiled code unheard. It is asked once it is past its start. */
+#define CATCH_UP_DELAY_NS (1000 * DH_MS)
 
 typedef struct
 {
@@ -32,14 +34,15 @@ struct _DhDotnetRecording
   DhDotnetFrames *frames;
   gboolean is_stopping;
 
+  char *port_path;
   DhDotnetPort *port;
+  DhPortKeeper *keeper;  /* NULL if no runtime is to wait */
   GAsyncQueue *arrivals; /* DhDotnetIpc, from the port's thread */
   char *waiting_ports;   /* values of the variable: with our port holding each runtime, */
   char *running_ports;   /* and with our port only listening */
 
-  GPtrArray *runtimes;
-  GPtrArray *sessions;      /* all there have been */
-  GPtrArray *open_sessions; /* borrowed */
+  GPtrArray *runtimes, *sessions;           /* all there have been */
+  GPtrArray *open_runtimes, *open_sessions; /* those of them that had not ended at the last tick */
   GArray *candidates;
 };
 
@@ -60,12 +63,6 @@ dh_dotnet_recording_get (DhRecording *recording)
   return g_dataset_get_data (recording, DATASET_KEY);
 }
 
-DhCodeMap *
-dh_dotnet_recording_get_code_map (DhDotnetRecording *self)
-{
-  return self->code_map;
-}
-
 DhTraceOptions *
 dh_dotnet_recording_get_options (DhDotnetRecording *self)
 {
@@ -77,9 +74,9 @@ dh_dotnet_recording_dup_runtimes (DhDotnetRecording *self)
 {
   GPtrArray *running = g_ptr_array_new ();
 
-  for (guint i = 0; i < self->runtimes->len; i++)
+  for (guint i = 0; i < self->open_runtimes->len; i++)
     {
-      DhDotnetRuntime *runtime = self->runtimes->pdata[i];
+      DhDotnetRuntime *runtime = self->open_runtimes->pdata[i];
 
       if (dh_dotnet_session_get_importer (runtime->session) != NULL)
         g_ptr_array_add (running, runtime);
@@ -91,9 +88,9 @@ dh_dotnet_recording_dup_runtimes (DhDotnetRecording *self)
 static gboolean
 is_recorded (DhDotnetRecording *self, int pid)
 {
-  for (guint i = 0; i < self->runtimes->len; i++)
+  for (guint i = 0; i < self->open_runtimes->len; i++)
     {
-      DhDotnetRuntime *runtime = self->runtimes->pdata[i];
+      DhDotnetRuntime *runtime = self->open_runtimes->pdata[i];
 
       if (runtime->pid == pid && !dh_dotnet_session_has_ended (runtime->session))
         return TRUE;
@@ -197,11 +194,11 @@ add_runtime (DhDotnetRecording *self, DhDotnetIpc *ipc, DhDotnetSessionPlan plan
   dh_dotnet_frames_add_process (self->frames, runtime->pid);
   runtime->session = start_session (self, ipc, &plan);
   g_ptr_array_add (self->runtimes, runtime);
+  g_ptr_array_add (self->open_runtimes, runtime);
   return runtime;
 }
 
-/* A process that runs already. Its code is listed at once, because a kill would leave no time for that later.
- */
+/* A process that runs already. Its code is listed at once, since a kill would leave no time for that. */
 static DhDotnetRuntime *
 attach (DhDotnetRecording *self, int pid, GError **error)
 {
@@ -234,8 +231,7 @@ waits_for_us (DhDotnetRecording *self, int pid)
   return g_strcmp0 (g_environ_getenv (environment, DH_DOTNET_PORTS_VARIABLE), self->waiting_ports) == 0;
 }
 
-/* A runtime that waits for a port that is gone hangs for good, and descendants may outlive us. So they wait
- * only if a tool must hear all their events, and only until we stop. */
+/* Descendants wait for their sessions only if a tool must hear all their events. */
 static void
 welcome (DhDotnetRecording *self, DhDotnetIpc *ipc)
 {
@@ -243,9 +239,7 @@ welcome (DhDotnetRecording *self, DhDotnetIpc *ipc)
   gboolean waits = waits_for_us (self, pid);
   DhDotnetSessionPlan plan = { .kind = DH_DOTNET_SESSION_NONE, .resumes = TRUE, .ends_with_rundown = !waits };
 
-  if (waits && self->options.tools != 0 && !self->is_stopping)
-    plan.final_ports = self->running_ports;
-  else if (waits)
+  if (waits && (self->options.tools == 0 || self->is_stopping))
     plan.children_ports = self->running_ports;
 
   if (self->is_stopping || is_recorded (self, pid))
@@ -286,6 +280,12 @@ recognize (const DhProgram *program)
                            : dh_dotnet_program_detect (program->executable);
 }
 
+static gboolean
+was_paused_at (gint64 time_ns, gpointer recording)
+{
+  return dh_recording_was_paused_at (recording, time_ns);
+}
+
 static gpointer
 create (DhRecording *recording, GError **error)
 {
@@ -293,7 +293,10 @@ create (DhRecording *recording, GError **error)
     .tools = dh_recording_get_tools (recording) & DH_TRACE_TOOLS,
     .counters = dh_recording_get_option (recording, "counters"),
     .counter_seconds = dh_recording_get_option_number (recording, "counterIntervalMs", 0) / 1000,
+    .has_stack_views = (dh_recording_get_tools (recording) & ~TOOLS_WITHOUT_STACK_VIEWS) != 0,
     .for_panel = dh_recording_get_option_boolean (recording, "live", FALSE),
+    .is_paused = was_paused_at,
+    .pause_data = recording,
   };
   g_autoptr (GArray) providers = NULL;
   DhDotnetRecording *self;
@@ -316,6 +319,7 @@ create (DhRecording *recording, GError **error)
   self->arrivals = g_async_queue_new_full ((GDestroyNotify) dh_dotnet_ipc_unref);
   self->runtimes = g_ptr_array_new_with_free_func (runtime_free);
   self->sessions = g_ptr_array_new_with_free_func ((GDestroyNotify) dh_dotnet_session_free);
+  self->open_runtimes = g_ptr_array_new ();
   self->open_sessions = g_ptr_array_new ();
   self->candidates = g_array_new (FALSE, FALSE, sizeof (Candidate));
   g_dataset_set_data (recording, DATASET_KEY, self);
@@ -323,26 +327,51 @@ create (DhRecording *recording, GError **error)
 }
 
 static gboolean
+open_port (DhDotnetRecording *self, DhLaunch *launch, GError **error)
+{
+  /* Beside the folder, since it may have to outlast that. */
+  g_autofree char *path = g_strconcat (dh_recording_get_scratch_dir (self->recording), "-dotnet", NULL);
+  g_autoptr (GSocket) listener = dh_dotnet_port_listen (path, error);
+  const char *other_ports = g_environ_getenv (launch->envp, DH_DOTNET_PORTS_VARIABLE);
+  gboolean waits = is_dotnet (self->recording);
+
+  if (listener == NULL)
+    return FALSE;
+  self->port_path = g_strdup (path);
+  if (waits && (self->keeper = dh_port_keeper_start (listener, path, error)) == NULL)
+    return FALSE;
+
+  self->waiting_ports = other_ports != NULL ? g_strconcat (other_ports, ";", path, NULL) : g_strdup (path);
+  self->running_ports = g_strconcat (self->waiting_ports, NO_SUSPEND, NULL);
+  launch->envp = g_environ_setenv (launch->envp, DH_DOTNET_PORTS_VARIABLE,
+                                   waits ? self->waiting_ports : self->running_ports, TRUE);
+  self->port = dh_dotnet_port_new (listener, on_port_connection, self);
+  return TRUE;
+}
+
+static void
+close_port (DhDotnetRecording *self)
+{
+  g_clear_pointer (&self->port, dh_dotnet_port_free);
+  while (g_idle_remove_by_data (self))
+    continue;
+  if (self->keeper == NULL && self->port_path != NULL)
+    g_unlink (self->port_path);
+  g_clear_pointer (&self->keeper, dh_port_keeper_free);
+  g_free (self->port_path);
+  g_free (self->waiting_ports);
+  g_free (self->running_ports);
+}
+
+static gboolean
 prepare (gpointer data, DhLaunch *launch, GError **error)
 {
   DhDotnetRecording *self = data;
-  g_autofree char *path = g_build_filename (dh_recording_get_scratch_dir (self->recording), "dotnet", NULL);
-  const char *other_ports;
 
   self->options.origin_ns = dh_recording_get_origin_ns (self->recording);
   self->code_map = dh_code_map_new (dh_recording_get_builder (self->recording));
   self->frames = dh_dotnet_frames_new (self->recording, self->code_map);
-  if (launch == NULL)
-    return TRUE;
-
-  other_ports = g_environ_getenv (launch->envp, DH_DOTNET_PORTS_VARIABLE);
-  self->waiting_ports = other_ports != NULL ? g_strconcat (other_ports, ";", path, NULL) : g_strdup (path);
-  self->running_ports = g_strconcat (self->waiting_ports, NO_SUSPEND, NULL);
-  launch->envp =
-      g_environ_setenv (launch->envp, DH_DOTNET_PORTS_VARIABLE,
-                        is_dotnet (self->recording) ? self->waiting_ports : self->running_ports, TRUE);
-  self->port = dh_dotnet_port_new (path, on_port_connection, self, error);
-  return self->port != NULL;
+  return launch == NULL || open_port (self, launch, error);
 }
 
 static void
@@ -423,37 +452,14 @@ check_candidate (DhDotnetRecording *self, Candidate *candidate)
 static void
 start_due_rundowns (DhDotnetRecording *self)
 {
-  for (guint i = 0; i < self->runtimes->len; i++)
+  for (guint i = 0; i < self->open_runtimes->len; i++)
     {
-      DhDotnetRuntime *runtime = self->runtimes->pdata[i];
+      DhDotnetRuntime *runtime = self->open_runtimes->pdata[i];
 
       if (runtime->rundown_due_ns != 0 && runtime->rundown_due_ns <= dh_monotonic_ns () &&
           dh_dotnet_session_get_importer (runtime->session) != NULL)
         start_rundown (self, runtime);
     }
-}
-
-static void
-tick (gpointer data)
-{
-  DhDotnetRecording *self = data;
-
-  for (guint i = self->is_stopping ? 0 : self->candidates->len; i-- > 0;)
-    if (!check_candidate (self, &g_array_index (self->candidates, Candidate, i)))
-      g_array_remove_index_fast (self->candidates, i);
-
-  if (!self->is_stopping)
-    start_due_rundowns (self);
-
-  for (guint i = self->open_sessions->len; i-- > 0;)
-    {
-      dh_dotnet_session_flush (self->open_sessions->pdata[i]);
-      if (dh_dotnet_session_has_ended (self->open_sessions->pdata[i]))
-        g_ptr_array_remove_index_fast (self->open_sessions, i);
-    }
-
-  dh_code_map_flush (self->code_map);
-  dh_dotnet_frames_release_ended (self->frames);
 }
 
 static gint64
@@ -473,11 +479,43 @@ get_settled_ns (gpointer data)
 }
 
 static void
+tick (gpointer data)
+{
+  DhDotnetRecording *self = data;
+  gint64 settled_ns = get_settled_ns (self) - self->options.origin_ns;
+
+  for (guint i = self->is_stopping ? 0 : self->candidates->len; i-- > 0;)
+    if (!check_candidate (self, &g_array_index (self->candidates, Candidate, i)))
+      g_array_remove_index_fast (self->candidates, i);
+
+  if (!self->is_stopping)
+    start_due_rundowns (self);
+
+  for (guint i = self->open_sessions->len; i-- > 0;)
+    {
+      dh_dotnet_session_flush (self->open_sessions->pdata[i]);
+      if (dh_dotnet_session_has_ended (self->open_sessions->pdata[i]))
+        g_ptr_array_remove_index_fast (self->open_sessions, i);
+    }
+  for (guint i = self->open_runtimes->len; i-- > 0;)
+    if (dh_dotnet_session_has_ended (((DhDotnetRuntime *) self->open_runtimes->pdata[i])->session))
+      g_ptr_array_remove_index (self->open_runtimes, i);
+
+  dh_code_map_flush (self->code_map);
+  dh_dotnet_frames_forget_old_code (self->frames,
+                                    MIN (settled_ns, dh_recording_get_elapsed_ns (self->recording)));
+}
+
+static void
 stop (gpointer data)
 {
   DhDotnetRecording *self = data;
+  g_autoptr (GPtrArray) running = dh_dotnet_recording_dup_runtimes (self);
+  gint64 end_ns = dh_recording_get_elapsed_ns (self->recording);
 
   self->is_stopping = TRUE;
+  for (guint i = 0; i < running->len; i++)
+    dh_dotnet_session_wait_reported (((DhDotnetRuntime *) running->pdata[i])->session, end_ns);
   for (guint i = 0; i < self->open_sessions->len; i++)
     dh_dotnet_session_request_stop (self->open_sessions->pdata[i]);
 
@@ -500,20 +538,16 @@ free_recording (gpointer data)
 {
   DhDotnetRecording *self = data;
 
-  g_clear_pointer (&self->port, dh_dotnet_port_free);
-  while (g_idle_remove_by_data (self))
-    continue;
-
+  g_ptr_array_unref (self->open_runtimes);
   g_ptr_array_unref (self->open_sessions);
   g_ptr_array_unref (self->sessions);
+  close_port (self);
   g_ptr_array_unref (self->runtimes);
   g_array_unref (self->candidates);
   g_async_queue_unref (self->arrivals);
   g_clear_pointer (&self->frames, dh_dotnet_frames_free);
   g_clear_pointer (&self->code_map, dh_code_map_free);
   g_dataset_remove_data (self->recording, DATASET_KEY);
-  g_free (self->waiting_ports);
-  g_free (self->running_ports);
   g_free (self);
 }
 

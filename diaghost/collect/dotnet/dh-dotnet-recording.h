@@ -21,9 +21,6 @@ typedef struct
 /* NULL if the recording can meet no .NET code. For instruments that are listed after the .NET one. */
 DhDotnetRecording *dh_dotnet_recording_get (DhRecording *recording);
 
-/* From prepare on. It takes the builder's times. */
-DhCodeMap *dh_dotnet_recording_get_code_map (DhDotnetRecording *self);
-
 /* The DhDotnetRuntimes that are running. */
 GPtrArray *dh_dotnet_recording_dup_runtimes (DhDotnetRecording *self);
 

@@ -3,7 +3,6 @@
 #include <glib/gstdio.h>
 
 #include "diaghost/collect/dotnet/dh-dotnet-port.h"
-#include "diaghost/collect/linux/dh-dotnet-process.h"
 #include "diaghost/collect/linux/dh-proc.h"
 #include "diaghost/import/dotnet/dh-trace-providers.h"
 
@@ -19,13 +18,13 @@
 #define MAX_HELD_BYTES (64 << 20)
 
 /* The runtime sends what it has every 100 ms. */
-#define DELIVERY_NS (200 * G_GINT64_CONSTANT (1000000))
+#define DELIVERY_NS (200 * DH_MS)
 
 /* An importer keeps the newest events back to sort them, until its stream has been quiet for a moment. */
-#define QUIET_NS (40 * G_GINT64_CONSTANT (1000000))
+#define QUIET_NS (40 * DH_MS)
 
-#define SILENCE_LIMIT_NS (10 * G_GINT64_CONSTANT (1000000000))
-#define WAIT_POLL_MS 100
+#define MAX_SILENCE_NS (10000 * DH_MS)
+#define MAX_REPORT_WAIT_S 4
 
 typedef enum
 {
@@ -112,13 +111,6 @@ open_stream (DhDotnetSession *self, guint64 *out_id, GError **error)
                                       out_id, self->cancellable, error);
 }
 
-static void
-set_ports (DhDotnetSession *self, const char *ports)
-{
-  if (ports != NULL)
-    dh_dotnet_ipc_set_variable (self->ipc, DH_DOTNET_PORTS_VARIABLE, ports, self->cancellable, NULL);
-}
-
 static gpointer
 send_commands (gpointer data)
 {
@@ -133,7 +125,9 @@ send_commands (gpointer data)
     }
 
   /* Whatever became of the session, the program must run. */
-  set_ports (self, self->plan.children_ports);
+  if (self->plan.children_ports != NULL)
+    dh_dotnet_ipc_set_variable (self->ipc, DH_DOTNET_PORTS_VARIABLE, self->plan.children_ports,
+                                self->cancellable, NULL);
   if (self->plan.resumes)
     dh_dotnet_ipc_resume (self->ipc, self->cancellable, NULL);
   g_idle_add_full (G_PRIORITY_DEFAULT, on_started, self, NULL);
@@ -141,10 +135,7 @@ send_commands (gpointer data)
   if (is_open && self->plan.kind != DH_DOTNET_SESSION_RUNDOWN)
     g_async_queue_pop (self->stop_requests);
   if (is_open)
-    {
-      set_ports (self, self->plan.final_ports);
-      dh_dotnet_ipc_stop_session (self->ipc, id, self->cancellable, NULL);
-    }
+    dh_dotnet_ipc_stop_session (self->ipc, id, self->cancellable, NULL);
 
   return NULL;
 }
@@ -286,7 +277,7 @@ report_failure (DhDotnetSession *self)
   int pid = dh_dotnet_ipc_get_pid (self->ipc);
   g_autofree char *subject = g_strdup_printf ("%d", pid);
 
-  if (self->plan.kind != DH_DOTNET_SESSION_EVENTS && dh_dotnet_process_is_alive (pid))
+  if (self->plan.kind != DH_DOTNET_SESSION_EVENTS && dh_proc_is_running (pid))
     dh_builder_diagnose (get_builder (self), "noRuntimeEvents", subject, "%s", self->error->message);
 }
 
@@ -373,21 +364,40 @@ dh_dotnet_session_wait_started (DhDotnetSession *self, GError **error)
   return self->error == NULL;
 }
 
-static gboolean
-wake_up (gpointer data)
+typedef struct
 {
-  return G_SOURCE_CONTINUE;
+  DhDotnetSession *session;
+  gint64 end_ns;
+} Ending;
+
+static gboolean
+has_reported (gpointer data)
+{
+  const Ending *ending = data;
+
+  dh_dotnet_session_flush (ending->session);
+  return ending->session->state != RUNNING ||
+         !dh_trace_importer_awaits_report (ending->session->importer, ending->end_ns);
+}
+
+void
+dh_dotnet_session_wait_reported (DhDotnetSession *self, gint64 end_ns)
+{
+  dh_run_until (has_reported, &(Ending){ self, end_ns }, MAX_REPORT_WAIT_S);
+}
+
+static gboolean
+is_over (gpointer data)
+{
+  const DhDotnetSession *self = data;
+
+  return self->state == ENDED || dh_monotonic_ns () - self->heard_ns >= MAX_SILENCE_NS;
 }
 
 void
 dh_dotnet_session_wait_ended (DhDotnetSession *self)
 {
-  guint timer = g_timeout_add (WAIT_POLL_MS, wake_up, NULL);
-
-  while (self->state != ENDED && dh_monotonic_ns () - self->heard_ns < SILENCE_LIMIT_NS)
-    g_main_context_iteration (NULL, TRUE);
-
-  g_source_remove (timer);
+  dh_run_until (is_over, self, G_MAXINT);
   end (self);
 }
 

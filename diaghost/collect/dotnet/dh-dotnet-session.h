@@ -28,7 +28,6 @@ typedef struct
   gboolean ends_with_rundown;
   gboolean resumes;           /* the runtime waits for us */
   const char *children_ports; /* what it is to hand on as its diagnostic ports, or NULL for the same */
-  const char *final_ports;    /* the same, from when the session stops */
 } DhDotnetSessionPlan;
 
 DhDotnetSession *dh_dotnet_session_start (DhRecording *recording, DhCodeMap *code_map, DhDotnetIpc *ipc,
@@ -37,6 +36,10 @@ void dh_dotnet_session_free (DhDotnetSession *self);
 
 /* Keeps the events from the importer until @names, which must outlive this session, has ended. */
 void dh_dotnet_session_hold_for (DhDotnetSession *self, DhDotnetSession *names);
+
+/* The recording has ended at @end_ns of the builder's time. Waits, if that is soon, for what the runtime has
+ * yet to report about the time before. It iterates the main context. */
+void dh_dotnet_session_wait_reported (DhDotnetSession *self, gint64 end_ns);
 
 void dh_dotnet_session_request_stop (DhDotnetSession *self);
 

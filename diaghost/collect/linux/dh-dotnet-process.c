@@ -95,12 +95,6 @@ dh_dotnet_program_detect (const char *executable)
 }
 
 gboolean
-dh_dotnet_process_is_alive (int pid)
-{
-  return dh_proc_is_running (pid);
-}
-
-gboolean
 dh_dotnet_process_read (int pid, guint64 address, guint8 *buffer, gsize size)
 {
   return process_vm_readv (pid, &(struct iovec){ buffer, size }, 1,
@@ -178,7 +172,7 @@ dh_dotnet_process_connect (int pid, GCancellable *cancellable, GError **error)
         denied |= g_error_matches (local_error, G_IO_ERROR, G_IO_ERROR_PERMISSION_DENIED);
       }
 
-  if (!dh_dotnet_process_is_alive (pid))
+  if (!dh_proc_is_running (pid))
     g_set_error (error, G_IO_ERROR, G_IO_ERROR_CLOSED, "Process %d has ended; choose one that is running",
                  pid);
   else if (denied)

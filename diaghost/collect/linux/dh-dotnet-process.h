@@ -1,19 +1,13 @@
 /* Finds the .NET runtime inside a running process, through /proc. */
-
 #pragma once
 
 #include <gio/gio.h>
-
-G_BEGIN_DECLS
 
 /* Whether @pid runs .NET. Cheap enough to ask of every process in a list. */
 gboolean dh_dotnet_process_detect (int pid);
 
 /* Connects to the diagnostics socket of @pid, which may live in other mount and pid namespaces. */
 GSocket *dh_dotnet_process_connect (int pid, GCancellable *cancellable, GError **error);
-
-/* FALSE once the process has exited, even if nobody has waited for it yet. */
-gboolean dh_dotnet_process_is_alive (int pid);
 
 /* Whether that runtime is linked into the program, which then holds its assemblies too. */
 gboolean dh_dotnet_process_is_single_file (int pid);
@@ -30,5 +24,3 @@ gboolean dh_dotnet_process_read (int pid, guint64 address, guint8 *buffer, gsize
 /* The memory file that holds the code compiled by .NET 7 and later, which can be read even after the process
  * has ended; or -1. */
 int dh_dotnet_process_open_code (int pid);
-
-G_END_DECLS

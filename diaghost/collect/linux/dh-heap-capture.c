@@ -8,6 +8,7 @@
 #include "base/dh-error.h"
 #include "diaghost/collect/dotnet/dh-dotnet-ipc.h"
 #include "diaghost/collect/linux/dh-dotnet-process.h"
+#include "diaghost/collect/linux/dh-proc.h"
 #include "diaghost/heap/dh-heap-events.h"
 #include "diaghost/import/dotnet/dh-nettrace-reader.h"
 
@@ -43,7 +44,7 @@ dh_heap_capture_clear (DhHeapCapture *self)
 static gboolean
 wait_for_start_up (int pid, gint64 start_us)
 {
-  if (g_get_monotonic_time () - start_us > START_UP_US || !dh_dotnet_process_is_alive (pid))
+  if (g_get_monotonic_time () - start_us > START_UP_US || !dh_proc_is_running (pid))
     return FALSE;
   g_usleep (START_UP_POLL_US);
   return TRUE;
@@ -216,7 +217,7 @@ dh_heap_capture_snapshot (DhHeapCapture *self, GError **error)
 
       if (g_error_matches (failure, DH_ERROR, DH_ERROR_NOT_FOUND) && wait_for_start_up (self->pid, start_us))
         continue;
-      if (!g_error_matches (failure, DH_ERROR, DH_ERROR_TRUNCATED) || !dh_dotnet_process_is_alive (self->pid))
+      if (!g_error_matches (failure, DH_ERROR, DH_ERROR_TRUNCATED) || !dh_proc_is_running (self->pid))
         {
           g_propagate_error (error, g_steal_pointer (&failure));
           break;

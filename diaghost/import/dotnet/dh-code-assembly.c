@@ -11,8 +11,7 @@ dup_root (DhCodeMap *map, guint32 pid)
 DhCodeAssembly *
 dh_code_assembly_get (DhCodeMap *map, guint32 pid, const char *path, const guint8 *guid, const char *pdb_path)
 {
-  /* Events and mappings may spell one file's path in two ways, so a build is known by its id if it has one.
-   */
+  /* Events and mappings may spell one file's path in two ways, so a build goes by its id if it has one. */
   gboolean has_id = guid != NULL && memcmp (guid, no_guid, sizeof no_guid) != 0;
   g_autofree char *id = dh_pdb_key_new ("", has_id ? guid : no_guid, 0);
   g_autofree char *key =
@@ -63,6 +62,7 @@ static void
 set_file (DhCodeAssembly *self, DhAssembly *file)
 {
   self->file = file;
+  self->is_other_build = FALSE;
   self->precompiled = dh_ready_to_run_new (dh_assembly_get_pe (file));
 }
 
@@ -94,7 +94,9 @@ get_pe (DhCodeAssembly *self)
         set_file (self, g_steal_pointer (&file));
     }
 
-  return self->file != NULL ? dh_assembly_get_pe (self->file) : NULL;
+  /* A build may write over the file, which shows in its mapping. */
+  self->is_other_build |= self->file != NULL && dh_pe_has_changed (dh_assembly_get_pe (self->file));
+  return self->file != NULL && !self->is_other_build ? dh_assembly_get_pe (self->file) : NULL;
 }
 
 DhReadyToRun *
@@ -158,7 +160,7 @@ dh_code_assembly_find_line (DhCodeMap *map, DhCodeAssembly *self, guint32 token,
   if (!dh_code_assembly_has_lines (map, self))
     return;
 
-  if (il_offset == NULL && self->file != NULL)
+  if (il_offset == NULL && get_pe (self) != NULL)
     token = dh_assembly_get_source_body (self->file, token);
 
   if (self->pdb != NULL && il_offset != NULL)

@@ -69,15 +69,15 @@ read_method_names (DhCodeMap *map, DhCodeProcess *process, guint64 method_id, Dh
   const char *method_name = read_text (reader, map->texts[1]);
 
   skip_text (reader); /* the signature */
-  return reader->failed ? NULL : dh_code_process_method (map, process, method_id, type_name, method_name);
+  return reader->failed ? NULL : dh_code_process_method (process, method_id, type_name, method_name);
 }
 
 static DhCodeModule *
-get_module (DhCodeMap *map, DhCodeProcess *process, guint64 id)
+get_module (DhCodeProcess *process, guint64 id)
 {
   DhCodeModule *module = g_hash_table_lookup (process->modules, &id);
 
-  return module != NULL ? module : dh_code_process_new_module (map, process, id);
+  return module != NULL ? module : dh_code_process_new_module (process, id);
 }
 
 static void
@@ -117,12 +117,13 @@ read_method (DhCodeMap *map, DhCodeProcess *process, EventKind kind, guint versi
   body.is_osr = METHOD_TIER (flags) == TIER_OSR;
   if (module_id != 0 && (kind == EVENT_METHOD_LOAD || body.method->token == 0))
     {
-      body.method->module = get_module (map, process, module_id);
+      body.method->module = get_module (process, module_id);
       body.method->token = token;
     }
 
   added = dh_code_process_add_body (map, process, &body, time_ns);
-  added->unloaded_ns = MIN (added->unloaded_ns, body.unloaded_ns);
+  if (kind == EVENT_METHOD_UNLOAD)
+    dh_code_process_unload_body (process, added, time_ns);
   offer_il_map (added, g_steal_pointer (&body.method->early_il_map));
 }
 
@@ -151,7 +152,7 @@ read_il_map_entries (DhReader *reader)
 }
 
 static void
-read_il_map (DhCodeMap *map, DhCodeProcess *process, EventKind kind, DhReader *reader)
+read_il_map (DhCodeProcess *process, EventKind kind, DhReader *reader)
 {
   guint64 method_id = dh_reader_u64 (reader), version = dh_reader_u64 (reader);
   gboolean is_cold_part = dh_reader_u8 (reader) != 0;
@@ -162,7 +163,7 @@ read_il_map (DhCodeMap *map, DhCodeProcess *process, EventKind kind, DhReader *r
   if (il_map == NULL)
     return;
 
-  method = dh_code_process_method (map, process, method_id, NULL, NULL);
+  method = dh_code_process_method (process, method_id, NULL, NULL);
   if (kind == EVENT_IL_MAP_BEFORE)
     {
       g_clear_pointer (&method->early_il_map, g_array_unref);
@@ -201,9 +202,9 @@ read_module (DhCodeMap *map, DhCodeProcess *process, guint version, DhReader *re
 
   /* The id of an unloaded module may be given to another, while the old one's methods keep theirs. */
   assembly = dh_code_assembly_get (map, process->pid, path, guid, pdb_path);
-  module = get_module (map, process, id);
+  module = get_module (process, id);
   if (module->assembly != NULL && module->assembly != assembly)
-    module = dh_code_process_new_module (map, process, id);
+    module = dh_code_process_new_module (process, id);
   module->assembly = assembly;
 }
 
@@ -236,7 +237,7 @@ dh_code_map_add_event (DhCodeMap *self, guint32 pid, gboolean rundown, guint eve
   if (kind == EVENT_METHOD_LOAD || kind == EVENT_METHOD_UNLOAD || kind == EVENT_METHOD_LISTED)
     read_method (self, process, kind, version, time_ns, &reader);
   else if (kind == EVENT_IL_MAP_AFTER || kind == EVENT_IL_MAP_BEFORE)
-    read_il_map (self, process, kind, &reader);
+    read_il_map (process, kind, &reader);
   else if (kind == EVENT_MODULE)
     read_module (self, process, version, &reader);
   else if (kind == EVENT_ENTRY_POINT)

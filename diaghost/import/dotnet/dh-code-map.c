@@ -4,6 +4,7 @@
 #define CACHE_BITS 15
 #define N_LAST_STACKS 256
 #define MAX_REMEMBERED_DEPTH 100
+#define MIN_FORGOTTEN_BODIES 256
 #define STUB_NAME "[runtime stub]"
 
 /* Marks the offset of a frame from the runtime's own stack walk, where that makes a difference. */
@@ -34,37 +35,17 @@ typedef enum
   KNOWS_ALL,
 } Knowledge;
 
-/* A frame and what it stands for. With a method and no body it stands for the method as a whole. */
+/* A frame and what it stands for. */
 typedef struct
 {
   guint32 frame;
   Knowledge named_from;
-  gboolean
-      from_runtime; /* the runtime leaves a replaced body out of its stacks, so there is nothing to fold */
+  gboolean from_runtime; /* whose own stacks leave a replaced body out, so there is nothing to fold */
   DhCodeProcess *process;
   guint64 address;
   gint64 time_ns;
-  DhCodeBody *body;
-  DhCodeMethod *method;
+  DhCodeBody *body; /* NULL while it is not known */
 } Site;
-
-static void
-free_method (gpointer data)
-{
-  DhCodeMethod *method = data;
-
-  g_clear_pointer (&method->early_il_map, g_array_unref);
-  g_free (method);
-}
-
-static void
-free_body (gpointer data)
-{
-  DhCodeBody *body = data;
-
-  g_clear_pointer (&body->il_map, g_array_unref);
-  g_free (body);
-}
 
 DhCodeMap *
 dh_code_map_new (DhBuilder *builder)
@@ -75,10 +56,6 @@ dh_code_map_new (DhBuilder *builder)
   self->processes = g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) dh_code_process_free);
   self->assemblies =
       g_hash_table_new_full (g_str_hash, g_str_equal, g_free, (GDestroyNotify) dh_code_assembly_free);
-  self->modules = g_ptr_array_new_with_free_func (g_free);
-  self->methods = g_ptr_array_new_with_free_func (free_method);
-  self->bodies = g_ptr_array_new_with_free_func (free_body);
-  self->strings = g_string_chunk_new (1 << 16);
   self->texts[0] = g_string_new (NULL);
   self->texts[1] = g_string_new (NULL);
   self->reuse_times = g_array_new (FALSE, FALSE, sizeof (gint64));
@@ -93,10 +70,6 @@ dh_code_map_free (DhCodeMap *self)
 {
   g_hash_table_unref (self->processes);
   g_hash_table_unref (self->assemblies);
-  g_ptr_array_unref (self->modules);
-  g_ptr_array_unref (self->methods);
-  g_ptr_array_unref (self->bodies);
-  g_string_chunk_free (self->strings);
   g_string_free (self->texts[0], TRUE);
   g_string_free (self->texts[1], TRUE);
   g_array_unref (self->reuse_times);
@@ -112,8 +85,8 @@ dh_code_map_set_live_processes (DhCodeMap *self, const DhLiveProcesses *processe
   self->live = *processes;
 }
 
-guint
-dh_code_map_get_epoch (DhCodeMap *self, gint64 time_ns)
+static guint
+count_reuses_by (DhCodeMap *self, gint64 time_ns)
 {
   guint low = 0, high = self->reuse_times->len;
 
@@ -130,14 +103,20 @@ dh_code_map_get_epoch (DhCodeMap *self, gint64 time_ns)
   return low;
 }
 
+guint
+dh_code_map_get_epoch (DhCodeMap *self, gint64 time_ns)
+{
+  return self->n_forgotten_reuses + count_reuses_by (self, time_ns);
+}
+
 void
 dh_code_map_note_reuse (DhCodeMap *self, gint64 time_ns)
 {
-  g_array_insert_val (self->reuse_times, dh_code_map_get_epoch (self, time_ns), time_ns);
+  g_array_insert_val (self->reuse_times, count_reuses_by (self, time_ns), time_ns);
 }
 
 static const DhManagedMethod *
-get_names (DhCodeMap *self, DhCodeMethod *method)
+get_names (DhCodeMethod *method)
 {
   if (method == NULL || method->names.type_name == NULL)
     return NULL;
@@ -146,7 +125,7 @@ get_names (DhCodeMap *self, DhCodeMethod *method)
     {
       g_autofree char *name = dh_managed_name_for_method (method->names.type_name, method->names.method_name);
 
-      method->names.name = g_string_chunk_insert (self->strings, name);
+      method->names.name = g_ref_string_new (name);
     }
 
   return &method->names;
@@ -183,26 +162,25 @@ find_il_offset (const Site *site, guint32 *out_il_offset)
 {
   DhCodeBody *body = site->body;
 
-  if (body != NULL && body->il_map == NULL && body->is_precompiled)
+  if (body->il_map == NULL && body->is_precompiled)
     body->il_map = read_precompiled_il_map (body);
 
-  return body != NULL && body->il_map != NULL &&
-         dh_il_map_lookup (body->il_map, site->address - body->start, out_il_offset);
+  return body->il_map != NULL && dh_il_map_lookup (body->il_map, site->address - body->start, out_il_offset);
 }
 
 static void
 name_site (DhCodeMap *self, const Site *site)
 {
-  DhCodeAssembly *assembly = get_assembly (site->method);
-  DhFunctionInfo function = { .name = get_names (self, site->method)->name, .kind = DH_CODE_MANAGED };
+  DhCodeAssembly *assembly = get_assembly (site->body->method);
+  DhFunctionInfo function = { .name = get_names (site->body->method)->name, .kind = DH_CODE_MANAGED };
   DhPlace start = { 0 }, place = { 0 };
   guint32 il_offset;
 
   if (assembly != NULL && dh_code_assembly_has_lines (self, assembly))
     {
-      dh_code_assembly_find_line (self, assembly, site->method->token, NULL, &start);
+      dh_code_assembly_find_line (self, assembly, site->body->method->token, NULL, &start);
       if (find_il_offset (site, &il_offset))
-        dh_code_assembly_find_line (self, assembly, site->method->token, &il_offset, &place);
+        dh_code_assembly_find_line (self, assembly, site->body->method->token, &il_offset, &place);
     }
 
   /* The first line keeps overloads apart, and the tiers of one method together. */
@@ -211,9 +189,8 @@ name_site (DhCodeMap *self, const Site *site)
   function.line = start.line;
   place.function = dh_builder_function (self->builder, &function);
   dh_builder_name_frame (self->builder, site->frame, &place, 1,
-                         site->body != NULL && site->body->is_osr && !site->from_runtime
-                             ? DH_NAMING_REPLACES_CALLER
-                             : DH_NAMING_PLAIN);
+                         site->body->is_osr && !site->from_runtime ? DH_NAMING_REPLACES_CALLER
+                                                                   : DH_NAMING_PLAIN);
 }
 
 static Knowledge
@@ -221,19 +198,18 @@ assess (DhCodeMap *self, const Site *site)
 {
   DhCodeAssembly *assembly;
 
-  if (get_names (self, site->method) == NULL)
+  if (site->body == NULL || get_names (site->body->method) == NULL)
     return KNOWS_NOTHING;
 
-  assembly = get_assembly (site->method);
+  assembly = get_assembly (site->body->method);
   if (assembly == NULL)
     return KNOWS_NAME;
   if (!dh_code_assembly_has_lines (self, assembly))
     return KNOWS_ALL;
-  if (site->method->token == 0)
+  if (site->body->method->token == 0)
     return KNOWS_ASSEMBLY;
 
-  return site->body == NULL || site->body->is_precompiled || site->body->il_map != NULL ? KNOWS_ALL
-                                                                                        : KNOWS_TOKEN;
+  return site->body->is_precompiled || site->body->il_map != NULL ? KNOWS_ALL : KNOWS_TOKEN;
 }
 
 /* Names the site as well as can be, and says whether that is final. */
@@ -242,10 +218,8 @@ try_site (DhCodeMap *self, Site *site)
 {
   Knowledge knowledge;
 
-  if (site->method == NULL)
+  if (site->body == NULL)
     site->body = dh_code_process_find_body (self, site->process, site->address, site->time_ns);
-  if (site->body != NULL)
-    site->method = site->body->method;
 
   knowledge = assess (self, site);
   if (knowledge > site->named_from)
@@ -278,7 +252,6 @@ look_up_frame (DhCodeMap *self, Site site, DhCachedFrame *cached)
   DhCodeBody *body = dh_code_process_find_body (self, site.process, site.address, site.time_ns);
 
   site.body = body;
-  site.method = body != NULL ? body->method : NULL;
   *cached = (DhCachedFrame){ site.address ^ mark, site.process->pid, 0, body };
   cached->frame = body != NULL ? get_frame (self, body->number,
                                             (site.address - body->start) | (body->is_osr ? mark : 0), site)
@@ -371,13 +344,13 @@ dh_code_map_lookup (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_n
 {
   DhCodeBody *body = dh_code_process_find_body (self, dh_code_process_get (self, pid), address, time_ns);
 
-  return body != NULL ? get_names (self, body->method) : NULL;
+  return body != NULL ? get_names (body->method) : NULL;
 }
 
 const DhManagedMethod *
 dh_code_map_lookup_method (DhCodeMap *self, guint32 pid, guint64 method_id)
 {
-  return get_names (self, g_hash_table_lookup (dh_code_process_get (self, pid)->methods, &method_id));
+  return get_names (g_hash_table_lookup (dh_code_process_get (self, pid)->methods, &method_id));
 }
 
 gboolean
@@ -391,15 +364,6 @@ dh_code_map_find_code (DhCodeMap *self, guint32 pid, guint64 address, gint64 tim
   *out_code = (DhManagedCode){ body->start, &body->method->names, body->is_osr };
 
   return TRUE;
-}
-
-guint32
-dh_code_map_method_frame (DhCodeMap *self, guint32 pid, guint64 method_id)
-{
-  DhCodeMethod *method =
-      dh_code_process_method (self, dh_code_process_get (self, pid), method_id, NULL, NULL);
-
-  return get_frame (self, method->number, 0, (Site){ .method = method });
 }
 
 void
@@ -416,36 +380,88 @@ dh_code_map_flush (DhCodeMap *self)
 static gboolean
 is_stub (DhCodeMap *self, const Site *site)
 {
-  return self->live.find_file != NULL && site->process != NULL && site->time_ns < site->process->complete_ns;
+  return self->live.find_file != NULL && site->time_ns < site->process->complete_ns;
+}
+
+/* No event will tell more about it. */
+static void
+give_up (DhCodeMap *self, const Site *site)
+{
+  DhFunctionInfo stub = { .name = STUB_NAME, .kind = DH_CODE_MANAGED };
+
+  if (site->named_from == KNOWS_NOTHING && is_stub (self, site))
+    dh_builder_name_frame (self->builder, site->frame,
+                           &(DhPlace){ dh_builder_function (self->builder, &stub) }, 1, DH_NAMING_PLAIN);
+  else if (site->named_from == KNOWS_NOTHING)
+    self->n_unnamed++;
+}
+
+/* Lets go of the bodies of `process` that were gone before time_ns, or with DH_NEVER of all that is its. */
+static void
+release_sites (DhCodeMap *self, const DhCodeProcess *process, gint64 time_ns)
+{
+  dh_code_map_flush (self);
+  for (guint i = self->unsettled->len; i-- > 0;)
+    {
+      const Site *site = &g_array_index (self->unsettled, Site, i);
+
+      if (site->process == process &&
+          (time_ns == DH_NEVER || (site->body != NULL && site->body->gone_ns < time_ns)))
+        {
+          give_up (self, site);
+          g_array_remove_index_fast (self->unsettled, i);
+        }
+    }
+  memset (self->cache, 0, sizeof *self->cache << CACHE_BITS);
+}
+
+gboolean
+dh_code_map_forget_before (DhCodeMap *self, gint64 time_ns)
+{
+  guint n_reuses = count_reuses_by (self, time_ns);
+  gboolean has_freed = FALSE;
+  DhCodeProcess *process;
+  GHashTableIter iter;
+
+  g_array_remove_range (self->reuse_times, 0, n_reuses);
+  self->n_forgotten_reuses += n_reuses;
+
+  g_hash_table_iter_init (&iter, self->processes);
+  while (g_hash_table_iter_next (&iter, NULL, (gpointer *) &process))
+    if (process->n_gone >= MAX (MIN_FORGOTTEN_BODIES, process->all_bodies->len / 8))
+      {
+        release_sites (self, process, time_ns);
+        dh_code_process_forget_before (process, time_ns);
+        has_freed = TRUE;
+      }
+  return has_freed;
+}
+
+void
+dh_code_map_forget_process (DhCodeMap *self, guint32 pid)
+{
+  DhCodeProcess *process = g_hash_table_lookup (self->processes, GUINT_TO_POINTER (pid));
+
+  if (process == NULL)
+    return;
+  release_sites (self, process, DH_NEVER);
+  g_hash_table_remove (self->processes, GUINT_TO_POINTER (pid));
+  self->n_forgotten_reuses++; /* its addresses mean something else in the next process with its id */
 }
 
 void
 dh_code_map_finish (DhCodeMap *self)
 {
-  guint64 n_unnamed = 0;
-
   self->has_news = TRUE;
   dh_code_map_flush (self);
   for (guint i = 0; i < self->unsettled->len; i++)
-    {
-      const Site *site = &g_array_index (self->unsettled, Site, i);
-      DhFunctionInfo stub = { .name = STUB_NAME, .kind = DH_CODE_MANAGED };
-
-      if (site->named_from == KNOWS_NOTHING && is_stub (self, site))
-        dh_builder_name_frame (self->builder, site->frame,
-                               &(DhPlace){ dh_builder_function (self->builder, &stub) }, 1, DH_NAMING_PLAIN);
-      else if (site->named_from == KNOWS_NOTHING)
-        n_unnamed++;
-    }
+    give_up (self, &g_array_index (self->unsettled, Site, i));
   g_array_set_size (self->unsettled, 0);
 
-  if (n_unnamed > 0)
-    dh_builder_count_loss (self->builder, "unnamedCode", n_unnamed,
-                           "code addresses lie in no method that the runtime named: it leaves out stubs, and "
-                           "sends its last names only if the session ends before the program is killed");
-  if (self->n_damaged > 0)
-    dh_builder_count_loss (
-        self->builder, "damagedCodeEvents", self->n_damaged,
-        "events about loaded code are damaged, so some frames may lack names; record again");
-  self->n_damaged = 0;
+  dh_builder_count_loss (self->builder, "unnamedCode", self->n_unnamed,
+                         "code addresses lie in no method that the runtime named: it leaves out stubs, and "
+                         "sends its last names only if the session ends before the program is killed");
+  dh_builder_count_loss (self->builder, "damagedCodeEvents", self->n_damaged,
+                         "events about loaded code are damaged, so some frames may lack names; record again");
+  self->n_damaged = self->n_unnamed = 0;
 }

@@ -14,7 +14,7 @@ typedef struct
 {
   const char *type_name;   /* as the runtime has it: "Shop.Cart+<Pay>d__3" */
   const char *method_name; /* "MoveNext" */
-  const char *name;        /* as shown: "Shop.Cart.Pay" */
+  const char *name;        /* as shown: "Shop.Cart.Pay"; a GRefString */
 } DhManagedMethod;
 
 DhCodeMap *dh_code_map_new (DhBuilder *builder);
@@ -63,7 +63,7 @@ typedef struct
 /* It leaves out the frames on top that only raised the event or polled for a collection. */
 guint32 dh_code_map_stack (DhCodeMap *self, const DhWalkedStack *walked);
 
-/* These give NULL when nothing is known yet. A result lives as long as the map. */
+/* These give NULL when nothing is known yet. A result lives until its code is forgotten. */
 const DhManagedMethod *dh_code_map_lookup (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns);
 const DhManagedMethod *dh_code_map_lookup_method (DhCodeMap *self, guint32 pid, guint64 method_id);
 
@@ -78,9 +78,6 @@ typedef struct
 gboolean dh_code_map_find_code (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns,
                                 DhManagedCode *out_code);
 
-/* A frame without a line for the method with this id (its MethodDesc). */
-guint32 dh_code_map_method_frame (DhCodeMap *self, guint32 pid, guint64 method_id);
-
 /* Two times with the same epoch give the same frames for all addresses, so stacks can be cached by it. It
  * only moves when an address is reused. */
 guint dh_code_map_get_epoch (DhCodeMap *self, gint64 time_ns);
@@ -88,6 +85,12 @@ guint dh_code_map_get_epoch (DhCodeMap *self, gint64 time_ns);
 /* Names the frames that can be named by now; call it before each commit. Finishing also counts the rest. */
 void dh_code_map_flush (DhCodeMap *self);
 void dh_code_map_finish (DhCodeMap *self);
+
+/* These keep a long recording bounded. Frames keep their names, but nothing more may be asked about code that
+ * was gone by @time_ns, or about the process. The first waits until there is much to free, and says whether
+ * it did. */
+gboolean dh_code_map_forget_before (DhCodeMap *self, gint64 time_ns);
+void dh_code_map_forget_process (DhCodeMap *self, guint32 pid);
 
 /* Adds the paths, allocated, of the files that the lines came from or might have. */
 void dh_code_map_list_files (DhCodeMap *self, GPtrArray *paths);

@@ -43,8 +43,8 @@ typedef struct
   DhManagedMethod names; /* all NULL while only the id is known; `name` is made when first needed */
   DhCodeModule *module;  /* may be NULL */
   guint32 token;         /* 0 if unknown */
-  guint32 number;
   gboolean raises_events, polls;
+  gboolean has_entry; /* it is precompiled, and is never unloaded */
   DhCodeBody *newest_body;
   GArray *early_il_map; /* a rundown's map comes before its body */
 } DhCodeMethod;
@@ -57,6 +57,7 @@ struct _DhCodeBody
   guint32 number;
   gint64 loaded_ns; /* DH_ALWAYS if we did not see it */
   gint64 unloaded_ns;
+  gint64 gone_ns; /* when it was unloaded, or other code took its place */
   guint64 version;
   DhCodeMethod *method;
   DhCodeBody *older; /* of the same method */
@@ -71,7 +72,9 @@ typedef struct
 {
   guint32 pid;
   guint32 number;
-  gint64 complete_ns;  /* up to when all its code is known */
+  gint64 complete_ns; /* up to when all its code is known */
+  GPtrArray *all_modules, *all_methods, *all_bodies;
+  guint n_gone;        /* of those bodies */
   GHashTable *modules; /* id -> DhCodeModule */
   GHashTable *methods; /* id -> DhCodeMethod */
   GHashTable *pages;   /* page number -> the bodies that touch it, by time of loading */
@@ -93,33 +96,36 @@ struct _DhCodeMap
   DhBuilder *builder;
   DhLiveProcesses live;
   guint32 frame_module;
-  guint32 last_number;    /* processes, methods and bodies share the builder's body numbers */
+  guint32 last_number;    /* processes and bodies share the builder's body numbers */
   GHashTable *processes;  /* pid -> DhCodeProcess */
   GHashTable *assemblies; /* file name and build -> DhCodeAssembly */
-  GPtrArray *modules, *methods, *bodies;
-  GStringChunk *strings;
-  GString *texts[2];   /* for decoding */
-  GArray *reuse_times; /* gint64, sorted */
-  GArray *unsettled;   /* frames whose name may yet improve */
+  GString *texts[2];      /* for decoding */
+  GArray *reuse_times;    /* gint64, sorted */
+  guint n_forgotten_reuses;
+  GArray *unsettled; /* frames whose name may yet improve */
   DhCachedFrame *cache;
   DhLastStack *last_stacks; /* by thread */
   gboolean has_news;        /* since the last flush */
-  guint64 n_damaged;
+  guint64 n_damaged, n_unnamed;
 };
 
 DhCodeProcess *dh_code_process_get (DhCodeMap *map, guint32 pid);
 void dh_code_process_free (DhCodeProcess *self);
-DhCodeModule *dh_code_process_new_module (DhCodeMap *map, DhCodeProcess *self, guint64 id);
+DhCodeModule *dh_code_process_new_module (DhCodeProcess *self, guint64 id);
 
 /* With NULL names, whatever has this id; else the method with these names, which may take the id over. */
-DhCodeMethod *dh_code_process_method (DhCodeMap *map, DhCodeProcess *self, guint64 id, const char *type_name,
+DhCodeMethod *dh_code_process_method (DhCodeProcess *self, guint64 id, const char *type_name,
                                       const char *method_name);
 
 /* Adds a body, unless it is the one known to be there at @time_ns. */
 DhCodeBody *dh_code_process_add_body (DhCodeMap *map, DhCodeProcess *self, const DhCodeBody *body,
                                       gint64 time_ns);
+void dh_code_process_unload_body (DhCodeProcess *self, DhCodeBody *body, gint64 time_ns);
 void dh_code_process_add_entry (DhCodeProcess *self, guint64 address, DhCodeMethod *method);
 DhCodeBody *dh_code_process_find_body (DhCodeMap *map, DhCodeProcess *self, guint64 address, gint64 time_ns);
+
+/* Frees the bodies that were gone before @time_ns, and the methods that have no other. */
+void dh_code_process_forget_before (DhCodeProcess *self, gint64 time_ns);
 
 /* @guid may be NULL. */
 DhCodeAssembly *dh_code_assembly_get (DhCodeMap *map, guint32 pid, const char *path, const guint8 *guid,

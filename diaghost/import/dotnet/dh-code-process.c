@@ -13,6 +13,28 @@ compare_entries (gconstpointer a, gconstpointer b, gpointer user_data)
   return (left > right) - (left < right);
 }
 
+static void
+free_method (gpointer data)
+{
+  DhCodeMethod *method = data;
+
+  g_clear_pointer (&method->early_il_map, g_array_unref);
+  g_free ((char *) method->names.type_name);
+  g_free ((char *) method->names.method_name);
+  if (method->names.name != NULL)
+    g_ref_string_release ((char *) method->names.name);
+  g_free (method);
+}
+
+static void
+free_body (gpointer data)
+{
+  DhCodeBody *body = data;
+
+  g_clear_pointer (&body->il_map, g_array_unref);
+  g_free (body);
+}
+
 DhCodeProcess *
 dh_code_process_get (DhCodeMap *map, guint32 pid)
 {
@@ -23,6 +45,9 @@ dh_code_process_get (DhCodeMap *map, guint32 pid)
       self = g_new0 (DhCodeProcess, 1);
       self->pid = pid;
       self->number = ++map->last_number;
+      self->all_modules = g_ptr_array_new_with_free_func (g_free);
+      self->all_methods = g_ptr_array_new_with_free_func (free_method);
+      self->all_bodies = g_ptr_array_new_with_free_func (free_body);
       self->modules = g_hash_table_new (g_int64_hash, g_int64_equal);
       self->methods = g_hash_table_new (g_int64_hash, g_int64_equal);
       self->pages = g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify) g_ptr_array_unref);
@@ -42,16 +67,19 @@ dh_code_process_free (DhCodeProcess *self)
   g_hash_table_unref (self->pages);
   g_tree_unref (self->entries);
   g_hash_table_unref (self->images);
+  g_ptr_array_unref (self->all_modules);
+  g_ptr_array_unref (self->all_methods);
+  g_ptr_array_unref (self->all_bodies);
   g_free (self);
 }
 
 DhCodeModule *
-dh_code_process_new_module (DhCodeMap *map, DhCodeProcess *self, guint64 id)
+dh_code_process_new_module (DhCodeProcess *self, guint64 id)
 {
   DhCodeModule *module = g_new0 (DhCodeModule, 1);
 
   module->id = id;
-  g_ptr_array_add (map->modules, module);
+  g_ptr_array_add (self->all_modules, module);
   g_hash_table_add (self->modules, module);
   return module;
 }
@@ -73,29 +101,27 @@ raises_events (const char *type_name)
 }
 
 static void
-set_names (DhCodeMap *map, DhCodeMethod *method, const char *type_name, const char *method_name)
+set_names (DhCodeMethod *method, const char *type_name, const char *method_name)
 {
-  method->names.type_name = g_string_chunk_insert_const (map->strings, type_name);
-  method->names.method_name = g_string_chunk_insert (map->strings, method_name);
+  method->names.type_name = g_strdup (type_name);
+  method->names.method_name = g_strdup (method_name);
   method->polls =
       g_str_equal (type_name, "System.Threading.Thread") && strstr (method_name, "PollGC") != NULL;
   method->raises_events = raises_events (type_name);
 }
 
 static DhCodeMethod *
-new_method (DhCodeMap *map, guint64 id)
+new_method (DhCodeProcess *self, guint64 id)
 {
   DhCodeMethod *method = g_new0 (DhCodeMethod, 1);
 
   method->id = id;
-  method->number = ++map->last_number;
-  g_ptr_array_add (map->methods, method);
+  g_ptr_array_add (self->all_methods, method);
   return method;
 }
 
 DhCodeMethod *
-dh_code_process_method (DhCodeMap *map, DhCodeProcess *self, guint64 id, const char *type_name,
-                        const char *method_name)
+dh_code_process_method (DhCodeProcess *self, guint64 id, const char *type_name, const char *method_name)
 {
   DhCodeMethod *method = g_hash_table_lookup (self->methods, &id);
   gboolean is_other = method != NULL && type_name != NULL && method->names.type_name != NULL &&
@@ -106,13 +132,13 @@ dh_code_process_method (DhCodeMap *map, DhCodeProcess *self, guint64 id, const c
     {
       GArray *early_il_map = is_other ? g_steal_pointer (&method->early_il_map) : NULL;
 
-      method = new_method (map, id);
+      method = new_method (self, id);
       method->early_il_map = early_il_map;
       g_hash_table_add (self->methods, method);
     }
 
   if (method->names.type_name == NULL && type_name != NULL)
-    set_names (map, method, type_name, method_name);
+    set_names (method, type_name, method_name);
   return method;
 }
 
@@ -175,9 +201,23 @@ find_in_page (GPtrArray *page, guint64 address, gint64 time_ns)
   return best != NULL ? best : gone;
 }
 
+static void
+mark_gone (DhCodeProcess *self, DhCodeBody *body, gint64 time_ns)
+{
+  self->n_gone += body->gone_ns == DH_NEVER;
+  body->gone_ns = MIN (body->gone_ns, time_ns);
+}
+
+void
+dh_code_process_unload_body (DhCodeProcess *self, DhCodeBody *body, gint64 time_ns)
+{
+  body->unloaded_ns = MIN (body->unloaded_ns, time_ns);
+  mark_gone (self, body, time_ns);
+}
+
 /* Bodies further back were marked when the ones after them came. */
 static void
-mark_overlaps (GPtrArray *page, guint position, DhCodeBody *body, gint64 *reused_ns)
+mark_overlaps (DhCodeProcess *self, GPtrArray *page, guint position, DhCodeBody *body, gint64 *reused_ns)
 {
   for (guint i = page->len; i-- > 0;)
     {
@@ -188,6 +228,8 @@ mark_overlaps (GPtrArray *page, guint position, DhCodeBody *body, gint64 *reused
         continue;
 
       body->is_contested = other->is_contested = TRUE;
+      if (other->loaded_ns < body->loaded_ns)
+        mark_gone (self, other, body->loaded_ns);
       *reused_ns = MAX (body->loaded_ns, other->loaded_ns);
       if (*reused_ns == DH_ALWAYS)
         *reused_ns = MIN (body->unloaded_ns, other->unloaded_ns);
@@ -214,7 +256,7 @@ add_to_pages (DhCodeMap *map, DhCodeProcess *self, DhCodeBody *body)
         }
 
       position = count_loaded_by (page, body->loaded_ns);
-      mark_overlaps (page, position, body, &reused_ns);
+      mark_overlaps (self, page, position, body, &reused_ns);
       g_ptr_array_insert (page, position, body);
     }
 
@@ -235,10 +277,11 @@ dh_code_process_add_body (DhCodeMap *map, DhCodeProcess *self, const DhCodeBody 
     return found;
 
   found = g_memdup2 (body, sizeof *body);
+  found->gone_ns = DH_NEVER;
   found->number = ++map->last_number;
   found->older = g_steal_pointer (&body->method->newest_body);
   body->method->newest_body = found;
-  g_ptr_array_add (map->bodies, found);
+  g_ptr_array_add (self->all_bodies, found);
   add_to_pages (map, self, found);
   return found;
 }
@@ -248,6 +291,7 @@ dh_code_process_add_entry (DhCodeProcess *self, guint64 address, DhCodeMethod *m
 {
   DhCodeEntry *entry = g_memdup2 (&(DhCodeEntry){ address, method }, sizeof *entry);
 
+  method->has_entry = TRUE;
   g_tree_replace (self->entries, entry, entry);
 }
 
@@ -266,13 +310,13 @@ get_image (DhCodeMap *map, DhCodeProcess *self, const char *path)
 }
 
 static DhCodeMethod *
-name_from_file (DhCodeMap *map, DhAssembly *file, guint32 token)
+name_from_file (DhCodeProcess *self, DhAssembly *file, guint32 token)
 {
   g_autofree char *type_name = dh_assembly_dup_type_name (file, dh_assembly_get_declaring_type (file, token));
-  DhCodeMethod *method = type_name != NULL ? new_method (map, 0) : NULL;
+  DhCodeMethod *method = type_name != NULL ? new_method (self, 0) : NULL;
 
   if (method != NULL)
-    set_names (map, method, type_name, dh_assembly_get_member_name (file, token));
+    set_names (method, type_name, dh_assembly_get_member_name (file, token));
   return method;
 }
 
@@ -296,13 +340,13 @@ find_in_image (DhCodeMap *map, DhCodeProcess *self, DhCodeAssembly *image, guint
 
   /* The file names its own methods, but only the runtime names instances of generic ones. */
   entry = g_tree_lookup (self->entries, &(DhCodeEntry){ .address = body.start });
-  body.method = entry != NULL ? entry->method : name_from_file (map, image->file, code.token);
+  body.method = entry != NULL ? entry->method : name_from_file (self, image->file, code.token);
   if (body.method == NULL)
     return NULL;
 
   if (body.method->module == NULL)
     {
-      body.method->module = dh_code_process_new_module (map, self, 0);
+      body.method->module = dh_code_process_new_module (self, 0);
       body.method->module->assembly = image;
       body.method->token = code.token;
     }
@@ -348,4 +392,54 @@ dh_code_process_find_body (DhCodeMap *map, DhCodeProcess *self, guint64 address,
   return image != NULL && dh_code_assembly_get_precompiled (image) != NULL
              ? find_in_image (map, self, image, address, offset)
              : find_nearest_entry (map, self, address);
+}
+
+/* Returns whether the page is empty now. */
+static gboolean
+prune_page (gpointer number, gpointer value, gpointer time_ns)
+{
+  GPtrArray *page = value;
+  guint n_kept = 0;
+
+  for (guint i = 0; i < page->len; i++)
+    if (((DhCodeBody *) page->pdata[i])->gone_ns >= *(gint64 *) time_ns)
+      page->pdata[n_kept++] = page->pdata[i];
+  g_ptr_array_set_size (page, n_kept);
+  return n_kept == 0;
+}
+
+/* Returns whether that took the method's last body. */
+static gboolean
+prune_method (DhCodeMethod *method, gint64 time_ns)
+{
+  gboolean had_body = method->newest_body != NULL;
+
+  for (DhCodeBody **link = &method->newest_body; *link != NULL;)
+    if ((*link)->gone_ns < time_ns)
+      *link = (*link)->older;
+    else
+      link = &(*link)->older;
+  return had_body && method->newest_body == NULL;
+}
+
+void
+dh_code_process_forget_before (DhCodeProcess *self, gint64 time_ns)
+{
+  g_hash_table_foreach_remove (self->pages, prune_page, &time_ns);
+  for (guint i = self->all_methods->len; i-- > 0;)
+    {
+      DhCodeMethod *method = self->all_methods->pdata[i];
+
+      if (!prune_method (method, time_ns) || method->has_entry)
+        continue;
+      if (g_hash_table_lookup (self->methods, method) == method)
+        g_hash_table_remove (self->methods, method);
+      g_ptr_array_remove_index_fast (self->all_methods, i);
+    }
+  for (guint i = self->all_bodies->len; i-- > 0;)
+    if (((DhCodeBody *) self->all_bodies->pdata[i])->gone_ns < time_ns)
+      {
+        g_ptr_array_remove_index_fast (self->all_bodies, i);
+        self->n_gone--;
+      }
 }

@@ -2,6 +2,9 @@
 
 #define MAX_DEPTH 16
 
+/* Names are repeated in the text of every event. */
+#define MAX_NAME_LENGTH 256
+
 static gboolean read_members (DhEventFields *object, DhReader *reader, DhFieldsEncoding encoding,
                               guint depth);
 
@@ -115,7 +118,7 @@ read_field (DhReader *reader, DhFieldsEncoding encoding, guint depth)
     }
 
   if (field != NULL)
-    field->name = g_steal_pointer (&name);
+    field->name = g_utf8_make_valid (name, strnlen (name, MAX_NAME_LENGTH));
   return field;
 }
 

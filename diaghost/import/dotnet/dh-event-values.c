@@ -41,7 +41,8 @@ struct _DhEventValues
   GString *text;
   DhReader payload;
   guint pointer_size;
-  guint64 count; /* for the next counted array */
+  gsize max_values, max_text; /* in step with the payload, whatever its type claims */
+  guint64 count;              /* for the next counted array */
 };
 
 static void decode_field (DhEventValues *self, DhReader *reader, const DhEventFields *field);
@@ -360,7 +361,7 @@ decode_scalar (DhEventValues *self, DhReader *reader, const DhEventFields *field
 static void
 decode_field (DhEventValues *self, DhReader *reader, const DhEventFields *field)
 {
-  if (self->values.len >= MAX_VALUES)
+  if (self->values.len >= self->max_values || self->text->len >= self->max_text)
     dh_reader_fail (reader);
   else if (field->members != NULL)
     decode_compound (self, reader, field);
@@ -387,6 +388,9 @@ dh_event_values_decode (DhEventValues *self, const DhNettraceEvent *event)
   DhReader reader = self->payload = dh_reader_new (event->payload, event->payload_len);
 
   self->values.len = 0;
+  self->count = 0;
+  self->max_values = MIN (MAX_VALUES, 64 + 4 * event->payload_len);
+  self->max_text = 8 * event->payload_len;
   self->pointer_size = event->pointer_size;
   g_string_truncate (self->text, 0);
   decode_members (self, &reader, unwrap (event->type->fields));

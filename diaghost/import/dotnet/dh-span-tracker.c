@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#define ACTIVITY_ID_SIZE 16
-
 /* A child may start after its parent has ended; this many of those parents are remembered, twice over. */
 #define MAX_ENDED 32768
 
@@ -64,7 +62,7 @@ hash_activity (gconstpointer key)
 {
   guint hash = 0;
 
-  for (guint i = 0; i < ACTIVITY_ID_SIZE; i++)
+  for (guint i = 0; i < DH_GUID_SIZE; i++)
     hash = hash * 257 + ((const guint8 *) key)[i];
   return hash;
 }
@@ -72,7 +70,7 @@ hash_activity (gconstpointer key)
 static gboolean
 equal_activities (gconstpointer a, gconstpointer b)
 {
-  return memcmp (a, b, ACTIVITY_ID_SIZE) == 0;
+  return memcmp (a, b, DH_GUID_SIZE) == 0;
 }
 
 static GHashTable *
@@ -171,7 +169,7 @@ tie (DhSpanTracker *self, DhSpan *span, const guint8 *activity_id)
 
   if (activity_id == NULL || g_hash_table_contains (self->by_activity, activity_id))
     return;
-  copy = g_memdup2 (activity_id, ACTIVITY_ID_SIZE);
+  copy = g_memdup2 (activity_id, DH_GUID_SIZE);
   g_ptr_array_add (span->activities, copy);
   g_hash_table_insert (self->by_activity, copy, span);
 }

@@ -70,11 +70,15 @@ add_providers (GArray *providers, const DhTraceOptions *options, GError **error)
   dh_trace_providers_add (providers, DH_PROVIDER_DIAGNOSTIC_SOURCE,
                           KEYWORD_BRIDGE_EVENTS | KEYWORD_BRIDGE_NO_SHORTCUTS, DH_LEVEL_VERBOSE,
                           bridge_arguments);
-  dh_trace_providers_add (providers, DH_PROVIDER_TASKS, KEYWORD_FLOW_ACTIVITY_IDS | KEYWORD_ACTIVITY_CHANGES,
+
+  /* Most of this tool's events, and of its cost, are the changes, which only the span filter needs. */
+  dh_trace_providers_add (providers, DH_PROVIDER_TASKS,
+                          KEYWORD_FLOW_ACTIVITY_IDS |
+                              (options->has_stack_views ? KEYWORD_ACTIVITY_CHANGES : 0),
                           DH_LEVEL_INFORMATIONAL, NULL);
 
   /* Older runtimes can leave a thread with the id of work that it has put down, until it waits for more. */
-  if (options->runtime_major < FIRST_RUNTIME_THAT_CLEARS_IDS)
+  if (options->has_stack_views && options->runtime_major < FIRST_RUNTIME_THAT_CLEARS_IDS)
     dh_trace_providers_add (providers, DH_PROVIDER_RUNTIME, DH_KEYWORD_THREADING, DH_LEVEL_INFORMATIONAL,
                             NULL);
   return TRUE;
@@ -87,7 +91,7 @@ create (const DhTraceContext *context)
 
   self->spans = dh_span_tracker_new (context);
   self->hears_changes =
-      !context->is_file || dh_trace_context_has (context, DH_PROVIDER_TASKS, "SetActivityId");
+      context->options->has_stack_views || dh_trace_context_has (context, DH_PROVIDER_TASKS, "SetActivityId");
   self->uses_event_sources =
       context->is_file && !dh_trace_context_has (context, DH_PROVIDER_DIAGNOSTIC_SOURCE, "ActivityStop");
   self->n_unpaired = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
@@ -130,14 +134,13 @@ get_event_name (DhTraceEvent *event)
                                dh_event_values_has (values, "EventName") ? "EventName" : "ActivityName");
 }
 
-/* What a start and its stop have in common: `id` if there is one, else their activity id. NULL with neither.
- */
+/* What a start and its stop have in common: `id`, else their activity id, else NULL. */
 static char *
 make_key (DhTraceEvent *event, const char *id)
 {
   if (id != NULL)
     return g_strdup (id);
-  return event->raw->activity_id != NULL ? g_base64_encode (event->raw->activity_id, 16) : NULL;
+  return event->raw->activity_id != NULL ? g_base64_encode (event->raw->activity_id, DH_GUID_SIZE) : NULL;
 }
 
 static DhSpan *
@@ -324,7 +327,8 @@ on_activity_changed (gpointer data, DhTraceEvent *event)
 {
   Activities *self = data;
 
-  dh_span_tracker_switch (self->spans, event, event->raw->payload_len >= 16 ? event->raw->payload : NULL);
+  dh_span_tracker_switch (self->spans, event,
+                          event->raw->payload_len >= DH_GUID_SIZE ? event->raw->payload : NULL);
 }
 
 /* A thread that begins to wait, for a task or for work, is done with what it had. */

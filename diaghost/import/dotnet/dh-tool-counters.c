@@ -17,6 +17,9 @@
  * the two can then wait for a lock that the other holds, which hangs the program for good. */
 #define MIN_SOURCE_SECONDS 1
 
+/* With a longer interval, a stop does not wait for its end. */
+#define MAX_AWAITED_SECONDS 2
+
 #define MAX_SERIES "1000"
 #define MAX_HISTOGRAMS "200"
 
@@ -30,6 +33,10 @@ typedef struct
   const DhTraceContext *context;
   GPtrArray *selection;
   GHashTable *heard; /* the providers that have reported, in lower case */
+
+  gboolean has_totals;  /* a meter other than the runtime's own counts something */
+  gint64 collecting_ns; /* when the meters began their last report */
+  gint64 reported_ns;   /* the same, once it is whole */
 } Counters;
 
 static GPtrArray *
@@ -92,7 +99,7 @@ add_providers (GArray *providers, const DhTraceOptions *options, GError **error)
 static gpointer
 create (const DhTraceContext *context)
 {
-  Counters *self = g_new (Counters, 1);
+  Counters *self = g_new0 (Counters, 1);
 
   self->context = context;
   self->selection = parse_selection (context->options, NULL);
@@ -206,6 +213,47 @@ on_histogram (gpointer data, DhTraceEvent *event)
 }
 
 static void
+on_instrument (gpointer data, DhTraceEvent *event)
+{
+  Counters *self = data;
+  const DhEventValues *values = dh_trace_event_values (event);
+  DhSeriesInfo info = describe_instrument (values, NULL);
+
+  self->has_totals |= self->selection != NULL && !g_str_equal (info.provider, "System.Runtime") &&
+                      strstr (dh_event_values_text (values, "instrumentType"), "Gauge") == NULL &&
+                      dh_counter_selection_includes (self->selection, info.provider, info.name);
+}
+
+static void
+on_report_start (gpointer data, DhTraceEvent *event)
+{
+  ((Counters *) data)->collecting_ns = event->time_ns;
+}
+
+static void
+on_report_end (gpointer data, DhTraceEvent *event)
+{
+  Counters *self = data;
+
+  self->reported_ns = self->collecting_ns;
+}
+
+static gboolean
+lacks_totals (const Counters *self, gint64 end_ns)
+{
+  return self->has_totals && self->reported_ns < end_ns && !self->context->options->for_panel;
+}
+
+static gboolean
+awaits_report (gpointer data, gint64 end_ns)
+{
+  Counters *self = data;
+
+  return lacks_totals (self, end_ns) &&
+         dh_trace_options_get_counter_seconds (self->context->options) <= MAX_AWAITED_SECONDS;
+}
+
+static void
 on_limit (gpointer data, DhTraceEvent *event)
 {
   dh_builder_diagnose (
@@ -226,13 +274,8 @@ on_conflict (gpointer data, DhTraceEvent *event)
 }
 
 static void
-flush (gpointer data, gint64 now_ns, gboolean final)
+diagnose_silence (Counters *self)
 {
-  Counters *self = data;
-  const DhTraceOptions *options = self->context->options;
-
-  if (!final || self->selection == NULL || options->counters == NULL || self->context->is_child)
-    return;
   for (guint i = 0; i < self->selection->len; i++)
     {
       const DhCounterChoice *choice = self->selection->pdata[i];
@@ -247,12 +290,34 @@ flush (gpointer data, gint64 now_ns, gboolean final)
     }
 }
 
+static void
+flush (gpointer data, gint64 now_ns, gboolean final)
+{
+  Counters *self = data;
+  const DhTraceContext *context = self->context;
+
+  if (final && self->selection != NULL && context->options->counters != NULL && !context->is_child)
+    diagnose_silence (self);
+  if (final && lacks_totals (self, now_ns))
+    {
+      g_autofree char *subject = g_strdup_printf ("%u", context->pid);
+
+      dh_builder_diagnose (context->builder, "lastInterval", subject,
+                           "Meters report only whole intervals, so what process %s counted after %.2f s is "
+                           "missing; stop the recording before the program, or choose a shorter interval",
+                           subject, (double) self->reported_ns / 1e9);
+    }
+}
+
 static const DhTraceRoute routes[] = {
   { NULL, "EventCounters", on_event_counter },
   { DH_PROVIDER_METERS, "CounterRateValuePublished", on_counter },
   { DH_PROVIDER_METERS, "UpDownCounterRateValuePublished", on_up_down_counter },
   { DH_PROVIDER_METERS, "GaugeValuePublished", on_gauge },
   { DH_PROVIDER_METERS, "HistogramValuePublished", on_histogram },
+  { DH_PROVIDER_METERS, "BeginInstrumentReporting", on_instrument, TRUE },
+  { DH_PROVIDER_METERS, "CollectionStart", on_report_start, TRUE },
+  { DH_PROVIDER_METERS, "CollectionStop", on_report_end, TRUE },
   { DH_PROVIDER_METERS, "TimeSeriesLimitReached", on_limit },
   { DH_PROVIDER_METERS, "HistogramLimitReached", on_limit },
   { DH_PROVIDER_METERS, "MultipleSessionsNotSupportedError", on_conflict },
@@ -260,5 +325,5 @@ static const DhTraceRoute routes[] = {
   { NULL },
 };
 
-const DhTraceTool dh_trace_tool_counters = { DH_TOOL_COUNTERS, add_providers, create,
-                                             routes,           flush,         free_counters };
+const DhTraceTool dh_trace_tool_counters = { DH_TOOL_COUNTERS, add_providers, create, routes, flush,
+                                             free_counters,    awaits_report };

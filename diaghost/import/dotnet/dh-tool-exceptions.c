@@ -1,5 +1,7 @@
 /* exceptions: every throw, caught or not. Its row waits a moment for the catch, which names the frame at
- * which the unwinding ended. */
+ * which the unwinding ended.
+ *
+ * .NET 10 has no event for `throw;`. It shows as a catch without a throw, during another catch. */
 #include "diaghost/import/dotnet/dh-trace-tool.h"
 
 #define KEYWORD_EXCEPTIONS 0x8000
@@ -15,15 +17,23 @@ typedef struct
   guint32 stack;
   char *type;
   char *message;
-  GPtrArray *methods; /* DhManagedMethod or NULL, from the throwing one outwards */
+  GPtrArray *methods; /* their names as GRefStrings, from the throwing one outwards */
 } Throw;
+
+/* Queues of Throw, the newest last. */
+typedef struct
+{
+  GQueue in_flight;
+  GQueue handled;    /* their catch blocks have begun, and were not seen to end */
+  guint n_unawaited; /* throws that are on their way and in neither queue */
+} Thread;
 
 typedef struct
 {
   const DhTraceContext *context;
   DhTable *metric;
   DhTable *table;
-  GHashTable *in_flight; /* thread -> GQueue of Throw, the newest last */
+  GHashTable *threads;
 } Exceptions;
 
 static gboolean
@@ -45,9 +55,13 @@ free_throw (gpointer data)
 }
 
 static void
-free_throws (gpointer data)
+free_thread (gpointer data)
 {
-  g_queue_free_full (data, free_throw);
+  Thread *thread = data;
+
+  g_queue_clear_full (&thread->in_flight, free_throw);
+  g_queue_clear_full (&thread->handled, free_throw);
+  g_free (thread);
 }
 
 static gpointer
@@ -58,7 +72,7 @@ create (const DhTraceContext *context)
   self->context = context;
   self->metric = dh_builder_metric (context->builder, "exceptions", "count");
   self->table = dh_builder_table (context->builder, &dh_exceptions_table);
-  self->in_flight = g_hash_table_new_full (NULL, NULL, NULL, free_throws);
+  self->threads = g_hash_table_new_full (NULL, NULL, NULL, free_thread);
   return self;
 }
 
@@ -67,13 +81,12 @@ free_exceptions (gpointer data)
 {
   Exceptions *self = data;
 
-  g_hash_table_unref (self->in_flight);
+  g_hash_table_unref (self->threads);
   g_free (self);
 }
 
-/* Writes and frees it. */
 static void
-settle (Exceptions *self, Throw *thrown, const char *caught_in, const char *unwound)
+write_row (Exceptions *self, const Throw *thrown, const char *caught_in, const char *unwound)
 {
   DhCell row[DH_EXCEPTION_N_COLUMNS];
 
@@ -86,14 +99,13 @@ settle (Exceptions *self, Throw *thrown, const char *caught_in, const char *unwo
   row[DH_EXCEPTION_CAUGHT_IN].text = caught_in;
   row[DH_EXCEPTION_UNWOUND].text = unwound;
   dh_table_append (self->table, row);
-  free_throw (thrown);
 }
 
 static GPtrArray *
 list_methods (const DhTraceEvent *event)
 {
   guint n_frames = event->raw->stack != NULL ? event->raw->stack->n_frames : 0;
-  GPtrArray *methods = g_ptr_array_sized_new (n_frames);
+  GPtrArray *methods = g_ptr_array_new_full (n_frames, (GDestroyNotify) g_ref_string_release);
 
   for (guint i = 0; i < n_frames; i++)
     {
@@ -101,58 +113,102 @@ list_methods (const DhTraceEvent *event)
 
       /* The runtime's own dispatcher is on top. */
       if (methods->len > 0 || method == NULL || !g_str_equal (method->type_name, "System.Runtime.EH"))
-        g_ptr_array_add (methods, (gpointer) method);
+        g_ptr_array_add (methods, method != NULL ? g_ref_string_acquire ((char *) method->name)
+                                                 : g_ref_string_new ("[unknown]"));
     }
   return methods;
+}
+
+static Thread *
+get_thread (Exceptions *self, const DhTraceEvent *event)
+{
+  Thread *thread = g_hash_table_lookup (self->threads, GUINT_TO_POINTER (event->thread));
+
+  if (thread == NULL)
+    g_hash_table_insert (self->threads, GUINT_TO_POINTER (event->thread), thread = g_new0 (Thread, 1));
+  return thread;
+}
+
+static void
+stop_waiting_for_oldest (Exceptions *self, Thread *thread)
+{
+  Throw *thrown = g_queue_pop_head (&thread->in_flight);
+
+  write_row (self, thrown, NULL, NULL);
+  free_throw (thrown);
+  thread->n_unawaited++;
+}
+
+/* Takes `thrown`. */
+static void
+add_throw (Exceptions *self, const DhTraceEvent *event, Throw *thrown)
+{
+  DhBuilder *builder = self->context->builder;
+  Thread *thread = get_thread (self, event);
+  guint32 typed_stack;
+
+  if (dh_trace_event_is_paused (event))
+    {
+      thread->n_unawaited++;
+      free_throw (thrown);
+      return;
+    }
+
+  thrown->time_ns = event->time_ns;
+  typed_stack = dh_builder_stack (builder, thrown->stack,
+                                  dh_builder_marker_frame (builder, thrown->type, DH_CODE_TYPE));
+  dh_builder_add_sample (builder, self->metric,
+                         &(DhSample){ event->time_ns, event->thread, typed_stack, 0, 1 });
+  if (thread->in_flight.length == MAX_IN_FLIGHT)
+    stop_waiting_for_oldest (self, thread);
+  g_queue_push_tail (&thread->in_flight, thrown);
 }
 
 static void
 on_throw (gpointer data, DhTraceEvent *event)
 {
-  Exceptions *self = data;
-  DhBuilder *builder = self->context->builder;
   const DhEventValues *values = dh_trace_event_values (event);
-  GQueue *throws = g_hash_table_lookup (self->in_flight, GUINT_TO_POINTER (event->thread));
-  Throw *thrown;
-  guint32 typed_stack;
+  Throw thrown = {
+    .thread = event->thread,
+    .stack = dh_trace_event_stack (event),
+    .type = g_strdup (dh_event_values_text (values, "ExceptionType")),
+    .message = g_strdup (dh_event_values_text (values, "ExceptionMessage")),
+    .methods = list_methods (event),
+  };
 
-  if (dh_trace_event_is_paused (event))
-    return;
-
-  thrown = g_new (Throw, 1);
-  *thrown = (Throw){ event->time_ns,
-                     event->thread,
-                     dh_trace_event_stack (event),
-                     g_strdup (dh_event_values_text (values, "ExceptionType")),
-                     g_strdup (dh_event_values_text (values, "ExceptionMessage")),
-                     list_methods (event) };
-  typed_stack = dh_builder_stack (builder, thrown->stack,
-                                  dh_builder_marker_frame (builder, thrown->type, DH_CODE_TYPE));
-  dh_builder_add_sample (builder, self->metric,
-                         &(DhSample){ event->time_ns, event->thread, typed_stack, 0, 1 });
-
-  if (throws == NULL)
-    g_hash_table_insert (self->in_flight, GUINT_TO_POINTER (event->thread), throws = g_queue_new ());
-  if (throws->length == MAX_IN_FLIGHT)
-    settle (self, g_queue_pop_head (throws), NULL, NULL);
-  g_queue_push_tail (throws, thrown);
+  add_throw (data, event, g_memdup2 (&thrown, sizeof thrown));
 }
 
-/* NULL if the catcher is not on the stack. Of recursive calls, the innermost is taken to have caught it. */
+/* The throw that a catch ends, or NULL. */
+static Throw *
+take_caught (Exceptions *self, Thread *thread, DhTraceEvent *event)
+{
+  if (thread->in_flight.length == 0 && thread->n_unawaited == 0 && thread->handled.length > 0)
+    add_throw (self, event, g_queue_pop_tail (&thread->handled));
+  if (thread->in_flight.length == 0 && thread->n_unawaited > 0)
+    thread->n_unawaited--;
+  return g_queue_pop_tail (&thread->in_flight);
+}
+
+/* Takes the methods above the catcher off, and lists them; NULL if it is not on the stack. Of recursive
+ * calls, the innermost is taken to have caught it. */
 static char *
-describe_unwound (const Throw *thrown, const DhManagedMethod *catcher)
+unwind (Throw *thrown, const DhManagedMethod *catcher)
 {
   g_autoptr (GString) text = g_string_new (NULL);
 
   for (guint i = 0; catcher != NULL && i < thrown->methods->len; i++)
     {
-      const DhManagedMethod *method = thrown->methods->pdata[i];
+      const char *name = thrown->methods->pdata[i];
 
-      if (method != NULL && g_str_equal (method->name, catcher->name))
-        return g_string_free (g_steal_pointer (&text), FALSE);
+      if (g_str_equal (name, catcher->name))
+        {
+          g_ptr_array_remove_range (thrown->methods, 0, i);
+          return g_string_free (g_steal_pointer (&text), FALSE);
+        }
       if (i > 0)
         g_string_append (text, " < ");
-      g_string_append (text, method != NULL ? method->name : "[unknown]");
+      g_string_append (text, name);
     }
   return NULL;
 }
@@ -162,8 +218,8 @@ on_catch (gpointer data, DhTraceEvent *event)
 {
   Exceptions *self = data;
   const DhEventValues *values = dh_trace_event_values (event);
-  GQueue *throws = g_hash_table_lookup (self->in_flight, GUINT_TO_POINTER (event->thread));
-  Throw *thrown = throws != NULL ? g_queue_pop_tail (throws) : NULL;
+  Thread *thread = get_thread (self, event);
+  Throw *thrown = take_caught (self, thread, event);
   const DhManagedMethod *catcher;
   g_autofree char *unwound = NULL;
 
@@ -175,9 +231,23 @@ on_catch (gpointer data, DhTraceEvent *event)
   if (catcher == NULL)
     catcher = dh_code_map_lookup_method (self->context->code_map, self->context->pid,
                                          dh_event_values_integer (values, "MethodID"));
-  unwound = describe_unwound (thrown, catcher);
-  settle (self, thrown, catcher != NULL ? catcher->name : dh_event_values_text (values, "MethodName"),
-          unwound);
+  unwound = unwind (thrown, catcher);
+  write_row (self, thrown, catcher != NULL ? catcher->name : dh_event_values_text (values, "MethodName"),
+             unwound);
+
+  thrown->stack = dh_trace_event_stack (event);
+  if (thread->handled.length == MAX_IN_FLIGHT)
+    free_throw (g_queue_pop_head (&thread->handled));
+  g_queue_push_tail (&thread->handled, thrown);
+}
+
+static void
+on_catch_end (gpointer data, DhTraceEvent *event)
+{
+  Thread *thread = get_thread (data, event);
+
+  if (thread->handled.length > 0)
+    free_throw (g_queue_pop_tail (&thread->handled));
 }
 
 static void
@@ -185,15 +255,15 @@ flush (gpointer data, gint64 now_ns, gboolean final)
 {
   Exceptions *self = data;
   GHashTableIter iter;
-  GQueue *throws;
+  Thread *thread;
 
-  g_hash_table_iter_init (&iter, self->in_flight);
-  while (g_hash_table_iter_next (&iter, NULL, (gpointer *) &throws))
+  g_hash_table_iter_init (&iter, self->threads);
+  while (g_hash_table_iter_next (&iter, NULL, (gpointer *) &thread))
     {
-      while (throws->length > 0 &&
-             (final || now_ns - ((Throw *) throws->head->data)->time_ns > CATCH_TIMEOUT_NS))
-        settle (self, g_queue_pop_head (throws), NULL, NULL);
-      if (throws->length == 0)
+      while (thread->in_flight.length > 0 &&
+             (final || now_ns - ((Throw *) thread->in_flight.head->data)->time_ns > CATCH_TIMEOUT_NS))
+        stop_waiting_for_oldest (self, thread);
+      if (thread->in_flight.length == 0 && thread->handled.length == 0 && thread->n_unawaited == 0)
         g_hash_table_iter_remove (&iter);
     }
 }
@@ -201,6 +271,7 @@ flush (gpointer data, gint64 now_ns, gboolean final)
 static const DhTraceRoute routes[] = {
   { DH_PROVIDER_RUNTIME, "ExceptionThrown", on_throw },
   { DH_PROVIDER_RUNTIME, "ExceptionCatchStart", on_catch, TRUE },
+  { DH_PROVIDER_RUNTIME, "ExceptionCatchStop", on_catch_end, TRUE },
   { NULL },
 };
 

@@ -75,6 +75,7 @@ dh_trace_importer_new (DhBuilder *builder, DhCodeMap *code_map, const DhTraceOpt
 
   self->builder = builder;
   self->code_map = code_map;
+  self->end_ns = G_MAXINT64;
   self->options = *options;
   self->options.counters = g_strdup (options->counters);
   self->reader = dh_nettrace_reader_new (on_event, self);
@@ -205,7 +206,9 @@ on_event (const DhNettraceEvent *raw, gpointer user_data)
   DhTraceImporter *self = user_data;
   const Plan *plan = get_plan (self, raw->type);
   DhTraceEvent event = { .raw = raw, .time_ns = dh_trace_importer_time_of (self, self->info, raw) };
+  gboolean is_late = event.time_ns > self->end_ns;
 
+  event.time_ns = MIN (event.time_ns, self->end_ns);
   self->time_ns = MAX (self->time_ns, event.time_ns);
   if (plan->teaches)
     dh_trace_importer_learn (self, self->info, raw);
@@ -219,10 +222,11 @@ on_event (const DhNettraceEvent *raw, gpointer user_data)
     {
       guint tool = plan->handlers[i].tool;
 
-      if (self->tools[tool].is_enabled && event.time_ns >= self->tools[tool].since_ns)
+      if (self->tools[tool].is_enabled && event.time_ns >= self->tools[tool].since_ns &&
+          (!is_late || dh_trace_tools[tool]->awaits_report != NULL))
         plan->handlers[i].handle (self->process->tools[tool], &event);
     }
-  if (plan->is_listed)
+  if (plan->is_listed && !is_late)
     dh_event_list_add (self->events, raw, event.time_ns, event.thread,
                        plan->is_listed_with_stack ? dh_trace_event_stack (&event) : 0);
 }
@@ -274,7 +278,7 @@ dh_trace_importer_flush (DhTraceImporter *self, gint64 now_ns)
     dh_nettrace_reader_drain (self->reader);
 
   /* A busy stream may lag, and what is still to come must not count as overdue. */
-  flush_tools (self, DH_TOOLS_ALL, is_quiet ? now_ns : self->time_ns, FALSE);
+  flush_tools (self, DH_TOOLS_ALL, is_quiet ? MIN (now_ns, self->end_ns) : self->time_ns, FALSE);
   write_rows_and_counts (self);
 }
 
@@ -312,6 +316,19 @@ dh_trace_importer_restart (DhTraceImporter *self, DhTools tools, gint64 since_ns
           process->tools[i] = tool->create (&process->context);
         }
     }
+}
+
+gboolean
+dh_trace_importer_awaits_report (DhTraceImporter *self, gint64 end_ns)
+{
+  for (guint i = 0; self->process != NULL && i < DH_N_TRACE_TOOLS; i++)
+    if (self->tools[i].is_enabled && dh_trace_tools[i]->awaits_report != NULL &&
+        dh_trace_tools[i]->awaits_report (self->process->tools[i], end_ns))
+      {
+        self->end_ns = end_ns;
+        return TRUE;
+      }
+  return FALSE;
 }
 
 static void

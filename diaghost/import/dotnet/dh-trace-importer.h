@@ -18,11 +18,12 @@ typedef struct
   /* With cpu or wall, the runtime's own sampler is used. With none, events are only listed. */
   DhTools tools;
 
-  const char *counters;   /* as in "System.Runtime[cpu-usage;working-set], MyApp"; NULL for the default */
-  double counter_seconds; /* the interval; 0 means 1 */
-  gboolean for_panel;     /* the live one: its counters are added, and few events are listed */
-  gboolean forces_gc;     /* the session makes the runtime collect as it starts */
-  guint runtime_major;    /* 0 when unknown */
+  const char *counters;     /* as in "System.Runtime[cpu-usage;working-set], MyApp"; NULL for the default */
+  double counter_seconds;   /* the interval; 0 means 1 */
+  gboolean for_panel;       /* the live one: its counters are added, and few events are listed */
+  gboolean has_stack_views; /* of any source, for the span filter to narrow */
+  gboolean forces_gc;       /* the session makes the runtime collect as it starts */
+  guint runtime_major;      /* 0 when unknown */
 
   /* The rest is for the importer alone. */
   gboolean names_only; /* only the code map is fed, as from a session that is opened for its rundown */
@@ -35,10 +36,11 @@ typedef struct
 
   /* When set, every allocation comes from here and not from samples: add those made before until_ns. */
   void (*add_exact) (DhLiveObjects *objects, guint32 pid, gint64 until_ns, gpointer data);
-
-  /* Whether the program had paused its recording then; or NULL. It is given exact_data too. */
-  gboolean (*is_paused) (gint64 time_ns, gpointer data);
   gpointer exact_data;
+
+  /* Whether the recording was paused then; or NULL. */
+  gboolean (*is_paused) (gint64 time_ns, gpointer data);
+  gpointer pause_data;
 } DhTraceOptions;
 
 static inline double
@@ -73,6 +75,10 @@ void dh_trace_importer_pause (DhTraceImporter *self, DhTools tools);
 /* Makes these tools forget what they have seen, and ignore the events from before since_ns that are still on
  * their way. */
 void dh_trace_importer_restart (DhTraceImporter *self, DhTools tools, gint64 since_ns);
+
+/* The recording has ended at end_ns. Returns whether a report about the time before is still due. If so,
+ * later events serve that report alone, and count as of that time. */
+gboolean dh_trace_importer_awaits_report (DhTraceImporter *self, gint64 end_ns);
 
 /* Fails only if the stream has no usable header. */
 gboolean dh_trace_importer_finish (DhTraceImporter *self, GError **error);

@@ -33,7 +33,8 @@ struct _DhTraceImporter
   const DhNettraceInfo *info; /* the reader's */
   GError *damage;
   gint64 fed_us;
-  gint64 time_ns;
+  gint64 time_ns; /* of the newest event */
+  gint64 end_ns;  /* of the recording, while a last report is awaited; else G_MAXINT64 */
 
   DhArray plans; /* by type */
   GHashTable *processes;

@@ -46,13 +46,13 @@ typedef struct
 const DhEventValues *dh_trace_event_values (DhTraceEvent *event);
 guint32 dh_trace_event_stack (DhTraceEvent *event);
 
-/* Whether the program had paused its recording: then its work is left out of the metrics. */
+/* Whether the recording was paused: then the program's work is left out of the metrics. */
 static inline gboolean
 dh_trace_event_is_paused (const DhTraceEvent *event)
 {
   const DhTraceOptions *options = event->context->options;
 
-  return options->is_paused != NULL && options->is_paused (event->time_ns, options->exact_data);
+  return options->is_paused != NULL && options->is_paused (event->time_ns, options->pause_data);
 }
 
 /* The method of the event's nth frame, from the innermost; NULL when it is not known. */
@@ -95,6 +95,9 @@ typedef struct
   /* Writes what has waited long enough at now_ns, or with `final` everything. May be NULL. */
   void (*flush) (gpointer self, gint64 now_ns, gboolean final);
   GDestroyNotify free;
+
+  /* Whether events about the time before end_ns will come soon after it. May be NULL. */
+  gboolean (*awaits_report) (gpointer self, gint64 end_ns);
 } DhTraceTool;
 
 #define DH_N_TRACE_TOOLS 11

@@ -138,12 +138,6 @@ agent_pause (gpointer data, gboolean paused, gint64 time_ns)
     dh_agent_peer_pause (self->peers->pdata[i], time_ns);
 }
 
-static gboolean
-was_paused_at (gint64 time_ns, gpointer data)
-{
-  return dh_recording_was_paused_at (((Agent *) data)->shared.recording, time_ns);
-}
-
 static GVariant *
 run_calls_status (gpointer data, GVariant *params, GError **error)
 {
@@ -261,7 +255,6 @@ agent_create (DhRecording *recording, GError **error)
       DhTraceOptions *options = dh_dotnet_recording_get_options (dotnet);
 
       options->exact_data = self;
-      options->is_paused = was_paused_at;
       if (is_exact && (dh_recording_get_tools (recording) & DH_TOOL_ALLOCATIONS))
         {
           options->add_exact = hand_over_objects;

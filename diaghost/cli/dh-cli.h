@@ -35,7 +35,7 @@ int dh_cli_fail_usage (const DhCommand *command, const char *format, ...) G_GNUC
 DhHost *dh_cli_host_new (void);
 
 /* Runs a method while the main context runs, with progress on a terminal; Ctrl+C cancels it.
- * Consumes floating `params` (may be NULL), as JSONRPC_MESSAGE_NEW () or a GVariantDict make them. */
+ * Consumes floating `params` (may be NULL), as g_variant_new_parsed () or a GVariantDict make them. */
 GBytes *dh_cli_call_text (DhHost *host, const char *method, GVariant *params, GError **error);
 
 /* The same, parsed. A null result is an empty object. */

@@ -308,19 +308,10 @@ dh_builder_labels (DhBuilder *self, guint32 labels, const char *key, const char 
                         dh_records_intern (&self->records[DH_PART_LABELS], &label));
 }
 
-static DhTable *
-find_table (DhBuilder *self, DhRole role, const char *name)
-{
-  for (guint i = 0; i < self->tables[role]->len; i++)
-    if (strcmp (((DhTable *) self->tables[role]->pdata[i])->spec.name, name) == 0)
-      return self->tables[role]->pdata[i];
-  return NULL;
-}
-
 DhTable *
 dh_builder_adopt_table (DhBuilder *self, DhRole role, DhTable *table)
 {
-  DhTable *known = find_table (self, role, table->spec.name);
+  DhTable *known = dh_tables_find (self->tables[role], table->spec.name);
 
   if (known != NULL)
     {
@@ -334,7 +325,7 @@ dh_builder_adopt_table (DhBuilder *self, DhRole role, DhTable *table)
 static DhTable *
 ensure_table (DhBuilder *self, DhRole role, const DhTableSpec *spec)
 {
-  DhTable *known = find_table (self, role, spec->name);
+  DhTable *known = dh_tables_find (self->tables[role], spec->name);
 
   return known != NULL ? known : dh_builder_adopt_table (self, role, dh_table_new (spec));
 }

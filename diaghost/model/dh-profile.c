@@ -133,14 +133,7 @@ dh_profile_module_name (const DhProfile *self, guint32 function)
 DhTable *
 dh_profile_find_table (const DhProfile *self, DhRole role, const char *name)
 {
-  for (guint i = 0; i < self->tables[role]->len; i++)
-    {
-      DhTable *table = self->tables[role]->pdata[i];
-
-      if (strcmp (table->spec.name, name) == 0)
-        return table;
-    }
-  return NULL;
+  return dh_tables_find (self->tables[role], name);
 }
 
 const char *

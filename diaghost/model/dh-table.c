@@ -344,6 +344,15 @@ dh_table_count (const DhTable *self)
   return count;
 }
 
+DhTable *
+dh_tables_find (const GPtrArray *tables, const char *name)
+{
+  for (guint i = 0; i < tables->len; i++)
+    if (strcmp (((DhTable *) tables->pdata[i])->spec.name, name) == 0)
+      return tables->pdata[i];
+  return NULL;
+}
+
 int
 dh_table_find_column (const DhTable *self, const char *id)
 {

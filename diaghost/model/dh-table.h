@@ -94,6 +94,9 @@ void dh_table_seal (DhTable *self);
 DhTable *dh_table_snapshot (DhTable *self);
 guint64 dh_table_count (const DhTable *self);
 
+/* The table of that name in a list, or NULL. */
+DhTable *dh_tables_find (const GPtrArray *tables, const char *name);
+
 /* A column's index, or -1. */
 int dh_table_find_column (const DhTable *self, const char *id);
 int dh_table_find_type (const DhTable *self, DhColumnType type);

@@ -6,7 +6,7 @@
 #include "diaghost/query/dh-tally.h"
 
 /* The chance that noise alone marks any function of a comparison. */
-#define FALSE_ALARM_RATE 0.05
+#define FALSE_ALARM_RATE 0.01
 
 #define SHORTEST_PERIOD_NS 50000
 

@@ -61,6 +61,12 @@ dh_paging_end (DhPaging self, guint64 count)
   return self.offset < count ? self.offset + MIN (self.limit, count - self.offset) : 0;
 }
 
+static inline gboolean
+dh_paging_covers (DhPaging self, guint64 index)
+{
+  return index >= self.offset && index - self.offset < self.limit;
+}
+
 /* Ids travel as a letter and a number, so that one kind is never taken for another. */
 enum
 {

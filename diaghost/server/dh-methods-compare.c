@@ -111,9 +111,8 @@ compare (DhCall *call, GError **error)
         continue;
       if (change->significant)
         largest_rise = MAX (largest_rise, change->share[DH_CANDIDATE] - change->share[DH_BASELINE]);
-      if (count >= paging.offset && count - paging.offset < paging.limit)
+      if (dh_paging_covers (paging, count++))
         write_change (call->result, view, change);
-      count++;
     }
   dh_json_end_array (call->result);
   dh_json_int (call->result, "count", count);

@@ -209,9 +209,8 @@ session_list (DhCall *call, GError **error)
           (start_us < since_us && (double) (since_us - start_us) >= 1000 * find_duration_ms (entry)) ||
           (*search.folded != '\0' && !mentions (entry->manifest, &search)))
         continue;
-      if (count >= paging.offset && count - paging.offset < paging.limit)
+      if (dh_paging_covers (paging, count++))
         write_entry (call->result, entry, open);
-      count++;
     }
   dh_json_end_array (call->result);
   dh_json_int (call->result, "count", count);

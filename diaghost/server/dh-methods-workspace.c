@@ -1,6 +1,6 @@
 /* What a client with no view of the host's files needs in order to choose one. */
 #include "diaghost/fleet/dh-clickhouse.h"
-#include "diaghost/server/dh-host.h"
+#include "diaghost/server/dh-view.h"
 #include "diaghost/session/dh-manifest.h"
 
 /* The search for programs is for a list to pick from, so it gives up rather than make the user wait. */
@@ -68,8 +68,7 @@ handle_browse (DhCall *call, GError **error)
 {
   const char *path = dh_call_require_path (call, "path");
   const char *prefix = dh_call_get_string (call, "prefix", "");
-  gint64 offset = dh_call_get_int (call, "offset", 0, G_MAXINT, 0);
-  gint64 limit = dh_call_get_int (call, "limit", 0, G_MAXINT, 200);
+  DhPaging paging = dh_call_get_paging (call);
   g_autoptr (GPtrArray) entries = NULL;
   gint64 count = 0;
 
@@ -81,8 +80,7 @@ handle_browse (DhCall *call, GError **error)
     {
       const char *name = g_file_info_get_name (entries->pdata[i]);
 
-      if (g_ascii_strncasecmp (name, prefix, strlen (prefix)) != 0 || count++ < offset ||
-          count > offset + limit)
+      if (g_ascii_strncasecmp (name, prefix, strlen (prefix)) != 0 || !dh_paging_covers (paging, count++))
         continue;
       dh_json_begin_object (call->result, NULL);
       dh_json_string (call->result, "name", name);

@@ -105,7 +105,7 @@ dh_managed_name_for_method (const char *type_name, const char *method_name)
       if (origin != NULL || (nested && is_closure_type (part)))
         dropped = TRUE;
       else
-        g_string_append (g_string_append (out, nested ? "+" : ""), part);
+        g_string_append_printf (out, "%s%s", nested ? "+" : "", part);
       rest = *end != '\0' ? end + 1 : end;
     }
 

@@ -4,7 +4,6 @@
 
 #include <gio/gunixsocketaddress.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/dh-reader.h"
 #include "diaghost/collect/dh-recording-private.h"
@@ -170,7 +169,7 @@ use_message (const DhMessage *message, DhRecording *recording)
   recording->request->options = NULL;
 }
 
-/* The input is a message's body, and then also what follows that message. */
+/* The input is a message's body; the framing is jsonrpc-glib's. */
 static void
 fuzz_channel (DhReader *input, DhRecording *recording)
 {
@@ -183,7 +182,6 @@ fuzz_channel (DhReader *input, DhRecording *recording)
   sender = dh_channel_new_for_fd (ends[0]);
   receiver = dh_channel_new_for_fd (ends[1]);
   dh_channel_send (sender, "error", g_variant_new_from_bytes (G_VARIANT_TYPE_VARDICT, bytes, FALSE), NULL);
-  send (ends[0], input->data, g_bytes_get_size (bytes), MSG_NOSIGNAL);
   dh_channel_shut_down (sender);
   for (; (message = dh_channel_receive (receiver, NULL, NULL)) != NULL; dh_message_free (message))
     use_message (message, recording);

@@ -142,12 +142,12 @@ def test_start_pause_snapshot_and_stop(command, tmp_path):
             command("control", session.folder, "resume", check=True)
             wait_until(lambda: "burn" in session.seconds("--start", paused_ms), "samples again")
 
-            command("snapshot", session.folder, "-o", "copy", check=True)
+            command("snapshot", session.folder, "-o", "copy \udcff", check=True)
             assert b"no command 'dance'" in command("control", session.folder, "dance").stderr
         finally:
             summary = json.loads(command("stop", "--json", started["path"]).stdout)
         assert burner.poll() is None
-    assert 0 < Recorded(tmp_path / "copy").summary()["sampleCount"] <= summary["sampleCount"]
+    assert 0 < Recorded(tmp_path / "copy \udcff").summary()["sampleCount"] <= summary["sampleCount"]
     assert command("stop", session.folder).returncode == 0
     assert b"Nothing is recording" in command("control", session.folder, "pause").stderr
 

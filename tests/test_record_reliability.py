@@ -129,9 +129,6 @@ def test_a_kill_at_any_moment_leaves_a_session_and_no_stopped_program(scene, see
 
     # Most of what can go wrong lies in the first moments.
     [recorder] = wait_until(lambda: children(host.pid), "the recorder")
-    if (kind, relation, victim) == ("dotnet", "grandchild", "recorder"):
-        # A runtime that starts after that waits for the recorder, as docs/recording.md says.
-        wait_until(lambda: any(cpu_seconds(pid) > 0.3 for pid in scene.find(command[0])), "the runtime to start")
     time.sleep(chance.random() ** 3 * 0.7)
     if victim == "program":
         wait_until(lambda: sessions_in(scene.folder), "the session")

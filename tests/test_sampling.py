@@ -168,6 +168,10 @@ def test_ptrace_cuts_no_transfer_short(sampled):
     assert session.truth == {"short": 0, "wrong": 0}
 
 
+def test_ptrace_cuts_no_transfer_through_a_socket_short(sampled):
+    assert sampled("ptrace", "-F", 5000, RECORDED, "socket", 150).truth == {"short": 0, "wrong": 0}
+
+
 def test_ptrace_loses_no_signal(sampled):
     assert sampled("ptrace", "-F", 5000, RECORDED, "signals", 10000).truth["received"] == 10000
 

@@ -58,7 +58,7 @@ save_copy (const char *folder, const char *output, GError **error)
   if (committed == NULL)
     return NULL;
   return call_on_session (absolute, "session/save",
-                          g_variant_new_parsed ("{'path': <%s>, 'include': <[<'sources'>]>}", path), error);
+                          g_variant_new_parsed ("{'path': <%^ay>, 'include': <[<'sources'>]>}", path), error);
 }
 
 static int

@@ -16,18 +16,9 @@
  */
 #pragma once
 
-#include <gio/gio.h>
+#include "diaghost/collect/dh-launch.h"
 
 typedef struct _DhRecording DhRecording;
-
-/* How to start a program. Whoever replaces a member frees the old value. */
-typedef struct
-{
-  GStrv argv;    /* argv[0] is what the program sees */
-  char *program; /* the absolute path of the file to execute */
-  GStrv envp;    /* the whole environment: use g_environ_setenv () */
-  char *cwd;
-} DhLaunch;
 
 /* A program whose runtime is to be told. */
 typedef struct
@@ -95,16 +86,6 @@ const DhInstrument *const *dh_instruments (void);
 
 /* The runtime of the first instrument that recognizes program, else "native". */
 const char *dh_instruments_find_runtime (const DhProgram *program);
-
-void dh_launch_free (DhLaunch *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhLaunch, dh_launch_free)
-
-/* Builds a project and says how to start it. It runs in the host, on a worker thread, before the recorder
- * starts, and only in a trusted workspace. launch arrives with envp set to the host's environment and
- * everything else NULL; argv must be set, and program is looked up from argv[0] if it is left NULL.
- * launch_profile may be NULL. */
-gboolean dh_project_resolve (const char *path, const char *launch_profile, DhLaunch *launch,
-                             GCancellable *cancellable, GError **error);
 
 extern const DhInstrument dh_instrument_dotnet;
 extern const DhInstrument dh_instrument_dotnet_live;

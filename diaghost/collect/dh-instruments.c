@@ -22,13 +22,3 @@ dh_instruments_find_runtime (const DhProgram *program)
       return (*each)->runtime;
   return "native";
 }
-
-void
-dh_launch_free (DhLaunch *self)
-{
-  g_strfreev (self->argv);
-  g_free (self->program);
-  g_strfreev (self->envp);
-  g_free (self->cwd);
-  g_free (self);
-}

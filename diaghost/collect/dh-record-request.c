@@ -1,12 +1,6 @@
 #include "diaghost/collect/dh-record-request.h"
 
-#include "base/dh-error.h"
-#include "diaghost/collect/dotnet/dh-project.h"
-
 #include <string.h>
-#include <unistd.h>
-
-#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
 DhRecordRequest *
 dh_record_request_new (void)
@@ -53,129 +47,12 @@ dh_record_request_add_tag (DhRecordRequest *self, const char *key, const char *v
   self->tags[length + 2] = NULL;
 }
 
-/* Launches */
-
-static gboolean
-is_runnable (const char *path)
-{
-  return g_file_test (path, G_FILE_TEST_IS_REGULAR) && access (path, X_OK) == 0;
-}
-
-/* Not made canonical: ".." after a link means what the kernel says it means. */
-static char *
-make_absolute (const char *path, const char *base)
-{
-  return g_path_is_absolute (path) ? g_strdup (path) : g_build_filename (base, path, NULL);
-}
-
-/* As a shell would, but with the program's own PATH and folder. */
-static char *
-find_program (const char *name, const DhLaunch *launch)
-{
-  const char *search_path = g_environ_getenv (launch->envp, "PATH");
-  g_auto (GStrv) folders = g_strsplit (search_path != NULL ? search_path : DEFAULT_PATH, ":", -1);
-
-  if (strchr (name, '/') != NULL)
-    return make_absolute (name, launch->cwd);
-
-  for (guint i = 0; folders[i] != NULL; i++)
-    {
-      g_autofree char *folder = make_absolute (folders[i], launch->cwd);
-      g_autofree char *path = g_build_filename (folder, name, NULL);
-
-      if (is_runnable (path))
-        return g_steal_pointer (&path);
-    }
-  return NULL;
-}
-
-static gboolean
-complete_launch (DhLaunch *launch, GError **error)
-{
-  const char *name = launch->argv[0];
-
-  if (!g_file_test (launch->cwd, G_FILE_TEST_IS_DIR))
-    return dh_fail (error, DH_ERROR_LAUNCH_FAILED,
-                    "Cannot start %s in %s, which is not a folder: correct cwd", name, launch->cwd);
-  if (launch->program == NULL && (launch->program = find_program (name, launch)) == NULL)
-    return dh_fail (error, DH_ERROR_LAUNCH_FAILED,
-                    "Cannot find the program '%s' on PATH: give its path, as ./%s", name, name);
-  if (!g_file_test (launch->program, G_FILE_TEST_EXISTS))
-    return dh_fail (error, DH_ERROR_LAUNCH_FAILED,
-                    "Cannot find the program %s: build it, or correct the path", name);
-  if (!is_runnable (launch->program))
-    return dh_fail (error, DH_ERROR_LAUNCH_FAILED,
-                    "%s is not an executable file: make it one with chmod +x, or name its interpreter first",
-                    name);
-  return TRUE;
-}
-
-static void
-apply_environment (DhLaunch *launch, const char *const *pairs)
-{
-  for (; pairs != NULL && pairs[0] != NULL; pairs += 2)
-    launch->envp = g_environ_setenv (launch->envp, pairs[0], pairs[1], TRUE);
-}
-
-static gboolean
-check_environment (const char *const *pairs, GError **error)
-{
-  for (; pairs != NULL && pairs[0] != NULL; pairs += 2)
-    if (pairs[0][0] == '\0' || strchr (pairs[0], '=') != NULL)
-      return dh_fail (error, DH_ERROR_INVALID_PARAMS,
-                      "'%s' cannot name an environment variable: use a name without '='", pairs[0]);
-  return TRUE;
-}
-
-/* A folder called like a program on PATH does not hide that program. */
-static gboolean
-is_project (const DhLaunchRequest *wanted, const char *path, const DhLaunch *launch)
-{
-  g_autofree char *on_path =
-      strchr (wanted->program, '/') == NULL ? find_program (wanted->program, launch) : NULL;
-
-  return wanted->is_project || (on_path == NULL && wanted->program[0] != '\0' && dh_project_recognize (path));
-}
-
 gboolean
 dh_record_request_launch (DhRecordRequest *self, const DhLaunchRequest *wanted, GCancellable *cancellable,
                           GError **error)
 {
-  g_autofree char *base = self->workspace != NULL ? g_strdup (self->workspace) : g_get_current_dir ();
-  g_autofree char *cwd = wanted->cwd != NULL ? make_absolute (wanted->cwd, base) : g_strdup (base);
-  g_autofree char *path = g_canonicalize_filename (wanted->program, cwd);
-  g_autoptr (GStrvBuilder) argv = g_strv_builder_new ();
-  DhLaunch *launch = self->launch = g_new0 (DhLaunch, 1);
-
-  if (!check_environment (wanted->env, error))
-    return FALSE;
-  launch->envp = g_get_environ ();
-  launch->cwd = g_strdup (cwd);
-  apply_environment (launch, wanted->env);
-
-  if (!is_project (wanted, path, launch))
-    {
-      g_strv_builder_add (argv, wanted->program);
-      if (wanted->args != NULL)
-        g_strv_builder_addv (argv, (const char **) wanted->args);
-      launch->argv = g_strv_builder_end (argv);
-      return complete_launch (launch, error);
-    }
-
-  g_clear_pointer (&launch->cwd, g_free);
-  launch->argv = wanted->args != NULL && wanted->args[0] != NULL ? g_strdupv ((GStrv) wanted->args) : NULL;
-  if (!dh_project_resolve (path, wanted->launch_profile, launch, cancellable, error))
-    return FALSE;
-
-  /* What the user says outright wins over the launch profile. */
-  self->project = g_steal_pointer (&path);
-  apply_environment (launch, wanted->env);
-  if (wanted->cwd != NULL || launch->cwd == NULL)
-    {
-      g_free (launch->cwd);
-      launch->cwd = g_steal_pointer (&cwd);
-    }
-  return complete_launch (launch, error);
+  self->launch = dh_launch_new (wanted, self->workspace, &self->project, cancellable, error);
+  return self->launch != NULL;
 }
 
 /* On the channel */

@@ -1,7 +1,7 @@
 /* All that a recorder is told when it starts. */
 #pragma once
 
-#include "diaghost/collect/dh-instrument.h"
+#include "diaghost/collect/dh-launch.h"
 #include "diaghost/model/dh-tools.h"
 #include "diaghost/session/dh-manifest.h"
 #include "diaghost/session/dh-source-map.h"
@@ -40,16 +40,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhRecordRequest, dh_record_request_free)
 
 void dh_record_request_set_workspace (DhRecordRequest *self, DhSourceMap *sources, const char *sessions_dir);
 void dh_record_request_add_tag (DhRecordRequest *self, const char *key, const char *value);
-
-typedef struct
-{
-  const char *program;     /* looked up on PATH; a project, too, is recognized */
-  const char *const *args; /* may be NULL */
-  const char *cwd;         /* may be NULL; it and the program are relative to the workspace */
-  const char *const *env;  /* name, value, name, value... on top of our own; may be NULL */
-  gboolean is_project;
-  const char *launch_profile; /* may be NULL */
-} DhLaunchRequest;
 
 /* Sets the launch. A project is built first. */
 gboolean dh_record_request_launch (DhRecordRequest *self, const DhLaunchRequest *wanted,

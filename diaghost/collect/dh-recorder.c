@@ -22,9 +22,9 @@ find_settled_ns (DhRecording *self)
 {
   gint64 settled_ns = G_MAXINT64;
 
-  DH_FOREACH_INSTRUMENT (each, self)
-  if (each->instrument->get_settled_ns != NULL)
-    settled_ns = MIN (settled_ns, each->instrument->get_settled_ns (each->state));
+  DH_FOR_EACH_INSTRUMENT (each, self)
+    if (each->instrument->get_settled_ns != NULL)
+      settled_ns = MIN (settled_ns, each->instrument->get_settled_ns (each->state));
   return MAX (settled_ns, dh_monotonic_ns () - MAX_HOLD_NS);
 }
 
@@ -78,9 +78,9 @@ static gboolean
 commit (DhRecording *self, GError **error)
 {
   take_samples (self);
-  DH_FOREACH_INSTRUMENT (each, self)
-  if (each->instrument->tick != NULL)
-    each->instrument->tick (each->state);
+  DH_FOR_EACH_INSTRUMENT (each, self)
+    if (each->instrument->tick != NULL)
+      each->instrument->tick (each->state);
   bring_builder_up_to_date (self);
   if (!dh_session_writer_commit (self->writer, error))
     return FALSE;
@@ -113,14 +113,14 @@ run_instrument_command (DhRecording *self, const char *name, GVariant *params, G
 {
   g_autoptr (GString) known = g_string_new ("pause, resume, commit");
 
-  DH_FOREACH_INSTRUMENT (each, self)
-  for (const DhInstrumentCommand *command = each->instrument->commands;
-       command != NULL && command->name != NULL; command++)
-    {
-      if (g_str_equal (command->name, name))
-        return command->run (each->state, params, error);
-      g_string_append_printf (known, ", %s", command->name);
-    }
+  DH_FOR_EACH_INSTRUMENT (each, self)
+    for (const DhInstrumentCommand *command = each->instrument->commands;
+         command != NULL && command->name != NULL; command++)
+      {
+        if (g_str_equal (command->name, name))
+          return command->run (each->state, params, error);
+        g_string_append_printf (known, ", %s", command->name);
+      }
 
   dh_fail (error, DH_ERROR_UNSUPPORTED,
            "This recording of a %s program has no command '%s': it has %s, and other tools add more",
@@ -260,9 +260,9 @@ stop_collecting (DhRecording *self)
   self->is_running = FALSE;
   dh_peers_announce (self->peers, "stopping", NULL);
 
-  DH_FOREACH_INSTRUMENT (each, self)
-  if (each->instrument->stop != NULL)
-    each->instrument->stop (each->state);
+  DH_FOR_EACH_INSTRUMENT (each, self)
+    if (each->instrument->stop != NULL)
+      each->instrument->stop (each->state);
   dh_sample_sink_finish (self->sink);
 }
 
@@ -272,9 +272,9 @@ finish_folder (DhRecording *self, int exit_code, DhSaveCountersFunc save_counter
   JsonObject *manifest = dh_session_writer_get_manifest (self->writer);
   g_autoptr (GError) error = NULL;
 
-  DH_FOREACH_INSTRUMENT (each, self)
-  if (each->instrument->finish != NULL)
-    each->instrument->finish (each->state);
+  DH_FOR_EACH_INSTRUMENT (each, self)
+    if (each->instrument->finish != NULL)
+      each->instrument->finish (each->state);
   g_clear_pointer (&self->output, dh_output_drain_free);
 
   bring_builder_up_to_date (self);

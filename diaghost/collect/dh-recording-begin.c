@@ -181,9 +181,9 @@ prepare_program (DhRecording *self, GError **error)
 {
   DhLaunch *launch = self->request->launch;
 
-  DH_FOREACH_INSTRUMENT (each, self)
-  if (each->instrument->prepare != NULL && !each->instrument->prepare (each->state, launch, error))
-    return FALSE;
+  DH_FOR_EACH_INSTRUMENT (each, self)
+    if (each->instrument->prepare != NULL && !each->instrument->prepare (each->state, launch, error))
+      return FALSE;
   if (launch == NULL)
     return TRUE;
 
@@ -198,17 +198,17 @@ prepare_program (DhRecording *self, GError **error)
 static void
 on_process_started (int pid, int parent_pid, gpointer user_data)
 {
-  DH_FOREACH_INSTRUMENT (each, (DhRecording *) user_data)
-  if (each->instrument->process_started != NULL)
-    each->instrument->process_started (each->state, pid, parent_pid);
+  DH_FOR_EACH_INSTRUMENT (each, (DhRecording *) user_data)
+    if (each->instrument->process_started != NULL)
+      each->instrument->process_started (each->state, pid, parent_pid);
 }
 
 static void
 on_process_exited (int pid, gpointer user_data)
 {
-  DH_FOREACH_INSTRUMENT (each, (DhRecording *) user_data)
-  if (each->instrument->process_exited != NULL)
-    each->instrument->process_exited (each->state, pid);
+  DH_FOR_EACH_INSTRUMENT (each, (DhRecording *) user_data)
+    if (each->instrument->process_exited != NULL)
+      each->instrument->process_exited (each->state, pid);
 }
 
 static gboolean
@@ -226,18 +226,18 @@ open_sampler (DhRecording *self, GError **error)
     return FALSE;
 
   self->sampler_kind = dh_sampler_get_kind (self->sampler);
+  self->processes = dh_processes_new (dh_recording_get_pid (self), self->frames,
+                                      &(DhProcessesFuncs){ on_process_started, on_process_exited }, self);
   self->sink = dh_sample_sink_new (&(DhSampleSinkSetup){
       .sampler = self->sampler,
       .builder = self->builder,
       .frames = self->frames,
+      .processes = self->processes,
       .pauses = self->pauses,
       .tools = self->sampled,
       .pid = dh_recording_get_pid (self),
       .origin_ns = self->origin_ns,
       .period_ns = options.period_ns,
-      .process_started = on_process_started,
-      .process_exited = on_process_exited,
-      .user_data = self,
   });
   if (self->sampled != 0)
     {
@@ -266,9 +266,9 @@ start_program (DhRecording *self, GError **error)
 
   if (!is_launch)
     dh_sampler_start (self->sampler);
-  DH_FOREACH_INSTRUMENT (each, self)
-  if (each->instrument->start != NULL && !each->instrument->start (each->state, error))
-    return FALSE;
+  DH_FOR_EACH_INSTRUMENT (each, self)
+    if (each->instrument->start != NULL && !each->instrument->start (each->state, error))
+      return FALSE;
 
   /* Sampling by ptrace must wait for exec: until then the process runs our code. */
   if (!dh_target_release (self->target, error))

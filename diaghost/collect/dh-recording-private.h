@@ -39,6 +39,7 @@ struct _DhRecording
   DhTools sampled;     /* by the native sampler */
   DhSamplerKind sampler_kind;
   DhSampler *sampler;
+  DhProcesses *processes;
   DhSampleSink *sink;
 
   DhSessionWriter *writer;
@@ -75,6 +76,6 @@ void dh_recording_stop_for (DhRecording *self, const char *reason);
 /* From nothing to a program that runs and is sampled. After a failure no folder of ours is left. */
 gboolean dh_recording_begin (DhRecording *self, GError **error);
 
-#define DH_FOREACH_INSTRUMENT(each, recording)                                                               \
+#define DH_FOR_EACH_INSTRUMENT(each, recording)                                                              \
   for (DhActiveInstrument *each = (DhActiveInstrument *) (void *) (recording)->instruments->data;            \
        each->instrument != NULL; each++)

@@ -131,7 +131,7 @@ dh_recording_is_program_alive (DhRecording *self)
 GArray *
 dh_recording_dup_pids (DhRecording *self)
 {
-  return dh_sample_sink_dup_pids (self->sink);
+  return dh_processes_dup_pids (self->processes);
 }
 
 /* Control */
@@ -143,9 +143,9 @@ dh_recording_set_paused (DhRecording *self, gboolean paused, gint64 monotonic_ns
 
   if (!dh_pauses_set (self->pauses, paused, time_ns))
     return;
-  DH_FOREACH_INSTRUMENT (each, self)
-  if (each->instrument->pause != NULL)
-    each->instrument->pause (each->state, paused, time_ns);
+  DH_FOR_EACH_INSTRUMENT (each, self)
+    if (each->instrument->pause != NULL)
+      each->instrument->pause (each->state, paused, time_ns);
 }
 
 gboolean
@@ -226,11 +226,12 @@ dh_recording_release (DhRecording *self)
 {
   g_clear_pointer (&self->sink, dh_sample_sink_free);
   g_clear_pointer (&self->sampler, dh_sampler_free);
-  DH_FOREACH_INSTRUMENT (each, self)
-  if (each->instrument->free != NULL)
-    each->instrument->free (each->state);
+  DH_FOR_EACH_INSTRUMENT (each, self)
+    if (each->instrument->free != NULL)
+      each->instrument->free (each->state);
   g_array_set_size (self->instruments, 0);
 
+  g_clear_pointer (&self->processes, dh_processes_free);
   g_clear_pointer (&self->target, dh_target_free);
   g_clear_pointer (&self->output, dh_output_drain_free);
   g_clear_pointer (&self->frames, dh_native_frames_free);

@@ -17,6 +17,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -228,33 +229,56 @@ run_calls (void)
   printf ("{\"calls\": %ld, \"interrupted\": %ld}\n", n_calls, n_interrupted);
 }
 
-/* Writes NUMBER megabytes to a pipe, each in one call; a child checks every byte. */
-static void
-run_pipe (void)
+static unsigned char block[1 << 20];
+
+static int
+check_blocks (int fd, int is_socket)
 {
-  static unsigned char block[1 << 20];
+  long n_seen = 0, n_wrong = 0;
+
+  for (ssize_t n;
+       (n = is_socket ? recv (fd, block, sizeof block, MSG_WAITALL) : read (fd, block, sizeof block)) > 0;)
+    {
+      n_wrong += is_socket && n != sizeof block;
+      for (ssize_t i = 0; i < n; i++)
+        n_wrong += block[i] != n_seen++ % sizeof block % 251;
+    }
+  return n_wrong > 0 || n_seen != number * sizeof block;
+}
+
+/* Writes NUMBER megabytes, each in one call of write or writev; a child checks every byte. */
+static void
+transfer (int is_socket)
+{
+  struct iovec parts[] = {
+    { block, 300000 }, { block, 0 }, { block + 300000, 7 }, { block + 300007, sizeof block - 300007 }
+  };
   int ends[2], n_short = 0, status;
 
-  if (pipe (ends) != 0)
+  if ((is_socket ? socketpair (AF_UNIX, SOCK_STREAM, 0, ends) : pipe (ends)) != 0)
     return;
   if (fork () == 0)
-    {
-      long n_seen = 0, n_wrong = 0;
-
-      close (ends[1]);
-      for (ssize_t n; (n = read (ends[0], block, sizeof block)) > 0;)
-        for (ssize_t i = 0; i < n; i++)
-          n_wrong += block[i] != n_seen++ % sizeof block % 251;
-      _exit (n_wrong > 0 || n_seen != number * sizeof block);
-    }
+    _exit (close (ends[1]) != 0 || check_blocks (ends[0], is_socket));
 
   for (size_t i = 0; i < sizeof block; i++)
     block[i] = i % 251;
   for (int i = 0; i < number; i++)
-    n_short += write (ends[1], block, sizeof block) != sizeof block;
+    n_short += (i % 2 ? write (ends[1], block, sizeof block) : writev (ends[1], parts, 4)) != sizeof block;
   close (ends[1]);
   wait (&status);
   printf ("{\"short\": %d, \"wrong\": %d}\n", n_short, status != 0);
+}
+
+static void
+run_pipe (void)
+{
+  transfer (0);
+}
+
+static void
+run_socket (void)
+{
+  transfer (1);
 }
 
 /* Answers NUMBER empty requests of a child, and so goes to sleep and wakes that often. */
@@ -337,7 +361,7 @@ main (int argc, char **argv)
                 { "hoard", run_hoard },     { "stubborn", run_stubborn }, { "threads", run_threads },
                 { "wide", run_wide },       { "children", run_children }, { "kernel", run_kernel },
                 { "signals", run_signals }, { "calls", run_calls },       { "pipe", run_pipe },
-                { "echo", run_echo } };
+                { "echo", run_echo },       { "socket", run_socket } };
 
   if (argc > 2 && strncmp (argv[1], "deny-", 5) == 0)
     return run_without (strcmp (argv[1], "deny-perf") == 0 ? SYS_perf_event_open : SYS_ptrace, argv + 2);

@@ -13,6 +13,6 @@ gboolean dh_call_was_asleep (const DhTracedRegisters *traced);
 void dh_call_undo_failure (int tid, const DhTracedRegisters *traced);
 
 /* A large write to a pipe, or read from /dev/zero, returns a short count instead. If this was one, the thread
- * is set to repeat the call for the rest, and this returns TRUE. Its tracer must then see it through, and
- * give it back its registers with the whole count. */
-gboolean dh_call_begin_rest (int tid, const DhTracedRegisters *traced);
+ * is set to make a call for the rest, or the next part of it, and this returns how many bytes that is for;
+ * else 0. Its tracer must then see that through, and give it back its registers with the whole count. */
+guint64 dh_call_begin_rest (int tid, const DhTracedRegisters *traced);

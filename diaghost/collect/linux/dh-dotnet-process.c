@@ -104,20 +104,9 @@ dh_dotnet_process_read (int pid, guint64 address, guint8 *buffer, gsize size)
 int
 dh_dotnet_process_open_code (int pid)
 {
-  g_autofree char *folder = g_strdup_printf ("/proc/%d/fd", pid);
-  g_autoptr (GDir) dir = g_dir_open (folder, 0, NULL);
-  const char *name;
+  g_autofree char *path = dh_proc_find_open_file (pid, CODE_FILE "*");
 
-  while (dir != NULL && (name = g_dir_read_name (dir)) != NULL)
-    {
-      g_autofree char *path = g_build_filename (folder, name, NULL);
-      g_autofree char *target = g_file_read_link (path, NULL);
-
-      if (target != NULL && g_str_has_prefix (target, CODE_FILE))
-        return open (path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    }
-
-  return -1;
+  return path != NULL ? open (path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 }
 
 /* Goes through a descriptor of the folder, because a socket's path may not be longer than 107 bytes. */

@@ -23,7 +23,8 @@
 
 typedef struct
 {
-  DhTracedRegisters cut; /* as the call first returned */
+  DhTracedRegisters cut; /* as the call returned, with the count so far */
+  guint64 n_bytes;       /* that the present step is for */
   gboolean has_entered;
 } Rest;
 
@@ -210,27 +211,32 @@ forget (DhPtrace *self, int tid)
   g_hash_table_remove (self->stopping, GINT_TO_POINTER (tid));
 }
 
-/* Lets the thread do the rest of a call that we cut short, and stop again as it enters and leaves it. */
-static void
+/* If we have cut a call short, lets the thread do the rest, and stop again as it enters and leaves that. */
+static gboolean
 follow_rest (DhPtrace *self, DhTask *task, const DhTracedRegisters *traced)
 {
-  Rest *rest = g_new0 (Rest, 1);
+  Rest rest = { *traced, self->finishes_calls && task != NULL ? dh_call_begin_rest (task->tid, traced) : 0 };
 
-  rest->cut = *traced;
-  g_hash_table_insert (self->stopping, GINT_TO_POINTER (task->tid), rest);
+  if (rest.n_bytes == 0)
+    return FALSE;
+
+  g_hash_table_insert (self->stopping, GINT_TO_POINTER (task->tid), g_memdup2 (&rest, sizeof rest));
   task->ptrace.is_stopping = FALSE;
   ptrace (PTRACE_SYSCALL, task->tid, NULL, NULL);
+  return TRUE;
 }
 
-/* Any other stop before the call begins, as for a signal, leaves the count short, as that signal would have.
- */
-static void
+/* Returns whether the step was done in full. Any other stop before the call begins, as for a signal, leaves
+ * the count short, as that signal would have. */
+static gboolean
 end_rest (int tid, Rest *rest, DhTracedRegisters *traced)
 {
-  if (rest->has_entered && traced->result > 0)
-    rest->cut.result += traced->result;
+  gint64 n_done = rest->has_entered ? MAX (traced->result, 0) : 0;
+
+  rest->cut.result += n_done;
   *traced = rest->cut;
   dh_traced_registers_write (tid, traced);
+  return (guint64) n_done == rest->n_bytes;
 }
 
 /* Returns whether it was released. */
@@ -253,17 +259,13 @@ handle_stop (DhPtrace *self, const siginfo_t *stop, gsize stack_bytes)
 
   if (dh_traced_registers_read (tid, &traced))
     {
-      if (rest != NULL)
-        end_rest (tid, rest, &traced);
+      gboolean may_go_on = rest != NULL ? end_rest (tid, rest, &traced) : stop->si_status == INTERRUPT_STOP;
+
       dh_call_undo_failure (tid, &traced);
       if (task != NULL && task->ptrace.samples && !dh_call_was_asleep (&traced))
         take_sample (self, task, &traced, stack_bytes);
-      if (self->finishes_calls && task != NULL && rest == NULL && stop->si_status == INTERRUPT_STOP &&
-          dh_call_begin_rest (tid, &traced))
-        {
-          follow_rest (self, task, &traced);
-          return FALSE;
-        }
+      if (may_go_on && follow_rest (self, task, &traced))
+        return FALSE;
     }
   ptrace (PTRACE_DETACH, tid, NULL, signal_number);
   return TRUE;

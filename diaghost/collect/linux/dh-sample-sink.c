@@ -6,14 +6,12 @@
 #include "diaghost/model/dh-builder.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #define KERNEL_FRAME "[kernel]"
 #define UNSAMPLED_FRAME "[unsampled]"
 #define UNREADABLE_FRAME "[waiting]"
 
 #define FAMILY_SLACK_NS (30 * DH_MS) /* the time of reaped children comes in clock ticks */
-#define KEEP_ENDED_NS (5000 * DH_MS) /* instruments may still have stacks of a process that has ended */
 #define NOTABLE_UNSAMPLED_SHARE 0.02
 
 typedef enum
@@ -39,8 +37,7 @@ struct _DhSampleSink
 {
   DhSampleSinkSetup setup;
   DhOsQueue *queue;
-  GQueue held, ended; /* DhOsEvent */
-  GArray *pids;
+  GQueue held;         /* DhOsEvent */
   GArray *addresses;   /* of the stack being unwound */
   GHashTable *threads; /* Thread by tid */
   Thread family;       /* stands in for threads that ended before their clock was read */
@@ -349,96 +346,6 @@ apply_held_event (DhSampleSink *self, const DhOsEvent *event)
     }
 }
 
-static void
-remove_pid (DhSampleSink *self, int pid)
-{
-  for (guint i = self->pids->len; i > 1; i--)
-    if (g_array_index (self->pids, int, i - 1) == pid)
-      {
-        g_array_remove_index (self->pids, i - 1);
-        break;
-      }
-}
-
-static DhAddressSpace *
-get_space (DhSampleSink *self, const DhOsEvent *event)
-{
-  return dh_native_frames_get_space (self->setup.frames, event->pid);
-}
-
-/* Where the files of a process can be reached, in whatever container it is. One that has ended already has
- * most likely seen the same files as the program. */
-static char *
-find_proc_dir (DhSampleSink *self, const DhOsEvent *event)
-{
-  g_autofree char *root = g_strdup_printf ("/proc/%d/root", event->tid);
-
-  return g_strdup_printf ("/proc/%d", access (root, F_OK) == 0 ? event->tid : self->setup.pid);
-}
-
-static void
-add_mapping (DhSampleSink *self, const DhOsEvent *event)
-{
-  g_autofree char *proc_dir = find_proc_dir (self, event);
-  g_autofree char *root = g_build_filename (proc_dir, "root", NULL);
-  g_autofree char *handle =
-      g_strdup_printf ("/proc/%d/map_files/%" G_GINT64_MODIFIER "x-%" G_GINT64_MODIFIER "x", event->pid,
-                       event->map.start, event->map.start + event->map.length);
-  DhImageSource source = {
-    .path = (const char *) event->data, .inode = event->map.inode, .root = root, .handle = handle
-  };
-
-  dh_address_space_map (get_space (self, event), event->time_ns, event->map.start, event->map.length,
-                        event->map.offset, &source);
-}
-
-static void
-add_listing (DhSampleSink *self, const DhOsEvent *event)
-{
-  g_autofree char *proc_dir = find_proc_dir (self, event);
-
-  dh_address_space_map_listing (get_space (self, event), event->time_ns, (const char *) event->data,
-                                proc_dir);
-}
-
-static void
-start_process (DhSampleSink *self, const DhOsEvent *event)
-{
-  if (event->pid == self->setup.pid)
-    return;
-  dh_native_frames_fork (self->setup.frames, event->parent.pid, event->pid);
-  g_array_append_val (self->pids, event->pid);
-  self->setup.process_started (event->pid, event->parent.pid, self->setup.user_data);
-}
-
-/* Returns FALSE for an event that must wait its turn among the samples. */
-static gboolean
-apply_process_event (DhSampleSink *self, const DhOsEvent *event)
-{
-  switch (event->kind)
-    {
-    case DH_OS_EVENT_PROCESS_START:
-      start_process (self, event);
-      return TRUE;
-    case DH_OS_EVENT_PROCESS_EXEC:
-      dh_address_space_exec (get_space (self, event), event->time_ns);
-      self->setup.process_started (event->pid, event->pid, self->setup.user_data);
-      return TRUE;
-    case DH_OS_EVENT_PROCESS_END:
-      remove_pid (self, event->pid);
-      self->setup.process_exited (event->pid, self->setup.user_data);
-      return TRUE;
-    case DH_OS_EVENT_MAP:
-      add_mapping (self, event);
-      return TRUE;
-    case DH_OS_EVENT_LISTING:
-      add_listing (self, event);
-      return TRUE;
-    default:
-      return FALSE;
-    }
-}
-
 /* From here on, times are the builder's. */
 static DhOsEvent *
 pop_event (DhSampleSink *self)
@@ -450,27 +357,9 @@ pop_event (DhSampleSink *self)
   return event;
 }
 
-static DhOsEvent *
-pop_until (GQueue *events, gint64 until_ns)
-{
-  const DhOsEvent *first = g_queue_peek_head (events);
-
-  return first != NULL && first->time_ns <= until_ns ? g_queue_pop_head (events) : NULL;
-}
-
-static gboolean
-is_followed (DhSampleSink *self, int pid)
-{
-  for (guint i = 0; i < self->pids->len; i++)
-    if (g_array_index (self->pids, int, i) == pid)
-      return TRUE;
-  return FALSE;
-}
-
 void
 dh_sample_sink_take (DhSampleSink *self, gint64 until_ns)
 {
-  gint64 now_ns = dh_monotonic_ns () - self->setup.origin_ns;
   DhOsEvent *event;
 
   /* An instrument that hears of a process may run the main loop. */
@@ -479,20 +368,18 @@ dh_sample_sink_take (DhSampleSink *self, gint64 until_ns)
   self->is_taking = TRUE;
 
   while ((event = pop_event (self)) != NULL)
-    if (!apply_process_event (self, event))
-      g_queue_push_tail (&self->held, event);
-    else if (event->kind == DH_OS_EVENT_PROCESS_END)
-      g_queue_push_tail (&self->ended, event);
-    else
+    if (dh_processes_apply (self->setup.processes, event))
       dh_os_queue_discard (self->queue, event);
+    else
+      g_queue_push_tail (&self->held, event);
 
-  for (; (event = pop_until (&self->held, until_ns - self->setup.origin_ns)) != NULL;
-       dh_os_queue_discard (self->queue, event))
-    apply_held_event (self, event);
-  for (; (event = pop_until (&self->ended, now_ns - KEEP_ENDED_NS)) != NULL;
-       dh_os_queue_discard (self->queue, event))
-    if (!is_followed (self, event->pid))
-      dh_native_frames_exit (self->setup.frames, event->pid);
+  while ((event = g_queue_peek_head (&self->held)) != NULL &&
+         event->time_ns <= until_ns - self->setup.origin_ns)
+    {
+      apply_held_event (self, event);
+      dh_os_queue_discard (self->queue, g_queue_pop_head (&self->held));
+    }
+  dh_processes_forget_ended (self->setup.processes, dh_monotonic_ns () - self->setup.origin_ns);
   self->is_taking = FALSE;
 }
 
@@ -504,12 +391,6 @@ dh_sample_sink_finish (DhSampleSink *self)
     reconcile_family (self, 0);
 }
 
-GArray *
-dh_sample_sink_dup_pids (DhSampleSink *self)
-{
-  return g_array_copy (self->pids);
-}
-
 DhSampleSink *
 dh_sample_sink_new (const DhSampleSinkSetup *setup)
 {
@@ -518,8 +399,6 @@ dh_sample_sink_new (const DhSampleSinkSetup *setup)
 
   self->setup = *setup;
   self->queue = dh_sampler_get_queue (setup->sampler);
-  self->pids = g_array_new (FALSE, FALSE, sizeof (int));
-  g_array_append_val (self->pids, setup->pid);
   self->addresses = g_array_new (FALSE, FALSE, sizeof (guint64));
   self->threads = g_hash_table_new_full (NULL, NULL, NULL, g_free);
   self->family.pid = self->family.tid = setup->pid;
@@ -538,8 +417,6 @@ void
 dh_sample_sink_free (DhSampleSink *self)
 {
   g_queue_clear_full (&self->held, g_free);
-  g_queue_clear_full (&self->ended, g_free);
-  g_array_unref (self->pids);
   g_array_unref (self->addresses);
   g_hash_table_unref (self->threads);
   g_free (self);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "diaghost/collect/dh-pauses.h"
+#include "diaghost/collect/linux/dh-processes.h"
 #include "diaghost/collect/linux/dh-sampler.h"
 
 typedef struct _DhSampleSink DhSampleSink;
@@ -15,13 +16,11 @@ typedef struct
   DhSampler *sampler;
   DhBuilder *builder;
   DhNativeFrames *frames;
+  DhProcesses *processes;
   const DhPauses *pauses;
   DhTools tools; /* which of cpu and wall to write */
   int pid;
   gint64 origin_ns, period_ns;
-  void (*process_started) (int pid, int parent_pid, gpointer user_data);
-  void (*process_exited) (int pid, gpointer user_data);
-  gpointer user_data;
 } DhSampleSinkSetup;
 
 DhSampleSink *dh_sample_sink_new (const DhSampleSinkSetup *setup);
@@ -32,6 +31,3 @@ void dh_sample_sink_take (DhSampleSink *self, gint64 until_ns);
 
 /* Once the sampler has stopped: adds the rest, and settles the account of CPU time. */
 void dh_sample_sink_finish (DhSampleSink *self);
-
-/* The program and its living descendants, parents first. */
-GArray *dh_sample_sink_dup_pids (DhSampleSink *self);

@@ -6,6 +6,7 @@
 #ifdef __x86_64__
 
 #define CODE_SEGMENT_64 0x33
+#define SYSCALL_INSTRUCTION_BYTES 2
 
 gboolean
 dh_traced_registers_are_supported (void)
@@ -31,7 +32,7 @@ dh_traced_registers_read (int tid, DhTracedRegisters *out)
   /* A 32-bit program numbers its calls differently, so they are left alone. */
   out->syscall = r.cs == CODE_SEGMENT_64 ? MAX ((gint64) r.orig_rax, -1) : -1;
   out->result = r.rax;
-  memcpy (out->arguments, (guint64[]){ r.rdi, r.rsi, r.rdx }, sizeof out->arguments);
+  memcpy (out->arguments, (guint64[]){ r.rdi, r.rsi, r.rdx, r.r10 }, sizeof out->arguments);
   out->all = r;
   return TRUE;
 }
@@ -42,6 +43,17 @@ dh_traced_registers_write (int tid, const DhTracedRegisters *self)
   struct user_regs_struct r = self->all;
 
   r.rax = self->result;
+  ptrace (PTRACE_SETREGS, tid, NULL, &r);
+}
+
+void
+dh_traced_registers_call_again (int tid, const DhTracedRegisters *self)
+{
+  struct user_regs_struct r = self->all;
+
+  r.rip -= SYSCALL_INSTRUCTION_BYTES;
+  r.orig_rax = -1; /* or the kernel might restart it too */
+  r.rax = self->syscall;
   r.rdi = self->arguments[0];
   r.rsi = self->arguments[1];
   r.rdx = self->arguments[2];
@@ -64,6 +76,11 @@ dh_traced_registers_read (int tid, DhTracedRegisters *out)
 
 void
 dh_traced_registers_write (int tid, const DhTracedRegisters *self)
+{
+}
+
+void
+dh_traced_registers_call_again (int tid, const DhTracedRegisters *self)
 {
 }
 

@@ -8,7 +8,7 @@
 /* The kernel's own result for "restart this call, unless a signal handler runs". */
 #define DH_RESTART_RESULT (-514)
 
-#define DH_N_CALL_ARGUMENTS 3
+#define DH_N_CALL_ARGUMENTS 4
 
 typedef struct
 {
@@ -24,5 +24,9 @@ typedef struct
 gboolean dh_traced_registers_are_supported (void);
 gboolean dh_traced_registers_read (int tid, DhTracedRegisters *out);
 
-/* Gives the thread the registers as they were read, but with the result and arguments as they are now. */
+/* Gives the thread the registers as they were read, but with the result as it is now. */
 void dh_traced_registers_write (int tid, const DhTracedRegisters *self);
+
+/* Sets a thread that is returning from a call to make another, with the number and arguments as they are now.
+ */
+void dh_traced_registers_call_again (int tid, const DhTracedRegisters *self);

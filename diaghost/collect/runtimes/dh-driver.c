@@ -256,9 +256,9 @@ dh_driver_install_script (DhDriver *self, const char *name, DhLaunch *launch, GE
 
   if (!dh_driver_write_file (self, name, g_bytes_get_data (script, NULL), error))
     return NULL;
-  launch->envp = g_environ_setenv (launch->envp, "DIAGHOST_TOOLS", tools, TRUE);
-  launch->envp = g_environ_setenv (launch->envp, "DIAGHOST_FREQUENCY_HZ", frequency, TRUE);
-  launch->envp = g_environ_setenv (launch->envp, "DIAGHOST_RECORDER", recorder, TRUE);
+  dh_launch_set_variable (launch, "DIAGHOST_TOOLS", tools);
+  dh_launch_set_variable (launch, "DIAGHOST_FREQUENCY_HZ", frequency);
+  dh_launch_set_variable (launch, "DIAGHOST_RECORDER", recorder);
   return dh_driver_build_path (self, name);
 }
 
@@ -280,25 +280,4 @@ dh_list_matching_files (const char *folder, const char *pattern)
       g_ptr_array_add (paths, g_build_filename (folder, name, NULL));
   g_ptr_array_sort (paths, compare_paths);
   return paths;
-}
-
-void
-dh_launch_insert_arguments (DhLaunch *launch, const char *const *arguments)
-{
-  g_autoptr (GStrvBuilder) argv = g_strv_builder_new ();
-
-  g_strv_builder_add (argv, launch->argv[0]);
-  g_strv_builder_addv (argv, (const char **) arguments);
-  g_strv_builder_addv (argv, (const char **) launch->argv + 1);
-  g_strfreev (launch->argv);
-  launch->argv = g_strv_builder_end (argv);
-}
-
-void
-dh_launch_prepend_variable (DhLaunch *launch, const char *name, const char *value, const char *separator)
-{
-  const char *old = g_environ_getenv (launch->envp, name);
-  g_autofree char *joined = g_strconcat (value, old != NULL && old[0] != '\0' ? separator : NULL, old, NULL);
-
-  launch->envp = g_environ_setenv (launch->envp, name, joined, TRUE);
 }

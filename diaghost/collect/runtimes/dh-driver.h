@@ -61,10 +61,3 @@ char *dh_driver_install_script (DhDriver *self, const char *name, DhLaunch *laun
 
 /* The paths of the files in a folder whose names match a pattern, in order. */
 GPtrArray *dh_list_matching_files (const char *folder, const char *pattern);
-
-/* Puts arguments before the program's own. */
-void dh_launch_insert_arguments (DhLaunch *launch, const char *const *arguments);
-
-/* Puts `value` before what a variable holds. */
-void dh_launch_prepend_variable (DhLaunch *launch, const char *name, const char *value,
-                                 const char *separator);

@@ -102,8 +102,7 @@ prepare (gpointer data, DhLaunch *launch, GError **error)
   if ((included = dh_driver_install_script (&self->driver, "unwinder.jl", launch, error)) == NULL ||
       (script = dh_driver_install_script (&self->driver, "diaghost.jl", launch, error)) == NULL)
     return FALSE;
-  launch->envp = g_environ_setenv (launch->envp, "DIAGHOST_ALLOCATION_RATE",
-                                   g_ascii_dtostr (digits, sizeof digits, rate), TRUE);
+  dh_launch_set_variable (launch, "DIAGHOST_ALLOCATION_RATE", g_ascii_dtostr (digits, sizeof digits, rate));
   dh_launch_insert_arguments (launch, (const char *[]){ "--load", script, NULL });
   if (self->driver.tools & DH_TOOL_GC)
     add_gcs_table (dh_recording_get_builder (recording));

@@ -129,13 +129,12 @@ agent_pause (gpointer data, gboolean paused, gint64 time_ns)
 {
   Agent *self = data;
 
+  for (guint i = 0; !paused && i < self->peers->len; i++)
+    dh_agent_peer_end_pause (self->peers->pdata[i]);
   self->shared.is_paused = paused;
-  if (self->has_stopped)
-    return;
-
-  publish_pause (self);
-  for (guint i = 0; paused && i < self->peers->len; i++)
-    dh_agent_peer_pause (self->peers->pdata[i], time_ns);
+  self->shared.paused_ns = time_ns;
+  if (!self->has_stopped)
+    publish_pause (self);
 }
 
 static GVariant *
@@ -264,12 +263,6 @@ agent_create (DhRecording *recording, GError **error)
   return self;
 }
 
-static void
-set_variable (DhLaunch *launch, const char *name, const char *value)
-{
-  launch->envp = g_environ_setenv (launch->envp, name, value, TRUE);
-}
-
 /* Ours goes first, and passes each call on to what the user preloads. One from a recording around this one
  * would answer in its place. */
 static void
@@ -282,7 +275,7 @@ preload (DhLaunch *launch, const char *library)
   for (guint i = 0; paths[i] != NULL; i++)
     if (paths[i][0] != '\0' && strstr (paths[i], "/libdiaghost-agent-") == NULL)
       g_string_append_printf (list, ":%s", paths[i]);
-  set_variable (launch, "LD_PRELOAD", list->str);
+  dh_launch_set_variable (launch, "LD_PRELOAD", list->str);
 }
 
 static void
@@ -296,9 +289,9 @@ register_profiler (Agent *self, DhLaunch *launch, const char *library)
         "The .NET profiler %s was not loaded, since the runtime takes only one and calls and "
         "exactAllocations need the agent.",
         other);
-  set_variable (launch, "CORECLR_ENABLE_PROFILING", "1");
-  set_variable (launch, "CORECLR_PROFILER", PROFILER_ID);
-  set_variable (launch, "CORECLR_PROFILER_PATH", library);
+  dh_launch_set_variable (launch, "CORECLR_ENABLE_PROFILING", "1");
+  dh_launch_set_variable (launch, "CORECLR_PROFILER", PROFILER_ID);
+  dh_launch_set_variable (launch, "CORECLR_PROFILER_PATH", library);
   launch->envp = g_environ_unsetenv (launch->envp, "CORECLR_PROFILER_PATH_64");
 }
 
@@ -335,8 +328,8 @@ agent_prepare (gpointer data, DhLaunch *launch, GError **error)
   publish_pause (self);
 
   /* Without a tool that needs it, only a program that uses diaghost.h loads the agent. */
-  set_variable (launch, DH_AGENT_SOCKET_VARIABLE, dh_agent_server_get_name (self->server));
-  set_variable (launch, "DIAGHOST_AGENT_LIBRARY", library);
+  dh_launch_set_variable (launch, DH_AGENT_SOCKET_VARIABLE, dh_agent_server_get_name (self->server));
+  dh_launch_set_variable (launch, "DIAGHOST_AGENT_LIBRARY", library);
   if (self->settings.tools & PRELOADED)
     preload (launch, library);
   if (self->settings.dotnet_tools & (DH_AGENT_CALLS | DH_AGENT_OBJECTS))

@@ -240,7 +240,7 @@ const DhAgentTool dh_agent_tool_locks = {
   .handlers = { [DH_EVENT_ACQUIRE] = on_acquire,
                 [DH_EVENT_WAIT_FAILED] = on_wait,
                 [DH_EVENT_RELEASE] = on_release },
-  .pause = end_all_holds,
+  .end_pause = end_all_holds,
   .flush = locks_flush,
   .end = locks_end,
   .free = locks_free,

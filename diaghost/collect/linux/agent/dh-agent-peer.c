@@ -214,9 +214,9 @@ dh_agent_peer_drain (DhAgentPeer *self)
 }
 
 void
-dh_agent_peer_pause (DhAgentPeer *self, gint64 time_ns)
+dh_agent_peer_end_pause (DhAgentPeer *self)
 {
-  FOR_EACH_TOOL (self, pause, time_ns);
+  FOR_EACH_TOOL (self, end_pause, self->shared->paused_ns);
 }
 
 static void
@@ -259,6 +259,8 @@ void
 dh_agent_peer_end (DhAgentPeer *self, DhAgentEnd end, gint64 time_ns)
 {
   drain (self, TRUE);
+  if (self->shared->is_paused)
+    dh_agent_peer_end_pause (self);
   FOR_EACH_TOOL (self, end, end, time_ns);
   dh_agent_peer_flush (self, G_MAXINT64);
 }

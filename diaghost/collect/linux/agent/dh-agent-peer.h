@@ -25,6 +25,7 @@ typedef struct
   DhExactObjects *objects;
   GHashTable *assemblies; /* DhAssembly or NULL, by path */
   gboolean is_paused;
+  gint64 paused_ns; /* since when */
 } DhAgentShared;
 
 typedef struct
@@ -56,10 +57,10 @@ struct _DhAgentTool
   guint32 tools; /* it takes part if the process has any of these */
   gpointer (*create) (DhAgentPeer *peer);
   void (*handlers[DH_N_AGENT_EVENTS]) (gpointer self, const DhAgentRecord *record);
-  void (*poll) (gpointer self);        /* many times a second */
-  void (*forget_code) (gpointer self); /* after a library has been unloaded */
-  void (*pause) (gpointer self, gint64 time_ns);
-  void (*flush) (gpointer self, gint64 now_ns); /* before each commit; at the end with G_MAXINT64 */
+  void (*poll) (gpointer self);                        /* many times a second */
+  void (*forget_code) (gpointer self);                 /* after a library has been unloaded */
+  void (*end_pause) (gpointer self, gint64 paused_ns); /* by now, all from before it has been read */
+  void (*flush) (gpointer self, gint64 now_ns);        /* before each commit; at the end with G_MAXINT64 */
   void (*end) (gpointer self, DhAgentEnd end, gint64 time_ns); /* before that last flush */
   void (*free) (gpointer self);
 };
@@ -98,7 +99,7 @@ DhAgentPeer *dh_agent_peer_new (DhAgentShared *shared, DhAgentLink *link);
 
 /* These use the shared clock, which must have been read lately. */
 void dh_agent_peer_drain (DhAgentPeer *self);
-void dh_agent_peer_pause (DhAgentPeer *self, gint64 time_ns);
+void dh_agent_peer_end_pause (DhAgentPeer *self);
 void dh_agent_peer_flush (DhAgentPeer *self, gint64 now_ns);
 void dh_agent_peer_end (DhAgentPeer *self, DhAgentEnd end, gint64 time_ns);
 

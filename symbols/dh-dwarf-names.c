@@ -48,8 +48,8 @@ dh_die_get_number (Dwarf_Die die, Dwarf_Half name, guint64 *out_value)
   return result == DW_DLV_OK;
 }
 
-const char *
-dh_die_get_string (Dwarf_Die die, Dwarf_Half name)
+static const char *
+get_string (Dwarf_Die die, Dwarf_Half name)
 {
   dh_auto_attribute attribute = NULL;
   char *text;
@@ -192,7 +192,7 @@ append_scope (DhDwarfNames *self, Reference scope, GString *name, guint depth)
 
   if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine)
     g_string_assign (name, get_name (self, scope, TRUE, depth + 1).text ?: "");
-  else if ((own_name = dh_die_get_string (die, DW_AT_name)) != NULL)
+  else if ((own_name = get_string (die, DW_AT_name)) != NULL)
     g_string_append (name, own_name);
   else if (tag == DW_TAG_namespace)
     g_string_append (name, "(anonymous namespace)");
@@ -241,8 +241,8 @@ dh_dwarf_names_get_files (DhDwarfNames *self, guint64 unit_offset)
     return files;
 
   if ((die = open_entry (self, unit_offset)) != NULL && dh_die_get_number (die, DW_AT_stmt_list, &lines))
-    files = dh_dwarf_files_new (library_of (self, unit_offset), lines,
-                                dh_die_get_string (die, DW_AT_comp_dir) ?: "", self->strings);
+    files = dh_dwarf_files_new (library_of (self, unit_offset), lines, get_string (die, DW_AT_comp_dir) ?: "",
+                                self->strings);
   g_hash_table_insert (self->files, g_memdup2 (&unit_offset, sizeof unit_offset), files);
   return files;
 }
@@ -279,10 +279,10 @@ read_name (DhDwarfNames *self, Reference reference, gboolean qualify, guint dept
     name.line = line;
 
   /* In C a linker name is only an alias, such as "__GI_read". */
-  text = dh_die_get_string (die, DW_AT_linkage_name) ?: dh_die_get_string (die, DW_AT_MIPS_linkage_name);
+  text = get_string (die, DW_AT_linkage_name) ?: get_string (die, DW_AT_MIPS_linkage_name);
   if (text != NULL && text[0] == '_' && (text[1] == 'Z' || text[1] == 'R' || text[1] == 'D'))
     name.text = keep (self, full_name = dh_demangle (text));
-  else if (name.text == NULL && (text = dh_die_get_string (die, DW_AT_name)) != NULL)
+  else if (name.text == NULL && (text = get_string (die, DW_AT_name)) != NULL)
     name.text = keep (self, qualify ? full_name = qualify_name (self, die, reference, text, depth) : text);
   return name;
 }

@@ -22,7 +22,5 @@ DhDwarfFiles *dh_dwarf_names_get_files (DhDwarfNames *self, guint64 unit_offset)
 /* The value of an attribute that is a constant or an offset. */
 gboolean dh_die_get_number (Dwarf_Die die, Dwarf_Half name, guint64 *out_value);
 
-const char *dh_die_get_string (Dwarf_Die die, Dwarf_Half name);
-
 /* Replaces `*die` by its next sibling, or by NULL. */
 void dh_die_advance (Dwarf_Debug handle, Dwarf_Die *die);

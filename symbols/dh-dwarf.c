@@ -19,7 +19,8 @@ typedef struct
 typedef struct
 {
   Dwarf_Off offset;
-  guint caller; /* an earlier call, or NO_CALL for the function itself */
+  guint caller;      /* an earlier call, or NO_CALL for the function itself */
+  gboolean has_site; /* most calls are never sampled, so this is read on first use */
   guint file, line;
 } Call;
 
@@ -208,7 +209,6 @@ read_calls (DhDwarf *self, Unit *unit, Function *function, Dwarf_Die parent, gui
     {
       Dwarf_Half tag = tag_of (die);
       guint index = function->calls->len;
-      guint64 file = G_MAXUINT, line = 0;
 
       if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block)
         read_calls (self, unit, function, die, caller, depth + 1);
@@ -216,11 +216,25 @@ read_calls (DhDwarf *self, Unit *unit, Function *function, Dwarf_Die parent, gui
         continue;
 
       add_ranges (self, unit, die, function->call_ranges, index);
-      dh_die_get_number (die, DW_AT_call_file, &file);
-      dh_die_get_number (die, DW_AT_call_line, &line);
-      g_array_append_vals (function->calls, &(Call){ offset_of (die), caller, file, line }, 1);
+      g_array_append_vals (function->calls, &(Call){ offset_of (die), caller }, 1);
       read_calls (self, unit, function, die, index, depth + 1);
     }
+}
+
+static const Call *
+get_call (DhDwarf *self, Function *function, guint index)
+{
+  Call *call = &g_array_index (function->calls, Call, index);
+  dh_auto_die die = call->has_site ? NULL : dh_libdwarf_open_entry (self->library, call->offset);
+  guint64 file = G_MAXUINT, line = 0;
+
+  if (die != NULL)
+    {
+      dh_die_get_number (die, DW_AT_call_file, &file);
+      dh_die_get_number (die, DW_AT_call_line, &line);
+      *call = (Call){ call->offset, call->caller, TRUE, file, line };
+    }
+  return call;
 }
 
 static guint
@@ -443,7 +457,7 @@ dh_dwarf_lookup (DhDwarf *self, guint64 address, const char *symbol, GArray *pla
   for (guint i = function != NULL ? find_innermost_call (self, unit, function, address) : NO_CALL;
        i != NO_CALL;)
     {
-      const Call *call = &g_array_index (function->calls, Call, i);
+      const Call *call = get_call (self, function, i);
 
       dh_dwarf_names_fill (self->names, call->offset, unit->has_scopes, &place);
       g_array_append_val (places, place);

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <libdeflate.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
 #ifdef __linux__
@@ -12,9 +11,12 @@
 #endif
 
 #include "base/dh-error.h"
+#include "base/dh-mapped-file.h"
+#include "base/dh-memory.h"
 
 #define COMPRESSION_ZSTD 2
 #define MAX_COMPRESSION_RATIO 1032 /* deflate's limit, which no debug section nears */
+#define USUAL_COMPRESSION_RATIO 16
 #define MAX_SIZE_IN_MEMORY (256 << 10)
 #define KERNEL_BUILD_ID_DIGITS 40
 
@@ -66,19 +68,12 @@ dh_elf_file_read (DhElfFile *self, guint64 offset, void *buffer, gsize size)
   return TRUE;
 }
 
-static gint64
-modification_time (const struct stat *status)
-{
-  return status->st_mtim.tv_sec * G_GINT64_CONSTANT (1000000000) + status->st_mtim.tv_nsec;
-}
-
 gboolean
 dh_elf_file_has_changed (DhElfFile *self)
 {
   struct stat status;
 
-  return self->fd >= 0 && (fstat (self->fd, &status) != 0 || (guint64) status.st_size != self->size ||
-                           modification_time (&status) != self->modified_ns);
+  return self->fd >= 0 && (fstat (self->fd, &status) != 0 || dh_file_was_written (&self->status, &status));
 }
 
 /* Reads the header of a compressed section, in the standard style or in GNU's older one. */
@@ -271,9 +266,8 @@ dh_elf_file_open (const char *path, GError **error)
       return NULL;
     }
 
-  self->inode = status.st_ino;
+  self->status = status;
   self->size = status.st_size;
-  self->modified_ns = modification_time (&status);
   if (self->fd >= 0 && self->size <= MAX_SIZE_IN_MEMORY)
     read_into_memory (self);
   if (!S_ISREG (status.st_mode) || !read_headers (self))
@@ -332,11 +326,12 @@ static gboolean
 decompress (DhElfFile *self, const DhElfSection *section, guint8 *output)
 {
   gsize size = section->header.sh_size - section->compression_header_size;
-  g_autofree guint8 *input = g_malloc (size + 1);
+  g_autofree guint8 *input = g_try_malloc (size + 1);
   struct libdeflate_decompressor *zlib;
   enum libdeflate_result result;
 
-  if (!dh_elf_file_read (self, section->header.sh_offset + section->compression_header_size, input, size))
+  if (input == NULL || !dh_elf_file_read (self, section->header.sh_offset + section->compression_header_size,
+                                          dh_memory_populate (input, size), size))
     return FALSE;
   if (section->compression == COMPRESSION_ZSTD)
     return ZSTD_decompress (output, section->size, input, size) == section->size;
@@ -353,11 +348,13 @@ dh_elf_file_read_section (DhElfFile *self, const DhElfSection *section)
 {
   g_autofree guint8 *data = NULL;
 
-  if (section == NULL || section->size == 0 || dh_elf_file_has_changed (self) ||
-      (data = g_try_malloc (section->size + 1)) == NULL)
+  if (section == NULL || section->size == 0 || (data = g_try_malloc (section->size + 1)) == NULL)
     return NULL;
+  dh_memory_populate (data, MIN (section->size, section->header.sh_size * USUAL_COMPRESSION_RATIO));
   if (section->compression != 0 ? !decompress (self, section, data)
                                 : !dh_elf_file_read (self, section->header.sh_offset, data, section->size))
+    return NULL;
+  if (dh_elf_file_has_changed (self))
     return NULL;
 
   data[section->size] = '\0';

@@ -4,6 +4,7 @@
 
 #include <gelf.h>
 #include <glib.h>
+#include <sys/stat.h>
 
 #include "symbols/dh-cpu.h"
 
@@ -26,8 +27,8 @@ typedef struct
   GArray *segments; /* GElf_Phdr, the loaded ones */
   char *path;
   char *build_id; /* NULL if none */
-  guint64 inode, size;
-  gint64 modified_ns;
+  guint64 size;
+  struct stat status; /* as it was opened */
   int fd;
   const guint8 *memory;
 } DhElfFile;

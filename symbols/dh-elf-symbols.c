@@ -284,14 +284,3 @@ dh_elf_symbols_lookup (DhElfSymbols *self, guint64 address)
 
   return symbol != NULL ? display_name (self, symbol) : NULL;
 }
-
-void
-dh_elf_symbols_foreach (DhElfSymbols *self, DhImageFunctionFunc func, gpointer user_data)
-{
-  for (guint i = 0; i < self->symbols->len; i++)
-    {
-      Symbol *symbol = &g_array_index (self->symbols, Symbol, i);
-
-      func (display_name (self, symbol), symbol->start, symbol->end - symbol->start, user_data);
-    }
-}

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "symbols/dh-elf-file.h"
-#include "symbols/dh-image.h"
 
 typedef struct _DhElfSymbols DhElfSymbols;
 
@@ -15,7 +14,5 @@ gboolean dh_elf_symbols_are_complete (DhElfSymbols *self);
 
 /* The demangled name, or NULL. Of several names for one function, it is the one that programs call. */
 const char *dh_elf_symbols_lookup (DhElfSymbols *self, guint64 address);
-
-void dh_elf_symbols_foreach (DhElfSymbols *self, DhImageFunctionFunc func, gpointer user_data);
 
 gboolean dh_elf_section_is_plt (const DhElfSection *section);

@@ -4,7 +4,7 @@
 /* The code after an entry point may lack tables, as the loader's does. */
 #define ENTRY_CODE_SIZE 80
 
-#define N_RECENT_RULES 2048
+#define N_RECENT_RULES 4096
 
 /* An empty entry is right too: there is no code at offset 0. */
 typedef struct _DhRecentRules
@@ -115,7 +115,7 @@ dh_image_get_frame_rules (DhImage *self, guint64 offset)
   if (G_UNLIKELY (self->recent_rules == NULL))
     self->recent_rules = g_new0 (RecentRules, N_RECENT_RULES);
 
-  recent = &self->recent_rules[(offset ^ offset >> 11) % N_RECENT_RULES];
+  recent = &self->recent_rules[(offset ^ offset >> 12) % N_RECENT_RULES];
   if (G_UNLIKELY (recent->offset != offset))
     {
       recent->offset = offset;

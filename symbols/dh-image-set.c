@@ -44,9 +44,9 @@ is_this_build (DhImage *self, DhElfFile *file, gboolean is_the_mapped_file)
     return dh_build_id_matches (file->build_id, self->build_id);
 
   /* An overlay file system may put its layer's number in the high bits. */
-  return is_the_mapped_file ||
-         ((self->inode != 0 ? (guint32) self->inode == (guint32) file->inode : !self->is_from_elsewhere) &&
-          (self->ran_before_s == 0 || file->modified_ns / 1000000000 < self->ran_before_s));
+  return is_the_mapped_file || ((self->inode != 0 ? (guint32) self->inode == (guint32) file->status.st_ino
+                                                  : !self->is_from_elsewhere) &&
+                                (self->ran_before_s == 0 || file->status.st_mtime < self->ran_before_s));
 }
 
 static void
@@ -93,7 +93,6 @@ open_executable (DhImage *self)
 static void
 open_elf_files (DhImage *self)
 {
-
   open_executable (self);
   if (dh_image_get_dwarf_file (self) == NULL)
     self->debug_file = dh_symbol_files_find_debug_file (self->root, self->path, self->build_id, self->file);

@@ -10,12 +10,6 @@ dh_image_get_path (DhImage *self)
 }
 
 const char *
-dh_image_get_local_path (DhImage *self)
-{
-  return self->local_path;
-}
-
-const char *
 dh_image_get_build_id (DhImage *self)
 {
   dh_image_open_files (self);
@@ -111,25 +105,36 @@ dh_image_address_to_offset (DhImage *self, guint64 address, guint64 *out_offset)
 
 /* Names */
 
+static gboolean
+has_changed (DhElfFile *file)
+{
+  return file != NULL && dh_elf_file_has_changed (file);
+}
+
+static void
+read_names (DhImage *self)
+{
+  self->symbols = dh_elf_symbols_new (self->file, self->debug_file);
+  if (dh_image_get_dwarf_file (self) != NULL)
+    self->dwarf = dh_dwarf_new (dh_image_get_dwarf_file (self), self->shared_debug_file);
+  if (!has_changed (self->file) && !has_changed (self->debug_file))
+    return;
+
+  /* What was read may be of the new build. */
+  self->file_state = DH_IMAGE_OTHER_BUILD;
+  g_clear_pointer (&self->dwarf, dh_dwarf_free);
+  dh_elf_symbols_free (self->symbols);
+  self->symbols = dh_elf_symbols_new (NULL, NULL);
+}
+
 static GMutexLocker *
 lock_names (DhImage *self)
 {
   GMutexLocker *locker = g_mutex_locker_new (&self->names_lock);
 
   dh_image_open_files (self);
-  if (self->symbols != NULL)
-    return locker;
-
-  if (self->file != NULL && dh_elf_file_has_changed (self->file))
-    {
-      self->file_state = DH_IMAGE_OTHER_BUILD;
-      self->symbols = dh_elf_symbols_new (NULL, NULL);
-      return locker;
-    }
-
-  self->symbols = dh_elf_symbols_new (self->file, self->debug_file);
-  if (dh_image_get_dwarf_file (self) != NULL)
-    self->dwarf = dh_dwarf_new (dh_image_get_dwarf_file (self), self->shared_debug_file);
+  if (self->symbols == NULL)
+    read_names (self);
   return locker;
 }
 
@@ -152,14 +157,6 @@ dh_image_lookup (DhImage *self, guint64 address, GArray *places)
   return places->len - first;
 }
 
-void
-dh_image_foreach_function (DhImage *self, DhImageFunctionFunc func, gpointer user_data)
-{
-  G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = lock_names (self);
-
-  dh_elf_symbols_foreach (self->symbols, func, user_data);
-}
-
 DhImageState
 dh_image_get_state (DhImage *self)
 {
@@ -169,7 +166,9 @@ dh_image_get_state (DhImage *self)
     return DH_IMAGE_COMPLETE;
   if (dh_elf_symbols_are_complete (self->symbols))
     return DH_IMAGE_NO_LINES;
-  return self->file != NULL && !dh_elf_file_has_changed (self->file) ? DH_IMAGE_STRIPPED : self->file_state;
+  return self->file != NULL && !has_changed (self->file) && !has_changed (self->debug_file)
+             ? DH_IMAGE_STRIPPED
+             : self->file_state;
 }
 
 char *

@@ -52,9 +52,8 @@ DhImage *dh_image_set_get (DhImageSet *self, const DhImageSource *source);
 DhImage *dh_image_set_open (DhImageSet *self, const char *path, GError **error);
 
 const char *dh_image_get_path (DhImage *self);
-const char *dh_image_get_local_path (DhImage *self); /* under the process's root, if that is not ours */
-const char *dh_image_get_build_id (DhImage *self);   /* NULL if it has none */
-gboolean dh_image_is_elf (DhImage *self); /* FALSE only if the file is known to be something else */
+const char *dh_image_get_build_id (DhImage *self); /* NULL if it has none */
+gboolean dh_image_is_elf (DhImage *self);          /* FALSE only if the file is known to be something else */
 
 /* The same for one offset: a single-file .NET program carries its assemblies after its last segment. */
 gboolean dh_image_is_elf_at (DhImage *self, guint64 offset);
@@ -84,7 +83,3 @@ gboolean dh_image_read (DhImage *self, guint64 offset, void *buffer, gsize size)
 
 /* Where the function around an address starts, by the unwind tables: they outlive stripping. */
 gboolean dh_image_find_function_start (DhImage *self, guint64 address, guint64 *out_start);
-
-/* Calls `func` for each function in the symbol tables, in order of address. Names are demangled. */
-typedef void (*DhImageFunctionFunc) (const char *name, guint64 address, guint64 size, gpointer user_data);
-void dh_image_foreach_function (DhImage *self, DhImageFunctionFunc func, gpointer user_data);

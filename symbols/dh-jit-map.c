@@ -1,6 +1,7 @@
 #include "symbols/dh-jit-map.h"
 
-#include "base/dh-reader.h"
+#include "base/dh-mapped-file.h"
+#include "base/dh-slice.h"
 #include "symbols/dh-bisect.h"
 
 #define DUMP_MAGIC 0x4a695444
@@ -39,9 +40,9 @@ struct _DhJitMap
 };
 
 static const char *
-keep (DhJitMap *self, const char *text, gssize length)
+keep (DhJitMap *self, const char *text)
 {
-  g_autofree char *valid = g_utf8_make_valid (text, length);
+  g_autofree char *valid = g_utf8_make_valid (text, -1);
 
   return g_string_chunk_insert_const (self->strings, valid);
 }
@@ -55,17 +56,18 @@ add_body (DhJitMap *self, DhJitCode code)
 
 /* Each line is "START SIZE name", the numbers in hex. */
 static void
-read_perf_map (DhJitMap *self, char *text, gsize length)
+read_perf_map (DhJitMap *self, const char *text, gsize length)
 {
-  for (char *line = text, *end; (end = memchr (line, '\n', text + length - line)) != NULL; line = end + 1)
+  for (const char *start = text, *end; (end = memchr (start, '\n', text + length - start)) != NULL;
+       start = end + 1)
     {
+      g_autofree char *line = g_strndup (start, end - start);
       DhJitCode code = { 0 };
       char *rest;
 
-      *end = '\0';
       code.start = g_ascii_strtoull (line, &rest, 16);
       code.end = code.start + g_ascii_strtoull (rest, &rest, 16);
-      code.name = keep (self, g_strstrip (rest), -1);
+      code.name = keep (self, g_strstrip (rest));
       if (code.end > code.start && code.name[0] != '\0')
         add_body (self, code);
     }
@@ -89,7 +91,7 @@ read_lines (DhJitMap *self, DhReader *record, guint64 start)
       if (strcmp (file, "\xff") != 0 && !g_utf8_validate (file, -1, NULL))
         dh_reader_fail (record);
       else if (file[0] != '\xff') /* which means the file before */
-        line.file = keep (self, g_str_has_prefix (file, "file://") ? file + strlen ("file://") : file, -1);
+        line.file = keep (self, g_str_has_prefix (file, "file://") ? file + strlen ("file://") : file);
       if (!record->failed && line.file != NULL)
         g_array_append_val (lines, line);
     }
@@ -103,8 +105,8 @@ read_lines (DhJitMap *self, DhReader *record, guint64 start)
 static void
 read_dump (DhJitMap *self, DhReader reader)
 {
-  g_autoptr (GHashTable) by_index =
-      g_hash_table_new (NULL, NULL); /* the runtime's number to ours, plus one */
+  /* The runtime's number to ours, plus one. */
+  g_autoptr (GHashTable) by_index = g_hash_table_new (NULL, NULL);
   g_autoptr (GArray) lines = NULL;
   guint64 lines_start = 0;
   gboolean has_times;
@@ -140,7 +142,7 @@ read_dump (DhJitMap *self, DhReader reader)
       index = GSIZE_TO_POINTER (dh_reader_u64 (&record));
       earlier = GPOINTER_TO_UINT (g_hash_table_lookup (by_index, index));
       if (kind == RECORD_LOAD)
-        code.name = keep (self, dh_reader_string (&record), -1);
+        code.name = keep (self, dh_reader_string (&record));
       if (record.failed || (kind == RECORD_MOVE && earlier == 0))
         continue;
 
@@ -167,14 +169,14 @@ clear_body (gpointer data)
 DhJitMap *
 dh_jit_map_open (const char *path)
 {
-  g_autofree char *contents = NULL;
+  g_autoptr (GBytes) contents =
+      dh_map_regular_file (path, NULL); /* a dump is mostly code, which is skipped */
   guint64 reach = 0;
   DhReader reader;
   DhJitMap *self;
   guint32 magic;
-  gsize length;
 
-  if (!g_file_test (path, G_FILE_TEST_IS_REGULAR) || !g_file_get_contents (path, &contents, &length, NULL))
+  if (contents == NULL)
     return NULL;
 
   self = g_new0 (DhJitMap, 1);
@@ -182,13 +184,13 @@ dh_jit_map_open (const char *path)
   self->strings = g_string_chunk_new (1 << 14);
   g_array_set_clear_func (self->bodies, clear_body);
 
-  reader = dh_reader_new (contents, length);
+  reader = dh_reader_for_bytes (contents);
   magic = dh_reader_u32 (&reader);
   reader.big_endian = magic != DUMP_MAGIC;
   if (magic == DUMP_MAGIC || magic == GUINT32_SWAP_LE_BE (DUMP_MAGIC))
     read_dump (self, reader);
-  else
-    read_perf_map (self, contents, length);
+  else if (reader.len > 0)
+    read_perf_map (self, (const char *) reader.data, reader.len);
 
   g_array_sort (self->bodies, dh_compare_addresses);
   for (guint i = 0; i < self->bodies->len; i++)

@@ -39,6 +39,14 @@ copy_strings (DhLookup *self)
     }
 }
 
+static void
+add_place (DhLookup *self, DhSourcePlace place)
+{
+  if (place.name != NULL || place.file != NULL)
+    g_array_append_val (self->places, place);
+  copy_strings (self);
+}
+
 static gboolean
 starts_with (GBytes *bytes, const char *magic)
 {
@@ -119,36 +127,46 @@ dh_lookup_address (const char *path, guint64 address, GError **error)
   return ok ? g_steal_pointer (&self) : NULL;
 }
 
+static gboolean
+look_in_managed_pdb (DhLookup *self, GBytes *bytes, guint32 token, guint32 il_offset, GError **error)
+{
+  g_autoptr (DhWindowsPdb) pdb = dh_windows_pdb_new (bytes, error);
+  DhSourcePlace place = { 0 };
+
+  if (pdb != NULL && dh_windows_pdb_lookup_method (pdb, token, il_offset, &place))
+    add_place (self, place);
+  return pdb != NULL;
+}
+
+/* Without a portable PDB, an assembly's lines may be in a Windows one. */
+static gboolean
+look_in_assembly (DhLookup *self, const char *path, GBytes *bytes, guint32 token, guint32 il_offset,
+                  GError **error)
+{
+  g_autofree char *name = NULL, *file = NULL;
+  g_autoptr (DhWindowsPdb) pdb = NULL;
+  DhSourcePlace place = { 0 };
+
+  if (!dh_managed_lookup (path, token, il_offset, &place, error))
+    return FALSE;
+  name = (char *) place.name;
+  file = (char *) place.file;
+  if (file == NULL && (pdb = open_windows_pdb (path, bytes, NULL)) != NULL)
+    dh_windows_pdb_lookup_method (pdb, token, il_offset, &place);
+  place.name = name ?: place.name;
+  add_place (self, place);
+  return TRUE;
+}
+
 DhLookup *
 dh_lookup_method (const char *path, guint32 token, guint32 il_offset, GError **error)
 {
   g_autoptr (GBytes) bytes = dh_map_regular_file (path, error);
   g_autoptr (DhLookup) self = lookup_new ();
-  g_autofree char *name = NULL, *file = NULL;
-  g_autoptr (DhWindowsPdb) pdb = NULL;
-  DhSourcePlace place = { 0 };
 
-  if (bytes == NULL)
+  if (bytes == NULL ||
+      !(dh_msf_sniff (bytes) ? look_in_managed_pdb (self, bytes, token, il_offset, error)
+                             : look_in_assembly (self, path, bytes, token, il_offset, error)))
     return NULL;
-
-  if (!dh_msf_sniff (bytes))
-    {
-      DhSourcePlace managed = { 0 };
-
-      if (!dh_managed_lookup (path, token, il_offset, &managed, error))
-        return NULL;
-      place = (DhSourcePlace){ name = (char *) managed.name, file = (char *) managed.file, managed.line };
-    }
-
-  if (place.file == NULL &&
-      (pdb = open_windows_pdb (path, bytes, dh_msf_sniff (bytes) ? error : NULL)) != NULL)
-    dh_windows_pdb_lookup_method (pdb, token, il_offset, &place);
-  else if (dh_msf_sniff (bytes))
-    return NULL;
-
-  place.name = name ?: place.name;
-  if (place.name != NULL || place.file != NULL)
-    g_array_append_val (self->places, place);
-  copy_strings (self);
   return g_steal_pointer (&self);
 }

@@ -4,10 +4,11 @@
 
 #include "symbols/dh-dwarf-expression.h"
 
-#define MAX_SIGNAL_FRAMES 64      /* only these may move down the stack, so only these could loop */
+#define MAX_ODD_STEPS 64
 #define MAX_FRAME_SIZE (64 << 20) /* a frame pointer further up than this is some other number */
 #define MAX_SEARCHED_BYTES 32768
 #define TRIAL_FRAMES 32
+#define BATCH_SIZE 64
 #define RED_ZONE_SIZE 128
 
 typedef struct
@@ -15,13 +16,15 @@ typedef struct
   const DhUnwindInput *input;
   const DhCpu *cpu;
   DhRegisters registers;
-  guint64 address; /* inside the current instruction */
+  guint64 address;  /* inside the current instruction */
+  guint64 *visited; /* gets each frame's address, at its number modulo BATCH_SIZE */
+  guint n_visited;
   const DhMapping *mapping;
   gboolean is_interrupted;
   gboolean is_sp_exact;
   gboolean came_by_frame_pointer;
   gboolean is_trial;
-  guint n_signal_frames;
+  guint n_odd_steps;
   guint64 highest_read;
   DhUnwindEnd end; /* why the last step failed */
 } Walk;
@@ -116,7 +119,7 @@ read_code_before (Walk *walk, const DhMapping *mapping, guint64 address, guint8 
   return TRUE;
 }
 
-static gboolean visit_frame (Walk *walk, GArray *addresses);
+static gboolean visit_frame (Walk *walk);
 
 static gboolean
 is_plt_stub (Walk *walk, const DhMapping *mapping, guint64 address)
@@ -131,18 +134,19 @@ is_plt_stub (Walk *walk, const DhMapping *mapping, guint64 address)
 static gboolean
 leads_on (const Walk *walk, guint64 fp, guint64 function_start)
 {
-  g_autoptr (GArray) addresses = g_array_new (FALSE, FALSE, sizeof (guint64));
   Walk trial = *walk;
-  guint64 start;
+  guint64 visited[BATCH_SIZE], start;
 
   trial.is_trial = TRUE;
+  trial.visited = visited;
+  trial.n_visited = 0;
   dh_registers_set (&trial.registers, walk->cpu->fp, fp);
-  while (visit_frame (&trial, addresses))
+  while (visit_frame (&trial))
     {
-      if (addresses->len > 1 && find_function_start (trial.mapping, trial.address, &start) &&
+      if (trial.n_visited > 1 && find_function_start (trial.mapping, trial.address, &start) &&
           start == function_start)
         return FALSE;
-      if (addresses->len == TRIAL_FRAMES)
+      if (trial.n_visited == TRIAL_FRAMES)
         return TRUE;
     }
   return trial.end == DH_UNWIND_COMPLETE || trial.end == DH_UNWIND_OUT_OF_STACK;
@@ -270,8 +274,11 @@ step_by_rules (Walk *walk, const DhFrameRules *rules)
     return stop (walk, DH_UNWIND_COMPLETE);
   if (!find_cfa (walk, rules, &cfa))
     return FALSE;
-  if (rules->is_signal_frame ? ++walk->n_signal_frames > MAX_SIGNAL_FRAMES
-                             : cfa < get_sp (walk) || (cfa == get_sp (walk) && !walk->is_interrupted))
+  if (!rules->is_signal_frame && (cfa < get_sp (walk) || (cfa == get_sp (walk) && !walk->is_interrupted)))
+    return stop (walk, DH_UNWIND_LOST);
+  /* Any other step reads further up the stack, so only these could go on for ever. */
+  if ((rules->is_signal_frame || rules->return_address.kind != DH_RULE_SAVED) &&
+      ++walk->n_odd_steps > MAX_ODD_STEPS)
     return stop (walk, DH_UNWIND_LOST);
   if (!restore (walk, &rules->return_address, cpu->return_column, cfa, &pc))
     return FALSE;
@@ -336,26 +343,26 @@ step_without_rules (Walk *walk)
 }
 
 static gboolean
-visit_frame (Walk *walk, GArray *addresses)
+visit_frame (Walk *walk)
 {
   const DhFrameRules *rules = NULL;
 
   walk->registers.pc &= walk->cpu->code_mask;
-  if (walk->registers.pc == 0 && addresses->len > 0)
+  if (walk->registers.pc == 0 && walk->n_visited > 0)
     return stop (walk, walk->came_by_frame_pointer && walk->registers.values[walk->cpu->fp] != 0
                            ? DH_UNWIND_LOST
                            : DH_UNWIND_COMPLETE);
 
   walk->address = walk->registers.pc - !walk->is_interrupted;
   walk->mapping = dh_address_space_find (walk->input->space, walk->address, walk->input->time_ns);
-  if (walk->mapping == NULL && addresses->len > 0)
+  if (walk->mapping == NULL && walk->n_visited > 0)
     return stop (walk, DH_UNWIND_UNMAPPED);
   if (walk->mapping != NULL && walk->mapping->image != NULL)
     rules = dh_image_get_frame_rules (walk->mapping->image, file_offset (walk->mapping, walk->address));
 
   /* No call was made from a signal's trampoline: the handler returns to its first byte. */
-  g_array_append_vals (addresses,
-                       rules != NULL && rules->is_signal_frame ? &walk->registers.pc : &walk->address, 1);
+  walk->visited[walk->n_visited++ % BATCH_SIZE] =
+      rules != NULL && rules->is_signal_frame ? walk->registers.pc : walk->address;
   if (rules != NULL && (!rules->is_guess || walk->is_interrupted))
     return step_by_rules (walk, rules);
   if (step_without_rules (walk))
@@ -366,11 +373,16 @@ visit_frame (Walk *walk, GArray *addresses)
 DhUnwindEnd
 dh_unwind (const DhUnwindInput *input, const DhRegisters *registers, GArray *addresses, gsize *out_stack_used)
 {
-  Walk walk = { input, input->cpu, *registers, .is_interrupted = TRUE, .is_sp_exact = TRUE };
+  guint64 visited[BATCH_SIZE];
+  Walk walk = {
+    input, input->cpu, *registers, .visited = visited, .is_interrupted = TRUE, .is_sp_exact = TRUE
+  };
 
   g_array_set_size (addresses, 0);
-  while (visit_frame (&walk, addresses))
-    continue;
+  while (visit_frame (&walk))
+    if (walk.n_visited % BATCH_SIZE == 0)
+      g_array_append_vals (addresses, visited, BATCH_SIZE);
+  g_array_append_vals (addresses, visited, walk.n_visited - addresses->len);
 
   if (out_stack_used != NULL)
     *out_stack_used = walk.highest_read;

@@ -140,7 +140,7 @@ def sample_with_llvm(path, count):
 
 
 LIBC = output("cc", "-print-file-name=libc.so.6").strip()
-BASE_FILES = ("error", "mapped-file", "reader")
+BASE_FILES = ("error", "mapped-file", "memory", "reader")
 
 
 @pytest.mark.parametrize("path", [LIBC, sys.executable])

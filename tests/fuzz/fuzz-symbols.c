@@ -41,12 +41,6 @@ check_places (GArray *places)
     }
 }
 
-static void
-check_function (const char *name, guint64 address, guint64 size, gpointer unused)
-{
-  check_text (name);
-}
-
 /* The stack is frame pointers and return addresses in turn. */
 static void
 unwind_from (DhAddressSpace *space, const DhCpu *cpu, guint64 address)
@@ -79,7 +73,6 @@ try_elf (const char *path, guint machine, GArray *places)
       dh_image_lookup (image, address, places);
       unwind_from (space, cpu, address);
     }
-  dh_image_foreach_function (image, check_function, NULL);
   check_places (places);
 }
 

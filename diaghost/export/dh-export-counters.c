@@ -83,25 +83,12 @@ add_point (guint32 id, gint64 time_ns, double value, gpointer data)
   g_array_append_val (by_series->pdata[id], ((Point){ time_ns, value }));
 }
 
+/* `points` may be NULL. */
 static void
-write_series (DhJson *json, DhTablePage *summary, gsize row, GHashTable *points_by_id)
+write_series (DhJson *json, DhTablePage *summary, gsize row, const GArray *points)
 {
-  const DhTableSpec *about = dh_table_page_get_spec (summary);
-  const GArray *points = NULL;
-
   dh_json_begin_object (json, NULL);
-  for (guint c = 0; c < about->n_columns; c++)
-    {
-      DhValue cell = dh_table_page_get (summary, row, c);
-
-      if (cell.text != NULL)
-        dh_json_string (json, about->columns[c].id, cell.text);
-      else
-        dh_json_number (json, about->columns[c].id, cell.number);
-      if (g_str_equal (about->columns[c].id, "id"))
-        points = g_hash_table_lookup (points_by_id, cell.text);
-    }
-
+  dh_export_cells (summary, row, json);
   dh_json_begin_array (json, "values");
   for (guint i = 0; points != NULL && i < points->len; i++)
     {
@@ -137,7 +124,9 @@ write_json (DhProfile *profile, const DhFilter *filter, DhOutput *output, GError
   dh_json_begin_array (json, "counters");
   for (gsize row = 0; row < dh_table_page_get_n_rows (summary); row++)
     {
-      write_series (json, summary, row, by_id);
+      const char *id = dh_table_page_get (summary, row, dh_table_find_column (table, "id")).text;
+
+      write_series (json, summary, row, g_hash_table_lookup (by_id, id));
       dh_output_drain (output, json);
     }
   dh_json_end_array (json);

@@ -53,6 +53,22 @@ write_csv (DhTablePage *page, const DhTableSpec *spec, GString *line, DhOutput *
     }
 }
 
+void
+dh_export_cells (DhTablePage *page, gsize row, DhJson *json)
+{
+  const DhTableSpec *spec = dh_table_page_get_spec (page);
+
+  for (guint c = 0; c < spec->n_columns; c++)
+    {
+      DhValue value = dh_table_page_get (page, row, c);
+
+      if (value.text != NULL)
+        dh_json_string (json, spec->columns[c].id, value.text);
+      else
+        dh_json_number (json, spec->columns[c].id, value.number);
+    }
+}
+
 static void
 write_json (DhTablePage *page, const DhTableSpec *spec, GString *line, DhOutput *output)
 {
@@ -62,15 +78,7 @@ write_json (DhTablePage *page, const DhTableSpec *spec, GString *line, DhOutput 
   for (gsize row = 0; row < dh_table_page_get_n_rows (page) && dh_output_is_ok (output); row++)
     {
       dh_json_begin_object (json, NULL);
-      for (guint c = 0; c < spec->n_columns; c++)
-        {
-          DhValue value = dh_table_page_get (page, row, c);
-
-          if (value.text != NULL)
-            dh_json_string (json, spec->columns[c].id, value.text);
-          else
-            dh_json_number (json, spec->columns[c].id, value.number);
-        }
+      dh_export_cells (page, row, json);
       dh_json_end_object (json);
       dh_output_drain (output, json);
     }

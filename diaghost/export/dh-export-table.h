@@ -16,3 +16,6 @@ typedef enum
 extern const char *const dh_table_format_names[];
 
 void dh_export_table (DhTablePage *page, DhTableFormat format, DhOutput *output);
+
+/* Writes a row as members of the open object. */
+void dh_export_cells (DhTablePage *page, gsize row, DhJson *json);

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from support import profiles
+from support import jfr, profiles
 from support.client import RpcError
 from support.profiles import SMALL, SMALL_SELF, TEXT_WRITERS, WRITERS
 from support.tools import compile_c
@@ -251,3 +251,33 @@ def test_a_long_string_is_passed_over(host, load):
     (b"Web Content 2;js::RunScript 1\nWeb Content 2 3\n", {"js::RunScript": 1, "Web Content 2": 3})])
 def test_folded_stacks_with_few_calls(host, load, content, expected):
     assert self_weights(host, load(content)) == expected
+
+
+def test_each_process_has_its_own_counters(host, load):
+    events = [{"ph": "C", "name": "heap", "pid": pid, "ts": ts, "args": {"used": pid * ts}}
+              for ts in (1, 2) for pid in (7, 8)]
+    rows = host.rows(load(events)["session"], "counters")
+    assert {row["name"]: row["last"] for row in rows} == {"heap.used": 14, "heap.used (process 8)": 16}
+
+
+def test_speedscope_without_an_end_value(load):
+    profile = json.loads(profiles.speedscope(SMALL * 1000))
+    profile["profiles"][0].update(unit="milliseconds", endValue=0)
+    summary = load(profile)
+    assert (summary["durationMs"], summary["metrics"][0]["count"]) == (11000, 4000)
+
+
+def test_jfr_cut_in_its_second_chunk(host, load):
+    data = jfr.chunk(SMALL)
+    summary = load(data + data[:-1])
+    assert self_weights(host, summary, metric="cpu") == {f"shop.App.{name}": 1e7 * weight
+                                                         for name, weight in SMALL_SELF.items()}
+    assert codes(summary) == {"truncated"}
+
+
+def test_a_trace_that_is_written_over_after_opening(host, tmp_path):
+    path = tmp_path / "trace"
+    path.write_bytes(profiles.cpuprofile(SMALL))
+    summary = host.call("session/open", path=path)
+    path.write_bytes(b"a;b 1\n")
+    assert self_weights(host, summary) == SMALL_SELF

@@ -195,6 +195,39 @@ def test_call_chains_in_either_byte_order(host, tmp_path, order):
     assert [entry["message"][:9] for entry in summary["diagnostics"]] == ["9 samples"]
 
 
+@pytest.mark.parametrize("shift,in_module", [(0, "in_module"), (0x200000, "[unknown]")])
+def test_kernel_names_arrive_with_the_archive(tmp_path, monkeypatch, shift, in_module):
+    """`shift` is how far the kernel had moved when its symbols were saved."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+    start, trace = 0xffffffff81000000, PerfData()
+    trace.mmap(1, start, 0x100000, "[kernel.kallsyms]_text", offset=start, build_id="abcdef", mode=perf.KERNEL)
+    trace.mmap(1, start + 0x800000, 0x1000, "/lib/ext4.ko", mode=perf.KERNEL)
+    for period, offset in enumerate([0x100, 0x1ff, 0x300, 0x800010]):
+        trace.sample(2, start + offset, period=1 << period, mode=perf.KERNEL)
+    path = trace.write(tmp_path / "trace")
+    assert {row["name"] for row in report(path)["rows"]} == {"[unknown]"}
+
+    symbols = [(0x800000, "t in_module\t[ext4]"), (0, "T _text"), (0x100, "T first"), (0x180, "d data"),
+               (0x200, "t unused"), (0x2f0, "t second.cold")]
+    (tmp_path / ".debug/.build-id/ab/cdef").mkdir(parents=True)
+    (tmp_path / ".debug/.build-id/ab/cdef/kallsyms").write_text(
+        "".join(f"{start + shift + offset:x} {rest}\n" for offset, rest in symbols))
+    assert {row["name"]: row["self"] for row in report(path)["rows"]} == {"first": 3, "second": 4, in_module: 8}
+
+
+def test_unwind_rules_that_read_no_memory(host, tmp_path):
+    """They say that the function called itself, for ever."""
+    (tmp_path / "app.s").write_text(".globl _start\n_start: .skip 128\nloop: .cfi_startproc\n"
+                                    ".cfi_register rip, rbx\nnop\nnop\n.cfi_endproc\n.size loop, 2\n")
+    output("cc", "-nostdlib", "-static", "-Wl,--build-id,-Ttext-segment=0x10000", "app.s", "-o", "app", cwd=tmp_path)
+    loop = addresses_in(tmp_path / "app", "loop")[1]
+    trace = PerfData(perf.REGS | perf.STACK, registers=1 << 1 | 3 << 7)
+    trace.mmap(1, 0x10000, 0x100000, tmp_path / "app", build_id=build_id(tmp_path / "app"))
+    trace.sample(5, loop, trace.words(2, loop, 0x7000, loop, 8, 0, 8))
+    summary, _ = opened(host, trace.write(tmp_path / "trace"))
+    assert "brokenStacks" in codes(summary) and host.functions(summary["session"])["loop"]["self"] == 1
+
+
 def test_the_processors_call_stack(host, tmp_path):
     trace = with_names(tmp_path, fields=perf.BRANCHES, branch_type=1 << 11)
     trace.sample(5, 0x3010, trace.words(2, 0x2010, 0x3000, 0, 0x1010, 0x2000, 0))

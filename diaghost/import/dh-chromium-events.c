@@ -1,11 +1,12 @@
 #include "diaghost/import/dh-chromium-events.h"
 
-#include <json-glib/json-glib.h>
 #include <math.h>
+#include <yajl/yajl_tree.h>
 
 #include "diaghost/model/dh-standard-tables.h"
 
-/* A counter's arguments are a few numbers. The bound also keeps the recursive parser off deep nesting. */
+/* A counter's arguments are a few numbers. The bound also keeps the recursive yajl_tree_free () off deep
+ * nesting. */
 #define MAX_COUNTER_ARGS 2048
 
 /* A slice or a span; at first also the mere beginning or end of one. */
@@ -195,8 +196,9 @@ pair_spans (DhArray *edges, Nesting *nesting)
     {
       const DhChromiumEvent *event = items[i].event;
       guint32 legacy_name = g_ascii_isupper (event->phase) ? event->name : 0;
-      guint32 track = dh_records_intern (
-          &tracks, (guint32[]){ event->category, event->id, event->id_scope, legacy_name });
+      guint32 track =
+          dh_records_intern (&tracks, (guint32[]){ event->category, event->id,
+                                                   event->is_id_local ? event->pid : 0, legacy_name });
       gsize *open;
 
       dh_array_fill_to (&innermost, track + 1);
@@ -259,27 +261,37 @@ add_spans (const DhChromiumEvents *self, DhArray *edges)
     }
 }
 
-static void
-add_counter (const DhChromiumEvents *self, const DhChromiumEvent *event, gint64 time_ns)
+/* Each process has its own counters. The first to use a name keeps it, and the others add their pid. */
+static char *
+name_counter (const DhChromiumEvents *self, const DhChromiumEvent *event, const char *member,
+              GHashTable *owners)
 {
-  const char *args = get_args (self, event), *member;
-  g_autoptr (JsonNode) root = strlen (args) < MAX_COUNTER_ARGS ? json_from_string (args, NULL) : NULL;
-  JsonObjectIter iter;
-  JsonNode *value;
+  gpointer name = GUINT_TO_POINTER (event->name), pid = GUINT_TO_POINTER (event->pid), owner = pid;
 
-  if (root == NULL || !JSON_NODE_HOLDS_OBJECT (root))
-    return;
-  json_object_iter_init (&iter, json_node_get_object (root));
-  while (json_object_iter_next (&iter, &member, &value))
-    if (json_node_get_value_type (value) == G_TYPE_INT64 || json_node_get_value_type (value) == G_TYPE_DOUBLE)
+  if (!g_hash_table_lookup_extended (owners, name, NULL, &owner))
+    g_hash_table_insert (owners, name, owner = pid);
+  return g_strconcat (text (self, event->name), text (self, event->id), ".", member,
+                      owner != pid ? " (process " : NULL, text (self, event->pid), ")", NULL);
+}
+
+static void
+add_counter (const DhChromiumEvents *self, const DhChromiumEvent *event, gint64 time_ns, GHashTable *owners)
+{
+  const char *args = get_args (self, event);
+  yajl_val root = strlen (args) < MAX_COUNTER_ARGS && g_utf8_validate (args, -1, NULL)
+                      ? yajl_tree_parse (args, NULL, 0)
+                      : NULL;
+
+  for (gsize i = 0; YAJL_IS_OBJECT (root) && i < root->u.object.len; i++)
+    if (YAJL_IS_DOUBLE (root->u.object.values[i]))
       {
-        g_autofree char *name =
-            g_strconcat (text (self, event->name), text (self, event->id), ".", member, NULL);
+        g_autofree char *name = name_counter (self, event, root->u.object.keys[i], owners);
         DhSeriesInfo info = { .id = name, .provider = "trace" };
 
         dh_builder_add_value (self->builder, dh_builder_series (self->builder, &info), time_ns,
-                              json_node_get_double (value));
+                              YAJL_GET_DOUBLE (root->u.object.values[i]));
       }
+  yajl_tree_free (root);
 }
 
 static void
@@ -301,6 +313,7 @@ void
 dh_chromium_events_add (const DhChromiumEvents *self, DhMetricSink *slices)
 {
   g_autoptr (GHashTable) frames = g_hash_table_new (NULL, NULL);
+  g_autoptr (GHashTable) counter_owners = g_hash_table_new (NULL, NULL);
   g_auto (DhArray) by_thread = DH_ARRAY_OF (DhArray);
   g_auto (DhArray) span_edges = DH_ARRAY_OF (Interval);
   Slicer slicer = { self, slices, g_str_equal (slices->unit, "nanoseconds") ? 1 : 1e-3, frames };
@@ -323,7 +336,7 @@ dh_chromium_events_add (const DhChromiumEvents *self, DhMetricSink *slices)
       else if (strchr ("beSF", event->phase) != NULL)
         DH_PUSH (span_edges, Interval) = interval;
       else if (event->phase == 'C')
-        add_counter (self, event, start_ns);
+        add_counter (self, event, start_ns, counter_owners);
     }
   for (guint32 thread = 0; thread < by_thread.len; thread++)
     {

@@ -8,10 +8,11 @@
 typedef struct
 {
   double time_us, duration_us;
-  gsize args;                           /* where its JSON is in what the walk kept */
-  guint32 name, category, id, id_scope; /* texts of the walk */
+  gsize args;                      /* where its JSON is in what the walk kept */
+  guint32 name, category, id, pid; /* texts of the walk */
   guint32 thread;
   char phase;
+  guint8 is_id_local; /* to its process */
 } DhChromiumEvent;
 
 typedef struct

@@ -21,7 +21,9 @@ typedef struct
 
 typedef struct
 {
-  guint32 name, parent, stack;
+  guint32 key, name, parent; /* texts of the walk */
+  guint32 stack;
+  gboolean is_visited;
 } Frame;
 
 typedef struct
@@ -136,7 +138,8 @@ keep_event (Trace *self, char phase, const char *name)
     .name = self->event.name,
     .category = self->event.category,
     .id = self->event.id ?: self->event.local_id,
-    .id_scope = self->event.local_id != 0 ? self->event.pid : 0,
+    .pid = self->event.pid,
+    .is_id_local = self->event.local_id != 0,
     .thread = thread,
     .phase = phase,
   };
@@ -159,6 +162,7 @@ end_event (gpointer data)
   Trace *self = data;
   char phase = text (self, self->event.phase)[0];
   const char *name = text (self, self->event.name);
+  gboolean has_args = self->walk.kept.len > self->args_start;
 
   self->n_events += phase != '\0';
   if (phase == 'M')
@@ -168,7 +172,7 @@ end_event (gpointer data)
   else
     self->walk.kept.len = self->args_start;
   /* Other events may have data with the same members as a chunk. */
-  if (self->walk.kept.len > self->args_start)
+  if (has_args)
     dh_v8_profile_clear (&self->chunk);
   begin_event (self);
 }
@@ -188,7 +192,7 @@ end_frame (gpointer data)
 {
   Trace *self = data;
 
-  self->frame.stack = self->walk.map_key;
+  self->frame.key = self->walk.map_key;
   DH_PUSH (self->frames, Frame) = self->frame;
   self->frame = (Frame){ 0 };
 }
@@ -254,38 +258,49 @@ static const DhJsonRule root_rules[] = {
   { 0 },
 };
 
+/* `frames` are by their keys. */
+static guint32
+find_stack (Trace *self, GHashTable *frames, guint32 key)
+{
+  g_auto (DhArray) chain = DH_ARRAY_OF (Frame *);
+  Frame *frame = g_hash_table_lookup (frames, GUINT_TO_POINTER (key));
+  guint32 stack;
+
+  /* In a damaged file parents may form a loop, which then ends as if at a root. */
+  for (; frame != NULL && !frame->is_visited;
+       frame = g_hash_table_lookup (frames, GUINT_TO_POINTER (frame->parent)))
+    {
+      frame->is_visited = TRUE;
+      DH_PUSH (chain, Frame *) = frame;
+    }
+  for (stack = frame != NULL ? frame->stack : 0; chain.len > 0; stack = frame->stack)
+    {
+      frame = DH_ITEM (chain, Frame *, --chain.len);
+      frame->stack = dh_builder_stack (self->builder, stack,
+                                       dh_frame_for_label (self->builder, text (self, frame->name)));
+    }
+  return stack;
+}
+
 static void
 add_samples (Trace *self, gint64 origin_ns)
 {
   g_autoptr (GHashTable) frames = g_hash_table_new (NULL, NULL);
-  g_auto (DhArray) chain = DH_ARRAY_OF (Frame *);
   DhMetricSink sink = { self->builder, "samples", "count" };
 
   for (gsize i = 0; i < self->frames.len; i++)
     {
       Frame *frame = &DH_ITEM (self->frames, Frame, i);
 
-      g_hash_table_insert (frames, GUINT_TO_POINTER (frame->stack), frame);
-      frame->stack = 0;
+      g_hash_table_insert (frames, GUINT_TO_POINTER (frame->key), frame);
     }
   for (gsize i = 0; i < self->samples.len; i++)
     {
       const Sample *source = &DH_ITEM (self->samples, Sample, i);
       DhSample sample = { dh_to_ns (source->ts * 1e3) - origin_ns, find_thread (self, 0, source->tid),
                           .weight = source->weight };
-      Frame *frame = g_hash_table_lookup (frames, GUINT_TO_POINTER (source->frame));
 
-      /* The bound ends a loop of parents. */
-      for (; frame != NULL && frame->stack == 0 && chain.len <= self->frames.len;
-           frame = g_hash_table_lookup (frames, GUINT_TO_POINTER (frame->parent)))
-        DH_PUSH (chain, Frame *) = frame;
-      sample.stack = frame != NULL ? frame->stack : 0;
-      while (chain.len > 0)
-        {
-          frame = DH_ITEM (chain, Frame *, --chain.len);
-          frame->stack = sample.stack = dh_builder_stack (
-              self->builder, sample.stack, dh_frame_for_label (self->builder, text (self, frame->name)));
-        }
+      sample.stack = find_stack (self, frames, source->frame);
       dh_metric_sink_add (&sink, &sample);
     }
   dh_builder_count_samples (self->builder, self->samples.len);

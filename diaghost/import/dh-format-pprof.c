@@ -17,6 +17,10 @@ enum
   MAX_FIELD_HEADER = 20,
   MAX_SAMPLE_TYPES = 256,
   ARENA_BLOCK = 256 * 1024,
+
+  /* A byte of a sample names a location, which may stand for any number of inlined calls. */
+  MAX_FRAMES_PER_BYTE = 32,
+  FREE_FRAMES = 1 << 20,
 };
 
 /* Ids are nearly always the position plus 1. */
@@ -48,6 +52,7 @@ typedef struct
   GRegex *drop, *keep;
   DhArray sinks, factors;
   guint64 n_samples, n_bad;
+  gint64 frames_left;
 
   ProtobufCAllocator arena;
   GPtrArray *blocks;
@@ -111,7 +116,8 @@ sniff (const guint8 *head, gsize len)
   return n_messages >= 2;
 }
 
-typedef void (*FieldFunc) (Pprof *self, guint field, const guint8 *start, gsize header_size, gsize size);
+/* `bytes` is the whole field, at the start of its value. */
+typedef gboolean (*FieldFunc) (Pprof *self, guint field, DhReader bytes, GError **error);
 
 static gboolean
 walk_fields (Pprof *self, FieldFunc visit, GError **error)
@@ -139,19 +145,27 @@ walk_fields (Pprof *self, FieldFunc visit, GError **error)
       dh_input_seek (input, offset);
       if (!dh_input_read (input, header_size + size, &reader, error))
         return FALSE;
-      visit (self, field, reader.data, header_size, size);
+      dh_reader_skip (&reader, header_size);
+      if (!visit (self, field, reader, error))
+        return FALSE;
       offset += reader.len;
     }
   return TRUE;
 }
 
-static void
-keep_table_field (Pprof *self, guint field, const guint8 *start, gsize header_size, gsize size)
+static gboolean
+keep_table_field (Pprof *self, guint field, DhReader bytes, GError **error)
 {
   if (field == FIELD_STRING)
-    g_ptr_array_add (self->strings, g_strndup ((const char *) start + header_size, size));
-  else if (field != FIELD_SAMPLE && self->table_bytes->len + header_size + size < G_MAXINT32)
-    g_byte_array_append (self->table_bytes, start, header_size + size);
+    g_ptr_array_add (self->strings,
+                     g_strndup ((const char *) bytes.data + bytes.pos, dh_reader_left (&bytes)));
+  if (field == FIELD_STRING || field == FIELD_SAMPLE)
+    return TRUE;
+  if (self->table_bytes->len + bytes.len > DH_INPUT_MAX_READ)
+    return dh_fail (error, DH_ERROR_TOO_LARGE,
+                    "Its locations and functions are over the limit of 1 GiB; merge fewer profiles.");
+  g_byte_array_append (self->table_bytes, bytes.data, bytes.len);
+  return TRUE;
 }
 
 static const char *
@@ -267,7 +281,8 @@ build_stack (Pprof *self, const Dh__Pprof__Sample *sample)
           self->n_bad++;
           continue;
         }
-      for (guint32 f = 0; f < location->n_frames; f++)
+      self->frames_left -= location->n_frames;
+      for (guint32 f = 0; f < location->n_frames && self->frames_left >= 0; f++)
         stack = dh_builder_stack (self->builder, stack,
                                   DH_ITEM (self->frames, guint32, location->first_frame + f));
       if (location->is_dropped && stack != 0)
@@ -294,8 +309,8 @@ build_labels (Pprof *self, const Dh__Pprof__Sample *sample)
   return labels;
 }
 
-static void
-add_sample (Pprof *self, guint field, const guint8 *start, gsize header_size, gsize size)
+static gboolean
+add_sample (Pprof *self, guint field, DhReader bytes, GError **error)
 {
   guint n_blocks = self->blocks->len;
   gsize block_used = self->block_used;
@@ -303,8 +318,8 @@ add_sample (Pprof *self, guint field, const guint8 *start, gsize header_size, gs
   DhSample sample = { 0 };
 
   if (field != FIELD_SAMPLE)
-    return;
-  source = dh__pprof__sample__unpack (&self->arena, size, start + header_size);
+    return TRUE;
+  source = dh__pprof__sample__unpack (&self->arena, dh_reader_left (&bytes), bytes.data + bytes.pos);
   if (source != NULL && source->n_values == self->sinks.len)
     {
       sample.stack = build_stack (self, source);
@@ -321,6 +336,11 @@ add_sample (Pprof *self, guint field, const guint8 *start, gsize header_size, gs
     self->n_bad++;
   g_ptr_array_set_size (self->blocks, n_blocks);
   self->block_used = block_used;
+  return self->frames_left >= 0 ||
+         dh_fail (error, DH_ERROR_TOO_LARGE,
+                  "Its stacks have more than the limit of %d frames for each of its bytes; "
+                  "leave inlined calls out with `pprof -noinlines -proto`.",
+                  MAX_FRAMES_PER_BYTE);
 }
 
 static const char *
@@ -429,6 +449,7 @@ dh_pprof_load (DhImport *import, const DhHandover *handover, GError **error)
     .names = dh_address_names_new (import),
     .sinks = DH_ARRAY_OF (DhMetricSink),
     .factors = DH_ARRAY_OF (double),
+    .frames_left = FREE_FRAMES + MAX_FRAMES_PER_BYTE * dh_input_get_size (import->input),
     .arena = { arena_alloc, arena_free, &self },
     .blocks = g_ptr_array_new_with_free_func (g_free),
   };

@@ -217,18 +217,43 @@ choose_metric (Speedscope *self, const char *unit)
   return (DhMetricSink){ self->builder, dh_name_bare_metric (unit), unit, self->handover };
 }
 
+/* The format has no other units. */
+static const char *
+get_unit (const Speedscope *self, const Profile *profile, double *out_factor)
+{
+  const char *unit = dh_convert_unit (text (self, profile->unit), out_factor);
+
+  return g_str_equal (unit, "nanoseconds") || g_str_equal (unit, "bytes") ? unit : "count";
+}
+
+/* Some writers leave endValue out, or give the number of samples there. */
+static double
+find_end (const Profile *profile, gboolean is_evented)
+{
+  double at = profile->start, end = profile->end;
+
+  for (gsize i = 0; i < profile->weights.len; i++)
+    {
+      double value = DH_ITEM (profile->weights, double, i);
+
+      at = is_evented ? value : at + (isnan (value) ? 0 : value);
+      end = fmax (at, end);
+    }
+  return end;
+}
+
 static void
 add_profile (Speedscope *self, const Profile *profile, guint32 thread, const guint32 *stacks,
              double origin_ns)
 {
   double factor;
-  const char *unit = dh_convert_unit (text (self, profile->unit), &factor);
+  const char *unit = get_unit (self, profile, &factor);
   DhMetricSink sink = choose_metric (self, unit);
   gboolean is_evented = g_str_equal (text (self, profile->type), "evented");
   gboolean is_timed = g_str_equal (unit, "nanoseconds");
   gsize n = MIN (profile->paths.len, profile->weights.len);
   const double *values = profile->weights.data;
-  gint64 whole_ns = MAX (dh_to_ns (profile->end * factor - origin_ns), 0);
+  gint64 whole_ns = MAX (dh_to_ns (find_end (profile, is_evented) * factor - origin_ns), 0);
   double at = profile->start;
 
   for (gsize i = 0; i < n; i++)
@@ -239,7 +264,7 @@ add_profile (Speedscope *self, const Profile *profile, guint32 thread, const gui
       at = is_evented ? values[i] : at;
       sample.time_ns = is_timed ? dh_to_ns (at * factor - origin_ns) : 0;
       sample.weight = length * factor;
-      at += length;
+      at += isnan (length) ? 0 : length;
       if (sample.stack == 0 || (is_evented && !(length > 0)))
         continue;
       if (is_timed && self->handover == NULL)
@@ -263,7 +288,7 @@ add_profiles (Speedscope *self)
     {
       const Profile *profile = &DH_ITEM (self->profiles, Profile, i);
 
-      if (g_str_equal (dh_convert_unit (text (self, profile->unit), &factor), "nanoseconds"))
+      if (g_str_equal (get_unit (self, profile, &factor), "nanoseconds"))
         origin_ns = fmin (origin_ns, profile->start * factor);
     }
   for (gsize i = 0; i < self->profiles.len; i++)

@@ -14,9 +14,8 @@
 
 struct _DhInput
 {
-  int fd, source_fd; /* of the content, and of the file as it was named; -1 over bytes in memory */
-  GBytes *bytes;
-  guint64 start; /* of the content in its file: after a byte order mark */
+  int fd, source_fd; /* of the content, and of the file as it was named */
+  guint64 start;     /* of the content in its file: after a byte order mark */
   guint64 size;
   guint64 offset;
   gboolean was_cut;
@@ -78,18 +77,6 @@ dh_input_open (const char *path, const DhProgress *progress, GError **error)
   return g_steal_pointer (&self);
 }
 
-DhInput *
-dh_input_new_for_bytes (GBytes *bytes)
-{
-  DhInput *self = g_new0 (DhInput, 1);
-
-  self->fd = self->source_fd = -1;
-  self->bytes = g_bytes_ref (bytes);
-  self->window = (guint8 *) g_bytes_get_data (bytes, &self->window_len);
-  self->size = self->window_len;
-  return self;
-}
-
 void
 dh_input_free (DhInput *self)
 {
@@ -97,10 +84,7 @@ dh_input_free (DhInput *self)
     close (self->fd);
   if (self->source_fd >= 0)
     close (self->source_fd);
-  if (self->bytes != NULL)
-    g_bytes_unref (self->bytes);
-  else
-    g_free (self->window);
+  g_free (self->window);
   if (self->line != NULL)
     g_string_free (self->line, TRUE);
   g_free (self);

@@ -14,9 +14,6 @@ typedef struct _DhInput DhInput;
 
 /* `progress` may be NULL. Moving the window reports to it, and fails once it is cancelled. */
 DhInput *dh_input_open (const char *path, const DhProgress *progress, GError **error);
-
-/* Over bytes in memory, taken as they are. */
-DhInput *dh_input_new_for_bytes (GBytes *bytes);
 void dh_input_free (DhInput *self);
 
 guint64 dh_input_get_size (const DhInput *self);

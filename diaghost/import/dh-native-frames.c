@@ -1,5 +1,6 @@
 #include "diaghost/import/dh-native-frames.h"
 
+#include "base/dh-memory.h"
 #include "diaghost/import/dh-frame-namer.h"
 #include "symbols/dh-jit-map.h"
 
@@ -81,6 +82,20 @@ dh_native_frames_free (DhNativeFrames *self)
   g_array_unref (self->addresses);
   g_free (self->perf_map_folder);
   g_free (self);
+}
+
+static gpointer
+free_on_thread (gpointer self)
+{
+  dh_native_frames_free (self);
+  dh_memory_release ();
+  return NULL;
+}
+
+void
+dh_native_frames_free_later (DhNativeFrames *self)
+{
+  g_thread_unref (g_thread_new ("free", free_on_thread, self));
 }
 
 DhAddressSpace *
@@ -341,11 +356,9 @@ name_strays (gpointer pid, gpointer value, gpointer user_data)
       n_unknown += code == NULL;
     }
 
-  if (n_unknown > 0)
-    dh_builder_count_loss (
-        self->builder, "unknownAddresses", n_unknown,
-        "addresses are in no file, so they have no names; if a JIT compiler made that code, "
-        "have it write a perf map.");
+  dh_builder_count_loss (self->builder, "unknownAddresses", n_unknown,
+                         "addresses are in no file, so they have no names; if a JIT compiler made that code, "
+                         "have it write a perf map.");
 }
 
 void

@@ -45,6 +45,7 @@ typedef struct
   DhArray slots;     /* stacks */
   GHashTable *files; /* by their URL's text */
   Function *recent;
+  gsize recent_mask;
 } Adder;
 
 static void
@@ -216,7 +217,7 @@ find_file (Adder *self, guint32 url)
 static const Function *
 find_function (Adder *self, const DhV8Node *node)
 {
-  Function *function = &self->recent[(node->name + node->line * 31) % N_RECENT_FUNCTIONS];
+  Function *function = &self->recent[(node->name + node->line * 31) & self->recent_mask];
   const char *name = dh_json_walk_text (self->walk, node->name);
   DhFunctionInfo info = { .line = node->line, .column = node->column, .kind = DH_CODE_SCRIPT };
 
@@ -470,11 +471,14 @@ dh_v8_profile_add (const DhV8Profile *self, const DhJsonWalk *walk, DhBuilder *b
   g_autoptr (GHashTable) sparse_ids = g_hash_table_new (NULL, NULL);
   g_autoptr (GHashTable) files = g_hash_table_new (NULL, NULL);
   g_autofree guint32 *dense_ids = g_new0 (guint32, n_dense);
-  g_autofree Resolved *nodes = g_new0 (Resolved, self->nodes.len + 1);
-  g_autofree Deck *decks = g_new0 (Deck, self->nodes.len + 1);
-  g_autofree Function *recent = g_new0 (Function, N_RECENT_FUNCTIONS);
-  Adder adder = { self,  walk,  builder, sparse_ids, dense_ids, n_dense, nodes, decks, DH_ARRAY_OF (guint32),
-                  files, recent };
+  g_autofree Resolved *nodes = dh_new0_populated (Resolved, self->nodes.len + 1);
+  g_autofree Deck *decks = dh_new0_populated (Deck, self->nodes.len + 1);
+  gsize n_recent = MIN ((gsize) 1 << g_bit_storage (self->nodes.len), N_RECENT_FUNCTIONS);
+  g_autofree Function *recent = g_new0 (Function, n_recent);
+  Adder adder = { self,       walk,      builder,
+                  sparse_ids, dense_ids, n_dense,
+                  nodes,      decks,     DH_ARRAY_OF (guint32),
+                  files,      recent,    n_recent - 1 };
 
   link_nodes (&adder);
   resolve_nodes (&adder);

@@ -186,6 +186,7 @@ folders = {
   'diaghost/import': [
     'dh-address-names.c',
     'dh-chromium-events.c',
+    'dh-firefox-file.c',
     'dh-format-chromium.c',
     'dh-format-cpuprofile.c',
     'dh-format-firefox.c',

@@ -67,13 +67,13 @@ def metadata() -> bytes:
     return event(0, 0, 0, 0, list(texts), root)
 
 
-def chunk(samples: list, events: list = ()) -> bytes:
+def chunk(samples: list, events: list = (), class_name: str = "shop/App") -> bytes:
     """Each unit of a sample's weight is a sample of 10 ms. An event is a type's name and its fields, and may name
     thread 1, class 1 and stack 1."""
     methods: dict = {}
     stacks = [(number, False, [(methods.setdefault(name, len(methods) + 1), line, "Inlined")
                                for name, _, line in reversed(stack)]) for number, (stack, _) in enumerate(samples, 1)]
-    pools = {"java.lang.Thread": [(1, 8, "main")], "java.lang.Class": [(1, "shop/App")], "StackTrace": stacks,
+    pools = {"java.lang.Thread": [(1, 8, "main")], "java.lang.Class": [(1, class_name)], "StackTrace": stacks,
              "jdk.types.Method": [(key, 1, name) for name, key in methods.items()]}
     events = [("jdk.ActiveSetting", 0, IDS["jdk.ExecutionSample"], "period", "10 ms"), *events,
               *(("jdk.ExecutionSample", number, 0, 1, number) for number, (_, weight) in enumerate(samples, 1)

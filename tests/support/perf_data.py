@@ -34,10 +34,10 @@ class PerfData:
     def comm(self, time, name, is_exec=False):
         self.add(3, self.pack("II", 7, 7) + padded(name), USER | 0x2000 * is_exec, time)
 
-    def mmap(self, time, start, size, path, offset=0, build_id=""):
+    def mmap(self, time, start, size, path, offset=0, build_id="", mode=USER):
         identity = struct.pack("B3x20s", len(build_id) // 2, bytes.fromhex(build_id))
         body = self.pack("IIQQQ", 7, 7, start, size, offset) + identity + self.pack("II", 5, 2) + padded(str(path))
-        self.add(10, body, USER | 0x4000 * bool(build_id), time)
+        self.add(10, body, mode | 0x4000 * bool(build_id), time)
 
     def sample(self, time, ip, rest=b"", period=1, event=1, mode=USER):
         self.add(9, self.pack("QIIQQQ", ip, 7, 7, time, event, period) + rest, mode)

@@ -1,9 +1,11 @@
+/* Files that are written to while they are open. */
 #include <glib/gstdio.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/dh-mapped-file.h"
+#include "diaghost/import/dh-format.h"
+#include "symbols/dh-image.h"
 
 #define SIZE (1 << 20)
 
@@ -83,6 +85,62 @@ test_other_faults_still_end_the_process (Fixture *self, gconstpointer unused)
   g_test_trap_assert_failed ();
 }
 
+typedef struct
+{
+  const char *text; /* written at the offset, once the trace is being read */
+  gsize offset, new_size;
+  gboolean opens;
+  int fd;
+} Change;
+
+static void
+change_file (gpointer data, const char *message, double fraction)
+{
+  Change *change = data;
+
+  if (fraction <= 0 || change->fd < 0)
+    return;
+  g_assert_no_errno (ftruncate (change->fd, change->new_size));
+  g_assert_no_errno (pwrite (change->fd, change->text, strlen (change->text), change->offset));
+  /* The file system's clock may not have ticked. */
+  g_assert_no_errno (futimens (g_steal_fd (&change->fd), (struct timespec[]){ { 1 }, { 1 } }));
+}
+
+static void
+test_trace (Fixture *self, gconstpointer data)
+{
+  g_autoptr (DhBuilder) builder = dh_builder_new ();
+  g_autoptr (GError) error = NULL;
+  Change change = *(const Change *) data;
+
+  for (gsize at = 0; at < SIZE; at += 1024)
+    g_assert_no_errno (pwrite (self->fd, ";b 1\n", 5, at + 1019));
+  change.fd = self->fd;
+  dh_import_file (self->path, builder, NULL, &(DhProgress){ NULL, change_file, &change }, &error);
+  if (change.opens)
+    g_assert_no_error (error);
+  else
+    g_assert_nonnull (strstr (error->message, "written over"));
+}
+
+static void
+test_program (Fixture *self, gconstpointer unused)
+{
+  g_autoptr (GArray) places = g_array_new (FALSE, FALSE, sizeof (DhSourcePlace));
+  g_autoptr (GBytes) program = dh_map_regular_file ("/proc/self/exe", NULL);
+  g_autoptr (DhImageSet) images = dh_image_set_new ();
+  guint64 address;
+  DhImage *image;
+
+  g_assert_no_errno (pwrite (self->fd, g_bytes_get_data (program, NULL), g_bytes_get_size (program), 0));
+  image = dh_image_set_open (images, self->path, NULL);
+  g_assert_true (dh_image_offset_to_address (image, 0x1000, &address));
+  g_assert_no_errno (ftruncate (self->fd, 100));
+  dh_image_get_frame_rules (image, 0x1000);
+  g_assert_cmpuint (dh_image_lookup (image, address, places), ==, 0);
+  g_assert_cmpint (dh_image_get_state (image), ==, DH_IMAGE_OTHER_BUILD);
+}
+
 int
 main (int argc, char **argv)
 {
@@ -92,5 +150,12 @@ main (int argc, char **argv)
   g_test_add ("/mapped-file/renamed-over", Fixture, NULL, set_up, test_renamed_over, tear_down);
   g_test_add ("/mapped-file/other-faults", Fixture, NULL, set_up, test_other_faults_still_end_the_process,
               tear_down);
+  g_test_add ("/trace/cut", Fixture, &((Change){ "", 0, SIZE / 2 }), set_up, test_trace, tear_down);
+  g_test_add ("/trace/edited", Fixture, &((Change){ "c", SIZE / 2, SIZE }), set_up, test_trace, tear_down);
+  g_test_add ("/trace/replaced", Fixture, &((Change){ "c", SIZE - 9, 2 * SIZE }), set_up, test_trace,
+              tear_down);
+  g_test_add ("/trace/added-to", Fixture, &((Change){ "c 1", SIZE, SIZE, TRUE }), set_up, test_trace,
+              tear_down);
+  g_test_add ("/program/cut", Fixture, NULL, set_up, test_program, tear_down);
   return g_test_run ();
 }

@@ -59,6 +59,8 @@ typedef struct
   /* Of the current chunk. */
   DhJfrChunk *chunk;
   DhJfrNames *names;
+  gint64 chunk_end_ns;
+  const DhJfrType *java_sample, *native_sample;
   gboolean has_tlab_events, has_throw_events, has_cpu_time_events;
 } Jfr;
 
@@ -122,8 +124,7 @@ static void
 read_setting (const DhJfrRecord *event, gpointer data)
 {
   Jfr *self = data;
-  const DhJfrType *java = dh_jfr_chunk_find_type (self->chunk, "jdk.ExecutionSample");
-  const DhJfrType *native = dh_jfr_chunk_find_type (self->chunk, "jdk.NativeMethodSample");
+  const DhJfrType *java = self->java_sample, *native = self->native_sample;
   const char *name = text (self, event, "name"), *value = text (self, event, "value");
   guint64 id = dh_jfr_field (event, "id").integer;
   gboolean is_java = java != NULL && id == java->id;
@@ -257,7 +258,7 @@ read_wait (Jfr *self, const DhJfrRecord *event, DhSample sample)
   sample.time_ns = MAX (sample.time_ns, 0);
   sample.weight = (double) (end_ns - sample.time_ns);
   if (sample.weight > 0)
-    dh_metric_sink_spread (&self->sinks[WALL], &sample, end_ns, MAX (end_ns, 0) * 2);
+    dh_metric_sink_spread (&self->sinks[WALL], &sample, end_ns, MAX (end_ns, self->chunk_end_ns));
 }
 
 static void
@@ -486,6 +487,23 @@ has_events (const DhJfrChunk *chunk, const char *name)
   return type != NULL && type->n_events > 0;
 }
 
+static void
+read_types (Jfr *self, DhJfrChunk *chunk)
+{
+  for (guint i = 0; i < G_N_ELEMENTS (handlers); i++)
+    {
+      DhJfrType *type = dh_jfr_chunk_find_type (chunk, handlers[i].type);
+
+      if (type != NULL)
+        type->user_data = &handlers[i];
+    }
+  self->java_sample = dh_jfr_chunk_find_type (chunk, "jdk.ExecutionSample");
+  self->native_sample = dh_jfr_chunk_find_type (chunk, "jdk.NativeMethodSample");
+  self->has_tlab_events = has_events (chunk, "jdk.ObjectAllocationInNewTLAB");
+  self->has_throw_events = has_events (chunk, "jdk.JavaExceptionThrow");
+  self->has_cpu_time_events = has_events (chunk, "jdk.CPUTimeSample");
+}
+
 static gboolean
 read_chunk (Jfr *self, DhReader bytes, gboolean is_first, GError **error)
 {
@@ -497,24 +515,18 @@ read_chunk (Jfr *self, DhReader bytes, gboolean is_first, GError **error)
   if (is_first)
     self->origin_ns = self->handover != NULL ? self->handover->origin_ns : chunk.start_unix_ns;
   self->chunk = &chunk;
+  self->chunk_end_ns = chunk.start_unix_ns - self->origin_ns + chunk.duration_ns;
   self->names = names =
       dh_jfr_names_new (&chunk, self->builder, self->handover != NULL ? self->handover->pid : 0);
-  for (guint i = 0; i < G_N_ELEMENTS (handlers); i++)
-    {
-      DhJfrType *type = dh_jfr_chunk_find_type (&chunk, handlers[i].type);
-
-      if (type != NULL)
-        type->user_data = &handlers[i];
-    }
-  self->has_tlab_events = has_events (&chunk, "jdk.ObjectAllocationInNewTLAB");
-  self->has_throw_events = has_events (&chunk, "jdk.JavaExceptionThrow");
-  self->has_cpu_time_events = has_events (&chunk, "jdk.CPUTimeSample");
+  read_types (self, &chunk);
   if (has_events (&chunk, "jdk.ActiveSetting"))
     dh_jfr_chunk_foreach_event (&chunk, dh_jfr_chunk_find_type (&chunk, "jdk.ActiveSetting"), read_setting,
                                 self);
   dh_jfr_chunk_foreach_event (&chunk, NULL, read_event, self);
+  if (!dh_jfr_chunk_check_work (&chunk, error))
+    return FALSE;
 
-  dh_builder_extend_duration (self->builder, chunk.start_unix_ns - self->origin_ns + chunk.duration_ns);
+  dh_builder_extend_duration (self->builder, self->chunk_end_ns);
   dh_builder_count_loss (self->builder, "badRecords", chunk.n_damaged,
                          "records are damaged and were left out");
   dh_builder_count_loss (self->builder, "cutStacks", dh_jfr_names_count_cut (names),

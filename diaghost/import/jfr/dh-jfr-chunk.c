@@ -2,6 +2,7 @@
 
 #define MAGIC 0x464c5200 /* "FLR\0" */
 #define STEPS_PER_BYTE 16
+#define FREE_STEPS (1 << 18)
 
 enum
 {
@@ -74,7 +75,7 @@ dh_jfr_chunk_init (DhJfrChunk *self, DhReader bytes, GError **error)
                         .types = g_ptr_array_new_with_free_func (free_type),
                         .types_by_id = g_hash_table_new (g_int64_hash, g_int64_equal),
                         .constant_offsets = DH_ARRAY_OF (guint32),
-                        .steps_left = (gint64) bytes.len * STEPS_PER_BYTE };
+                        .steps_left = FREE_STEPS + (gint64) bytes.len * STEPS_PER_BYTE };
   dh_records_init (&self->constant_keys, 3 * sizeof (guint32));
   DH_PUSH (self->constant_offsets, guint32) = 0;
 
@@ -111,6 +112,15 @@ dh_jfr_chunk_clear (DhJfrChunk *self)
   dh_array_clear (&self->constant_offsets);
 }
 
+gboolean
+dh_jfr_chunk_check_work (const DhJfrChunk *self, GError **error)
+{
+  return self->steps_left >= 0 ||
+         dh_fail (
+             error, DH_ERROR_TOO_LARGE,
+             "Its events unpack to far more than its size; leave the largest kind out with `jfr scrub`.");
+}
+
 DhJfrType *
 dh_jfr_chunk_find_type (const DhJfrChunk *self, const char *name)
 {
@@ -134,7 +144,7 @@ dh_jfr_chunk_foreach_event (DhJfrChunk *self, const DhJfrType *type, DhJfrEventF
   DhJfrRecord event;
   guint64 id;
 
-  for (dh_reader_seek (&events, DH_JFR_HEADER_SIZE); dh_reader_left (&events) > 0;)
+  for (dh_reader_seek (&events, DH_JFR_HEADER_SIZE); dh_reader_left (&events) > 0 && self->steps_left >= 0;)
     {
       DhReader body = next_event (self, &events, &id);
 

@@ -94,6 +94,10 @@ typedef void (*DhJfrEventFunc) (const DhJfrRecord *event, gpointer data);
 void dh_jfr_chunk_foreach_event (DhJfrChunk *self, const DhJfrType *type, DhJfrEventFunc visit,
                                  gpointer data);
 
+/* Events refer to constants of any size, so the work on a chunk is limited to a multiple of its bytes. Fails
+ * if that has run out, and values have been left undecoded. */
+gboolean dh_jfr_chunk_check_work (const DhJfrChunk *self, GError **error);
+
 /* Decodes a struct. A null or damaged one has no fields. */
 void dh_jfr_open (DhJfrChunk *self, DhJfrValue value, DhJfrRecord *out_record);
 

@@ -6,6 +6,7 @@
 #define MAX_STRUCT_DEPTH 8
 #define MAX_DESCRIBED_DEPTH 3
 #define MAX_DESCRIPTION 8192
+#define BYTES_PER_STEP 32
 
 static void
 read_chars (const DhJfrChunk *self, DhReader *reader, guint64 length, gboolean is_latin1, GString *out)
@@ -136,6 +137,8 @@ read_item (DhJfrChunk *self, DhReader *reader, const DhJfrField *field)
 gboolean
 dh_jfr_read_record (DhJfrChunk *self, DhReader *reader, const DhJfrType *type, DhJfrRecord *out_record)
 {
+  gsize start = reader->pos;
+
   for (guint i = 0; i < type->n_fields; i++)
     {
       const DhJfrField *field = &type->fields[i];
@@ -152,6 +155,7 @@ dh_jfr_read_record (DhJfrChunk *self, DhReader *reader, const DhJfrType *type, D
           (DhJfrValue){ field->type, field, length, items.data + items.pos - self->bytes.data };
       skip_field (self, reader, field, 0);
     }
+  self->steps_left -= reader->failed ? 0 : (reader->pos - start) / BYTES_PER_STEP;
   out_record->type = reader->failed ? NULL : type;
   return !reader->failed;
 }
@@ -341,7 +345,7 @@ describe (DhJfrChunk *self, DhJfrValue value, guint depth, GString *out)
   DhJfrRecord record;
   guint64 key;
 
-  if (value.type == NULL || depth > MAX_STRUCT_DEPTH)
+  if (value.type == NULL || depth > MAX_STRUCT_DEPTH || self->steps_left < 0)
     return;
   if (is_array (value))
     g_string_append_printf (out, "[%" G_GINT64_FORMAT " items]", value.integer);
@@ -349,6 +353,7 @@ describe (DhJfrChunk *self, DhJfrValue value, guint depth, GString *out)
     {
       if (!dh_jfr_read_text (self, &reader, out, &key))
         describe (self, find_constant (self, value.type, key), depth + 1, out);
+      self->steps_left -= reader.failed ? 0 : (reader.pos - value.offset) / BYTES_PER_STEP;
     }
   else if (value.type->kind != DH_JFR_STRUCT)
     describe_number (self, value, out);

@@ -148,9 +148,9 @@ read_mmap (Importer *self, DhPerfRecord *record)
 {
   DhReader *body = &record->body;
   DhImageSource source = { .ran_before_s = self->written_at_s, .is_from_elsewhere = !is_this_host (self) };
-  guint32 pid = dh_reader_u32 (body);
-  guint64 start = (dh_reader_u32 (body), dh_reader_u64 (body));
-  guint64 length = dh_reader_u64 (body), offset = dh_reader_u64 (body);
+  DhReader ids = dh_reader_sub (body, 8);
+  guint32 pid = dh_reader_u32 (&ids);
+  guint64 start = dh_reader_u64 (body), length = dh_reader_u64 (body), offset = dh_reader_u64 (body);
   g_autofree char *build_id = record->type == DH_PERF_MMAP2 ? read_identity (record, &source) : NULL;
   const DhPerfEvent *event = self->header.events->len > 0 ? g_ptr_array_index (self->header.events, 0) : NULL;
 
@@ -283,13 +283,6 @@ read_record (DhPerfRecord *record, gpointer user_data)
 /* The file */
 
 static void
-count_loss (Importer *self, const char *code, guint64 count, const char *what)
-{
-  if (count > 0)
-    dh_builder_count_loss (self->import->builder, code, count, what);
-}
-
-static void
 set_info (Importer *self, const char *key, const char *value)
 {
   if (value != NULL)
@@ -299,22 +292,26 @@ set_info (Importer *self, const char *key, const char *value)
 static void
 finish (Importer *self, guint64 bytes_lost)
 {
+  DhBuilder *builder = self->import->builder;
+
   dh_native_frames_name (self->stacks.frames);
   dh_perf_kernel_finish (self->stacks.kernel,
                          self->kernel_build_id
                              ?: g_hash_table_lookup (self->header.build_ids, DH_PERF_KERNEL_PATH),
-                         is_this_host (self));
+                         is_this_host (self), self->import->dependencies);
   dh_native_frames_finish (self->stacks.frames);
   dh_native_frames_list_files (self->stacks.frames, self->import->dependencies);
-  dh_builder_count_samples (self->import->builder, self->n_samples);
+  dh_native_frames_free_later (g_steal_pointer (&self->stacks.frames));
+  dh_builder_count_samples (builder, self->n_samples);
 
   /* Newer versions of perf report one loss in both ways. */
-  count_loss (self, "lostSamples", MAX (self->n_lost_records, self->n_lost_samples),
-              "samples were lost while perf recorded; lower its rate, or enlarge its buffer with -m.");
-  count_loss (self, "damagedSamples", self->n_damaged,
-              "samples are damaged or of no known event, and were left out.");
-  count_loss (self, "truncated", bytes_lost,
-              "bytes at the end are missing or damaged; what came before was read.");
+  dh_builder_count_loss (
+      builder, "lostSamples", MAX (self->n_lost_records, self->n_lost_samples),
+      "samples were lost while perf recorded; lower its rate, or enlarge its buffer with -m.");
+  dh_builder_count_loss (builder, "damagedSamples", self->n_damaged,
+                         "samples are damaged or of no known event, and were left out.");
+  dh_builder_count_loss (builder, "truncated", bytes_lost,
+                         "bytes at the end are missing or damaged; what came before was read.");
   set_info (self, "host", self->header.host);
   set_info (self, "os", self->header.os_release);
   set_info (self, "commandLine", self->header.command_line);
@@ -346,7 +343,7 @@ importer_new (DhImport *import)
 static void
 importer_free (Importer *self)
 {
-  dh_native_frames_free (self->stacks.frames);
+  g_clear_pointer (&self->stacks.frames, dh_native_frames_free);
   dh_perf_kernel_free (self->stacks.kernel);
   dh_perf_jit_free (self->jit);
   dh_perf_header_clear (&self->header);

@@ -260,7 +260,11 @@ load_perf_script (DhImport *import, GError **error)
 
   dh_text_pool_init (&self.events);
   for (char *line; (line = dh_input_read_line (import->input, &read_error)) != NULL;)
-    read_line (&self, line);
+    {
+      read_line (&self, line);
+      if (!dh_perf_check_event_count (self.events.index.n_used, error))
+        return FALSE;
+    }
   if (read_error != NULL)
     {
       g_propagate_error (error, read_error);
@@ -269,9 +273,8 @@ load_perf_script (DhImport *import, GError **error)
 
   close_sample (&self);
   add_samples (&self);
-  if (self.n_unread_lines > 0)
-    dh_builder_count_loss (self.builder, "unreadLines", self.n_unread_lines,
-                           "lines are neither a sample nor a frame, and were left out.");
+  dh_builder_count_loss (self.builder, "unreadLines", self.n_unread_lines,
+                         "lines are neither a sample nor a frame, and were left out.");
   return TRUE;
 }
 

@@ -70,8 +70,9 @@ dh_perf_record_read (DhReader *reader, DhPerfRecord *out_record)
   return !ahead.failed;
 }
 
-char *
-dh_perf_read_padded (DhReader *reader, gsize size)
+/* The text in a field that is padded with NULs. */
+static char *
+read_padded (DhReader *reader, gsize size)
 {
   const char *text = (const char *) dh_reader_take (reader, size);
 
@@ -88,7 +89,7 @@ replace (char **field, char *text)
 static char *
 read_string (DhReader *reader)
 {
-  return dh_perf_read_padded (reader, dh_reader_u32 (reader));
+  return read_padded (reader, dh_reader_u32 (reader));
 }
 
 /* For files that do not name their events. */
@@ -161,7 +162,7 @@ add_build_id (DhPerfHeader *self, DhPerfRecord *record)
   id = dh_reader_take (&record->body, 24);
   if (id != NULL)
     g_hash_table_insert (
-        self->build_ids, dh_perf_read_padded (&record->body, dh_reader_left (&record->body)),
+        self->build_ids, read_padded (&record->body, dh_reader_left (&record->body)),
         dh_build_id_to_string (id, (record->misc & MISC_BUILD_ID_SIZE) ? MIN (id[20], 20) : 20));
 }
 
@@ -258,5 +259,5 @@ dh_perf_header_add_record (DhPerfHeader *self, DhPerfRecord *record)
     }
   else if (record->type == DH_PERF_EVENT_UPDATE && dh_reader_u64 (body) == UPDATE_NAME &&
            (event = dh_perf_header_find_event (self, dh_reader_u64 (body))) != NULL)
-    replace (&event->name, dh_perf_read_padded (body, dh_reader_left (body)));
+    replace (&event->name, read_padded (body, dh_reader_left (body)));
 }

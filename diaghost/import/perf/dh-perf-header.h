@@ -71,6 +71,3 @@ DhPerfEvent *dh_perf_header_find_event (const DhPerfHeader *self, guint64 id);
 
 /* Reads a record's header. FALSE, with the reader where it was, unless the whole record is there. */
 gboolean dh_perf_record_read (DhReader *reader, DhPerfRecord *out_record);
-
-/* The text in a field that is padded with NULs, allocated. */
-char *dh_perf_read_padded (DhReader *reader, gsize size);

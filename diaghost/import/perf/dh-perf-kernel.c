@@ -1,5 +1,7 @@
 #include "diaghost/import/perf/dh-perf-kernel.h"
 
+#include <stdio.h>
+
 #include "base/dh-reader.h"
 #include "diaghost/import/dh-frame-namer.h"
 #include "symbols/dh-bisect.h"
@@ -20,12 +22,15 @@ typedef struct
   guint64 address;
   guint32 frame, module;
   gboolean is_in_module;
+  guint64 symbol_address;
+  GString *symbol; /* the rest of its line, or NULL */
 } Frame;
 
 typedef struct
 {
   guint64 address;
   const char *name;
+  gboolean is_code;
 } Symbol;
 
 struct _DhPerfKernel
@@ -44,6 +49,15 @@ clear_region (gpointer region)
   g_free (((Region *) region)->path);
 }
 
+static void
+clear_frame (gpointer data)
+{
+  Frame *frame = data;
+
+  if (frame->symbol != NULL)
+    g_string_free (frame->symbol, TRUE);
+}
+
 DhPerfKernel *
 dh_perf_kernel_new (DhBuilder *builder)
 {
@@ -53,6 +67,7 @@ dh_perf_kernel_new (DhBuilder *builder)
   self->regions = g_array_new (FALSE, FALSE, sizeof (Region));
   self->frames = g_array_new (FALSE, FALSE, sizeof (Frame));
   g_array_set_clear_func (self->regions, clear_region);
+  g_array_set_clear_func (self->frames, clear_frame);
   return self;
 }
 
@@ -128,71 +143,131 @@ is_running_kernel (const char *build_id)
 }
 
 /* Without a build id, the running kernel is only a candidate. */
-static char *
-read_symbol_list (const char *build_id)
+static FILE *
+open_symbol_list (const char *build_id, GPtrArray *dependencies)
 {
-  char *text = NULL;
+  FILE *list = NULL;
 
   if (build_id != NULL && strlen (build_id) > 2)
     {
-      g_autofree char *saved =
+      char *saved =
           g_strdup_printf ("%s/.debug/.build-id/%.2s/%s/kallsyms", g_get_home_dir (), build_id, build_id + 2);
 
-      g_file_get_contents (saved, &text, NULL, NULL);
+      g_ptr_array_add (dependencies, saved);
+      list = fopen (saved, "re");
     }
-  if (text == NULL && (build_id == NULL || is_running_kernel (build_id)))
-    g_file_get_contents ("/proc/kallsyms", &text, NULL, NULL);
-  return text;
+  if (list == NULL && (build_id == NULL || is_running_kernel (build_id)))
+    list = fopen ("/proc/kallsyms", "re");
+  return list;
 }
 
-/* Lines are "ADDRESS TYPE name", and a tab and the module. Returns the anchor's address, or 0. */
-static guint64
-read_symbols (DhPerfKernel *self, char *text, GArray *symbols)
+/* A line is "ADDRESS TYPE name", and a tab and the module. Addresses that we may not see are 0. */
+static Symbol
+parse_symbol (char *line)
 {
-  guint64 anchor_address = 0;
+  Symbol symbol = { 0 };
 
-  for (char *line = text, *end; line != NULL && (end = strchr (line, '\n')) != NULL; line = end + 1)
+  for (; g_ascii_isxdigit (*line); line++)
+    symbol.address = symbol.address << 4 | ((*line & 0xf) + (*line > '9' ? 9 : 0));
+  if (line[0] != ' ' || line[1] == '\0' || line[2] != ' ')
+    return (Symbol){ 0 };
+  symbol.is_code = strchr ("tTwW", line[1]) != NULL;
+  symbol.name = line + 3;
+  return symbol;
+}
+
+static gboolean
+has_name (const Symbol *symbol, const char *name)
+{
+  return g_str_has_prefix (symbol->name, name) && strchr ("\t\n", symbol->name[strlen (name)]) != NULL;
+}
+
+/* Offers a symbol to the first frame at or above it. */
+static void
+offer (GArray *frames, guint64 address, const char *name)
+{
+  guint index = dh_bisect (frames->data, frames->len, sizeof (Frame), address - 1);
+  Frame *frame = index < frames->len ? &g_array_index (frames, Frame, index) : NULL;
+
+  if (frame == NULL || address < frame->symbol_address || frame->address - address >= MAX_FUNCTION_SIZE)
+    return;
+  frame->symbol_address = address;
+  if (frame->symbol == NULL)
+    frame->symbol = g_string_new (NULL);
+  g_string_assign (frame->symbol, name);
+}
+
+/* Gives each frame the nearest symbol that lies between it and the frame before, and so keeps few of the
+ * list. The anchor is among its first lines. Returns FALSE if the list cannot be trusted. */
+static gboolean
+read_symbols (DhPerfKernel *self, FILE *list, gboolean may_have_moved, guint64 *out_shift)
+{
+  g_autofree char *line = NULL;
+  gboolean is_anchored = FALSE;
+  gsize capacity = 0;
+
+  while (!is_anchored && getline (&line, &capacity, list) > 0)
     {
-      char *rest;
-      Symbol symbol = { g_ascii_strtoull (line, &rest, 16) };
+      Symbol symbol = parse_symbol (line);
 
-      if (end - rest < 4 || symbol.address == 0)
-        continue;
-      symbol.name = rest + 3;
-      rest[3 + strcspn (symbol.name, "\t\n")] = '\0';
-      if (g_strcmp0 (symbol.name, self->anchor) == 0)
-        anchor_address = symbol.address;
-      if (strchr ("tTwW", rest[1]) != NULL)
-        g_array_append_val (symbols, symbol);
+      is_anchored = symbol.address != 0 && has_name (&symbol, self->anchor);
+      *out_shift = symbol.address - self->anchor_address;
     }
-  g_array_sort (symbols, dh_compare_addresses);
-  return anchor_address;
+  if (!is_anchored || (*out_shift != 0 && !may_have_moved) || fseek (list, 0, SEEK_SET) != 0)
+    return FALSE;
+
+  while (getline (&line, &capacity, list) > 0)
+    {
+      Symbol symbol = parse_symbol (line);
+
+      if (symbol.is_code && symbol.address != 0)
+        offer (self->frames, symbol.address - *out_shift, symbol.name);
+    }
+  return TRUE;
 }
 
-void
-dh_perf_kernel_finish (DhPerfKernel *self, const char *build_id, gboolean is_this_host)
+static void
+name_frames (DhPerfKernel *self, guint64 shift)
 {
-  g_autoptr (GArray) symbols = g_array_new (FALSE, FALSE, sizeof (Symbol));
-  g_autofree char *text = self->frames->len > 0 ? read_symbol_list (build_id) : NULL;
-  guint64 anchor_address = read_symbols (self, text, symbols), shift = anchor_address - self->anchor_address;
-  gboolean is_usable =
-      anchor_address != 0 && self->anchor_address != 0 && (build_id != NULL || (shift == 0 && is_this_host));
+  const Frame *below = NULL; /* the last with a symbol */
 
   for (guint i = 0; i < self->frames->len; i++)
     {
       const Frame *frame = &g_array_index (self->frames, Frame, i);
-      const Symbol *symbol = dh_bisect_array (symbols, frame->address + shift);
-      g_autofree char *name = NULL;
+      g_autofree char *linker_name = NULL, *name = NULL;
 
+      below = frame->symbol != NULL ? frame : below;
       /* After another boot, modules lie elsewhere by amounts of their own. */
-      if (is_usable && symbol != NULL && frame->address + shift - symbol->address < MAX_FUNCTION_SIZE &&
+      if (below != NULL && frame->address - below->symbol_address < MAX_FUNCTION_SIZE &&
           (shift == 0 || !frame->is_in_module))
-        name = dh_demangle (symbol->name);
+        {
+          linker_name = g_strndup (below->symbol->str, strcspn (below->symbol->str, "\t\n"));
+          name = dh_demangle (linker_name);
+        }
       dh_name_frame_with_places (self->builder, frame->frame, frame->module, DH_CODE_KERNEL,
                                  &(DhSourcePlace){ .name = name }, 1);
     }
+}
 
-  if (self->frames->len > 0 && !is_usable)
+void
+dh_perf_kernel_finish (DhPerfKernel *self, const char *build_id, gboolean is_this_host,
+                       GPtrArray *dependencies)
+{
+  gboolean is_wanted =
+      self->frames->len > 0 && self->anchor_address != 0 && (build_id != NULL || is_this_host);
+  FILE *list = is_wanted ? open_symbol_list (build_id, dependencies) : NULL;
+  gboolean has_symbols = FALSE;
+  guint64 shift = 0;
+
+  g_array_sort (self->frames, dh_compare_addresses);
+  if (list != NULL)
+    {
+      has_symbols = read_symbols (self, list, build_id != NULL, &shift);
+      fclose (list);
+    }
+  name_frames (self, shift);
+
+  if (self->frames->len > 0 && !has_symbols)
     dh_builder_diagnose (
         self->builder, "missingBinary", DH_PERF_KERNEL_PATH,
         "The kernel's functions have no names, as its symbols are not readable here: open the "

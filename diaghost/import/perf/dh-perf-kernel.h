@@ -16,5 +16,6 @@ void dh_perf_kernel_map (DhPerfKernel *self, guint64 start, guint64 length, guin
 
 guint32 dh_perf_kernel_frame (DhPerfKernel *self, guint64 address);
 
-/* Names the frames. `build_id` may be NULL. */
-void dh_perf_kernel_finish (DhPerfKernel *self, const char *build_id, gboolean is_this_host);
+/* Names the frames. `build_id` may be NULL. Adds the path of the list that it looks for to `dependencies`. */
+void dh_perf_kernel_finish (DhPerfKernel *self, const char *build_id, gboolean is_this_host,
+                            GPtrArray *dependencies);

@@ -2,6 +2,16 @@
 
 #include <string.h>
 
+#include "base/dh-error.h"
+
+gboolean
+dh_perf_check_event_count (guint64 n_events, GError **error)
+{
+  return n_events <= DH_PERF_MAX_EVENTS ||
+         dh_fail (error, DH_ERROR_TOO_LARGE, "It has more kinds of event than the limit of %d; record fewer",
+                  DH_PERF_MAX_EVENTS);
+}
+
 /* Modifiers follow a colon or a slash: "cpu-clock:u", "task-clock/freq=99/". */
 static gboolean
 is_event (const char *event, const char *name)

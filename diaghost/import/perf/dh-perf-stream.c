@@ -2,6 +2,7 @@
 
 #include <zstd.h>
 
+#include "diaghost/import/perf/dh-perf-metric.h"
 #include "diaghost/import/perf/dh-perf-sample.h"
 #include "diaghost/model/dh-array.h"
 #include "symbols/dh-bisect.h"
@@ -10,7 +11,7 @@
 #define PIPE_HEADER_SIZE 16
 #define FILE_HEADER_SIZE 104
 #define N_FEATURES 256
-#define MAX_EVENTS 65536
+#define FREE_RECORDS (1 << 20)
 #define MAX_ROUND_SIZE (32 << 20) /* some files mark no rounds */
 #define UNPACKED_SIZE (1 << 18)   /* several records of the largest size */
 
@@ -54,6 +55,8 @@ typedef struct
   guint64 last_ns;
   gboolean is_sorted;
 
+  /* No two samples are alike, so each takes more than a byte however well it is compressed. */
+  gint64 records_left;
   guint64 bytes_lost;
 } Stream;
 
@@ -168,6 +171,7 @@ unpack (Stream *self, Part *part, DhPerfRecord *packed)
       part->unpacked = g_malloc (UNPACKED_SIZE);
     }
 
+  self->records_left += data.len;
   do
     {
       DhPerfRecord record;
@@ -178,12 +182,12 @@ unpack (Stream *self, Part *part, DhPerfRecord *packed)
         return FALSE;
 
       reader = (DhReader){ .data = part->unpacked, .len = out.pos, .big_endian = self->is_big_endian };
-      while (dh_perf_record_read (&reader, &record))
+      for (; dh_perf_record_read (&reader, &record); self->records_left--)
         take_record (self, &record);
       part->n_unpacked = dh_reader_left (&reader);
       memmove (part->unpacked, part->unpacked + reader.pos, part->n_unpacked);
     }
-  while (in.pos < in.size || out.pos == out.size);
+  while ((in.pos < in.size || out.pos == out.size) && self->records_left >= 0);
   return !data.failed;
 }
 
@@ -255,6 +259,15 @@ read_record (Stream *self, Part *part, GError **error)
   return TRUE;
 }
 
+static gboolean
+check_limits (Stream *self, GError **error)
+{
+  if (self->records_left < 0)
+    return dh_fail (error, DH_ERROR_TOO_LARGE,
+                    "It unpacks to more records than it has bytes; record again without -z");
+  return dh_perf_check_event_count (self->header->events->len, error);
+}
+
 /* The part that is furthest behind, or NULL at the end. */
 static Part *
 choose_part (Stream *self)
@@ -300,7 +313,7 @@ read_records (Stream *self, guint64 at, guint64 end, GError **error)
     return FALSE;
 
   for (Part *part; (part = choose_part (self)) != NULL;)
-    if (!read_record (self, part, error))
+    if (!read_record (self, part, error) || !check_limits (self, error))
       return FALSE;
 
   for (guint i = 0; i < self->parts->len; i++)
@@ -323,13 +336,23 @@ read_section (DhReader *reader)
   return (Section){ offset, dh_reader_u64 (reader) };
 }
 
+static gboolean
+fail_events (GError **error)
+{
+  return dh_fail (error, DH_ERROR_BAD_FILE,
+                  "The list of events in this perf.data file is damaged; record again");
+}
+
 /* Each entry is an attr, then the section with its ids. */
 static gboolean
 read_events (Stream *self, Section events, guint64 entry_size, GError **error)
 {
-  if (entry_size <= sizeof (Section) || events.size / entry_size > MAX_EVENTS)
-    return dh_fail (error, DH_ERROR_BAD_FILE,
-                    "The list of events in this perf.data file is damaged; record again");
+  guint64 bytes_left = dh_input_get_size (self->import->input); /* the sections do not overlap */
+
+  if (entry_size <= sizeof (Section) || events.size > bytes_left)
+    return fail_events (error);
+  if (!dh_perf_check_event_count (events.size / entry_size, error))
+    return FALSE;
 
   for (guint64 i = 0; i < events.size / entry_size; i++)
     {
@@ -342,6 +365,9 @@ read_events (Stream *self, Section events, guint64 entry_size, GError **error)
       entry.data = copy = g_memdup2 (entry.data, entry.len);
       attr = dh_reader_sub (&entry, entry_size - sizeof section);
       section = read_section (&entry);
+      if (section.size > bytes_left)
+        return fail_events (error);
+      bytes_left -= section.size;
       if (!read_at (self, section.offset, section.size, &ids, error))
         return FALSE;
       dh_perf_header_add_event (self->header, attr, ids);
@@ -423,7 +449,8 @@ dh_perf_stream_read (DhImport *import, DhPerfHeader *header, DhPerfRecordFunc fu
                            user_data,
                            .queue = DH_ARRAY_OF (Queued),
                            .rounds = { DH_ARRAY_OF (guint8), DH_ARRAY_OF (guint8) },
-                           .is_sorted = TRUE };
+                           .is_sorted = TRUE,
+                           .records_left = FREE_RECORDS };
   DhReader start;
   gboolean ok;
 

@@ -1,4 +1,4 @@
-"""Each view of a new time range on 10 million samples, over the protocol, beside `perf report --time`."""
+"""Each view of a new time range on large sessions, over the protocol, beside `perf report --time`."""
 
 import random
 import subprocess
@@ -31,10 +31,16 @@ def time_views(client, path, **filter):
     return {method: median_ms(lambda _: ask(method)) for method in VIEWS}, summary
 
 
-def report_slowest(work, times):
+def time_opening_rows(client, summary):
+    """The median milliseconds to open a row of a call tree that is on screen."""
+    rows = client.call("profile/callTree", session=summary["session"])["rows"]
+    return median_ms(lambda run: client.call("profile/callTree", session=summary["session"], node=rows[run]["id"]))
+
+
+def report_slowest(work, times, target=None):
     slowest = max(times, key=times.get)
-    row(work, f"{min(times.values()):.0f} to {times[slowest]:.0f} ms ({slowest})", target="50 ms",
-        met=times[slowest] <= 50)
+    row(work, f"{min(times.values()):.0f} to {times[slowest]:.0f} ms ({slowest})",
+        **({"target": f"{target} ms", "met": times[slowest] <= target} if target else {}))
 
 
 def perf_trace():
@@ -52,11 +58,16 @@ def perf_trace():
 
 with Client(DIAGHOST, check=False) as host:
     session = large_session()
-    report_slowest("Any view of a new range, 10 million samples", time_views(host, session)[0])
+    times, summary = time_views(host, session)
+    report_slowest("Any view of a new range, 10 million samples", times, target=50)
+    row("Opening a row of a view on screen", f"{time_opening_rows(host, summary):.1f} ms")
     half = [str(100 + thread) for thread in range(8)]
-    report_slowest("The same on half of the threads", time_views(host, session, threads=half)[0])
-    first = interleave([DIAGHOST, "report", session])[0]
-    row("Opening 10 million samples to the first view", f"{1000 * first.wall:.0f} ms, {first.megabytes:.0f} MB")
+    report_slowest("The same on half of the threads", time_views(host, session, threads=half)[0], target=50)
+    report_slowest("The same on 100 million samples", time_views(host, large_session(100_000_000))[0])
+    for millions in 1, 10, 100:
+        first = interleave([DIAGHOST, "report", large_session(millions * 1_000_000)])[0]
+        row(f"Opening {millions} million samples to the first view",
+            f"{1000 * first.wall:.0f} ms, {first.megabytes:.0f} MB")
 
     times, summary = time_views(host, perf_trace())
     peer = measure(["perf", "report", "-i", perf_trace(), "--stdio", "--no-inline", "--no-children",

@@ -360,6 +360,15 @@ def test_a_reset_drops_the_allocations_that_are_still_on_their_way(host):
     assert "Scenes.Waste" not in functions and functions["Scenes.Keep"]["total"] > 0
 
 
+def test_stopping_allocations_keeps_those_that_are_still_on_their_way(host):
+    with attached(host, ["allocations"]) as (session, act):
+        act("Hoard")
+        host.call("allocations/stop", session=session)
+        act("Waste")
+    functions = host.functions(session, metric="allocatedBytes")
+    assert "Scenes.Waste" not in functions and functions["Scenes.Keep"]["total"] > 0
+
+
 def test_a_pause_leaves_out_the_events_of_an_attached_program(host):
     with attached(host, ["exceptions"]) as (session, act):
         act("Left")

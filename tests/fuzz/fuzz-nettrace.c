@@ -19,6 +19,9 @@ LLVMFuzzerTestOneInput (const guint8 *data, gsize len)
     }
   dh_trace_importer_feed (importer, data, len / 2);
   dh_trace_importer_flush (importer, dh_trace_importer_get_time (importer));
+  if (len % 8 == 1)
+    dh_code_map_forget_process (code_map, dh_trace_importer_get_info (importer)->pid);
+  dh_code_map_forget_before (code_map, dh_trace_importer_get_time (importer) / 2);
   dh_trace_importer_feed (importer, data + len / 2, len - len / 2);
   dh_trace_importer_finish (importer, NULL);
   dh_code_map_finish (code_map);

@@ -6,7 +6,6 @@
 #include "diaghost/collect/linux/dh-proc.h"
 #include "diaghost/import/dotnet/dh-trace-providers.h"
 
-#define KEYWORD_LOADER 0x8
 #define KEYWORD_JIT 0x10
 #define KEYWORD_IL_MAPS 0x20000
 #define KEYWORD_ENTRY_POINTS G_GUINT64_CONSTANT (0x2000000000)
@@ -24,7 +23,7 @@
 #define QUIET_NS (40 * DH_MS)
 
 #define MAX_SILENCE_NS (10000 * DH_MS)
-#define MAX_REPORT_WAIT_S 4
+#define MAX_WAIT_S 4
 
 typedef enum
 {
@@ -96,10 +95,10 @@ open_stream (DhDotnetSession *self, guint64 *out_id, GError **error)
 
   if (kind == DH_DOTNET_SESSION_MAIN)
     dh_trace_providers_add (providers, DH_PROVIDER_RUNTIME,
-                            KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_IL_MAPS | KEYWORD_ENTRY_POINTS,
+                            DH_KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_IL_MAPS | KEYWORD_ENTRY_POINTS,
                             DH_LEVEL_VERBOSE, NULL);
   else if (providers->len == 0) /* a session needs one */
-    dh_trace_providers_add (providers, DH_PROVIDER_RUNTIME, KEYWORD_LOADER, DH_LEVEL_CRITICAL, NULL);
+    dh_trace_providers_add (providers, DH_PROVIDER_RUNTIME, DH_KEYWORD_LOADER, DH_LEVEL_CRITICAL, NULL);
 
   return dh_dotnet_ipc_start_session (self->ipc,
                                       &(DhEventPipeConfig){
@@ -367,23 +366,37 @@ dh_dotnet_session_wait_started (DhDotnetSession *self, GError **error)
 typedef struct
 {
   DhDotnetSession *session;
-  gint64 end_ns;
-} Ending;
+  gint64 time_ns;
+} Wait;
+
+static gboolean
+has_settled (gpointer data)
+{
+  const Wait *wait = data;
+
+  return dh_dotnet_session_get_settled_ns (wait->session) >= wait->time_ns;
+}
+
+void
+dh_dotnet_session_wait_settled (DhDotnetSession *self)
+{
+  dh_run_until (has_settled, &(Wait){ self, dh_monotonic_ns () }, MAX_WAIT_S);
+}
 
 static gboolean
 has_reported (gpointer data)
 {
-  const Ending *ending = data;
+  const Wait *wait = data;
 
-  dh_dotnet_session_flush (ending->session);
-  return ending->session->state != RUNNING ||
-         !dh_trace_importer_awaits_report (ending->session->importer, ending->end_ns);
+  dh_dotnet_session_flush (wait->session);
+  return wait->session->state != RUNNING ||
+         !dh_trace_importer_awaits_report (wait->session->importer, wait->time_ns);
 }
 
 void
 dh_dotnet_session_wait_reported (DhDotnetSession *self, gint64 end_ns)
 {
-  dh_run_until (has_reported, &(Ending){ self, end_ns }, MAX_REPORT_WAIT_S);
+  dh_run_until (has_reported, &(Wait){ self, end_ns }, MAX_WAIT_S);
 }
 
 static gboolean

@@ -37,6 +37,9 @@ void dh_dotnet_session_free (DhDotnetSession *self);
 /* Keeps the events from the importer until @names, which must outlive this session, has ended. */
 void dh_dotnet_session_hold_for (DhDotnetSession *self, DhDotnetSession *names);
 
+/* Waits a moment until the events up to now have been handled. It iterates the main context. */
+void dh_dotnet_session_wait_settled (DhDotnetSession *self);
+
 /* The recording has ended at @end_ns of the builder's time. Waits, if that is soon, for what the runtime has
  * yet to report about the time before. It iterates the main context. */
 void dh_dotnet_session_wait_reported (DhDotnetSession *self, gint64 end_ns);

@@ -1,11 +1,9 @@
 #include "diaghost/import/dotnet/dh-code-private.h"
-#include "symbols/dotnet/dh-managed-name.h"
 
 #define CACHE_BITS 15
 #define N_LAST_STACKS 256
 #define MAX_REMEMBERED_DEPTH 100
 #define MIN_FORGOTTEN_BODIES 256
-#define STUB_NAME "[runtime stub]"
 
 /* Marks the offset of a frame from the runtime's own stack walk, where that makes a difference. */
 #define WALKED_BY_RUNTIME (G_GUINT64_CONSTANT (1) << 63)
@@ -26,27 +24,6 @@ struct _DhLastStack
   guint32 stacks[MAX_REMEMBERED_DEPTH];
 };
 
-typedef enum
-{
-  KNOWS_NOTHING,
-  KNOWS_NAME,
-  KNOWS_ASSEMBLY,
-  KNOWS_TOKEN,
-  KNOWS_ALL,
-} Knowledge;
-
-/* A frame and what it stands for. */
-typedef struct
-{
-  guint32 frame;
-  Knowledge named_from;
-  gboolean from_runtime; /* whose own stacks leave a replaced body out, so there is nothing to fold */
-  DhCodeProcess *process;
-  guint64 address;
-  gint64 time_ns;
-  DhCodeBody *body; /* NULL while it is not known */
-} Site;
-
 DhCodeMap *
 dh_code_map_new (DhBuilder *builder)
 {
@@ -59,7 +36,7 @@ dh_code_map_new (DhBuilder *builder)
   self->texts[0] = g_string_new (NULL);
   self->texts[1] = g_string_new (NULL);
   self->reuse_times = g_array_new (FALSE, FALSE, sizeof (gint64));
-  self->unsettled = g_array_new (FALSE, FALSE, sizeof (Site));
+  self->unsettled = g_array_new (FALSE, FALSE, sizeof (DhCodeSite));
   self->cache = g_new0 (DhCachedFrame, 1 << CACHE_BITS);
   self->last_stacks = g_new0 (DhLastStack, N_LAST_STACKS);
   return self;
@@ -115,147 +92,18 @@ dh_code_map_note_reuse (DhCodeMap *self, gint64 time_ns)
   g_array_insert_val (self->reuse_times, count_reuses_by (self, time_ns), time_ns);
 }
 
-static const DhManagedMethod *
-get_names (DhCodeMethod *method)
-{
-  if (method == NULL || method->names.type_name == NULL)
-    return NULL;
-
-  if (method->names.name == NULL)
-    {
-      g_autofree char *name = dh_managed_name_for_method (method->names.type_name, method->names.method_name);
-
-      method->names.name = g_ref_string_new (name);
-    }
-
-  return &method->names;
-}
-
-static DhCodeAssembly *
-get_assembly (const DhCodeMethod *method)
-{
-  return method->module != NULL ? method->module->assembly : NULL;
-}
-
-/* Events carry no map for precompiled code, but its file does. */
-static GArray *
-read_precompiled_il_map (const DhCodeBody *body)
-{
-  DhReadyToRun *code =
-      dh_code_assembly_get_precompiled (body->image != NULL ? body->image : get_assembly (body->method));
-  DhPrecompiledMethod method;
-
-  if (code == NULL)
-    return NULL;
-
-  /* The size guards against another precompilation of the same assembly. */
-  if (body->image != NULL
-          ? dh_ready_to_run_find (code, body->rva, &method)
-          : dh_ready_to_run_find_token (code, body->method->token, &method) && method.size == body->size)
-    return dh_ready_to_run_dup_il_map (code, &method);
-
-  return NULL;
-}
-
-static gboolean
-find_il_offset (const Site *site, guint32 *out_il_offset)
-{
-  DhCodeBody *body = site->body;
-
-  if (body->il_map == NULL && body->is_precompiled)
-    body->il_map = read_precompiled_il_map (body);
-
-  return body->il_map != NULL && dh_il_map_lookup (body->il_map, site->address - body->start, out_il_offset);
-}
-
 static void
-name_site (DhCodeMap *self, const Site *site)
-{
-  DhCodeAssembly *assembly = get_assembly (site->body->method);
-  DhFunctionInfo function = { .name = get_names (site->body->method)->name, .kind = DH_CODE_MANAGED };
-  DhPlace start = { 0 }, place = { 0 };
-  guint32 il_offset;
-
-  if (assembly != NULL && dh_code_assembly_has_lines (self, assembly))
-    {
-      dh_code_assembly_find_line (self, assembly, site->body->method->token, NULL, &start);
-      if (find_il_offset (site, &il_offset))
-        dh_code_assembly_find_line (self, assembly, site->body->method->token, &il_offset, &place);
-    }
-
-  /* The first line keeps overloads apart, and the tiers of one method together. */
-  function.module = assembly != NULL ? dh_code_assembly_get_module (self, assembly) : 0;
-  function.file = start.file;
-  function.line = start.line;
-  place.function = dh_builder_function (self->builder, &function);
-  dh_builder_name_frame (self->builder, site->frame, &place, 1,
-                         site->body->is_osr && !site->from_runtime ? DH_NAMING_REPLACES_CALLER
-                                                                   : DH_NAMING_PLAIN);
-}
-
-static Knowledge
-assess (DhCodeMap *self, const Site *site)
-{
-  DhCodeAssembly *assembly;
-
-  if (site->body == NULL || get_names (site->body->method) == NULL)
-    return KNOWS_NOTHING;
-
-  assembly = get_assembly (site->body->method);
-  if (assembly == NULL)
-    return KNOWS_NAME;
-  if (!dh_code_assembly_has_lines (self, assembly))
-    return KNOWS_ALL;
-  if (site->body->method->token == 0)
-    return KNOWS_ASSEMBLY;
-
-  return site->body->is_precompiled || site->body->il_map != NULL ? KNOWS_ALL : KNOWS_TOKEN;
-}
-
-/* Names the site as well as can be, and says whether that is final. */
-static gboolean
-try_site (DhCodeMap *self, Site *site)
-{
-  Knowledge knowledge;
-
-  if (site->body == NULL)
-    site->body = dh_code_process_find_body (self, site->process, site->address, site->time_ns);
-
-  knowledge = assess (self, site);
-  if (knowledge > site->named_from)
-    {
-      name_site (self, site);
-      site->named_from = knowledge;
-    }
-
-  return knowledge == KNOWS_ALL;
-}
-
-static guint32
-get_frame (DhCodeMap *self, guint32 number, guint64 offset, Site site)
-{
-  gboolean is_new;
-
-  if (self->frame_module == 0)
-    self->frame_module = dh_builder_module (self->builder, "[.NET]", NULL);
-
-  site.frame = dh_builder_frame (self->builder, self->frame_module, number, offset, &is_new);
-  if (is_new && !try_site (self, &site))
-    g_array_append_val (self->unsettled, site);
-  return site.frame;
-}
-
-static void
-look_up_frame (DhCodeMap *self, Site site, DhCachedFrame *cached)
+look_up_frame (DhCodeMap *self, DhCodeSite site, DhCachedFrame *cached)
 {
   guint64 mark = site.from_runtime ? WALKED_BY_RUNTIME : 0;
   DhCodeBody *body = dh_code_process_find_body (self, site.process, site.address, site.time_ns);
 
   site.body = body;
   *cached = (DhCachedFrame){ site.address ^ mark, site.process->pid, 0, body };
-  cached->frame = body != NULL ? get_frame (self, body->number,
-                                            (site.address - body->start) | (body->is_osr ? mark : 0), site)
-                               : get_frame (self, site.process->number, site.address ^ mark, site);
+  cached->frame = body != NULL
+                      ? dh_code_map_get_frame (self, body->number,
+                                               (site.address - body->start) | (body->is_osr ? mark : 0), site)
+                      : dh_code_map_get_frame (self, site.process->number, site.address ^ mark, site);
 }
 
 /* The result holds until the next call. */
@@ -268,10 +116,10 @@ find_frame (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_ns, gbool
   if (G_UNLIKELY (cached->address != key || cached->pid != pid || cached->body == NULL ||
                   cached->body->is_contested))
     look_up_frame (self,
-                   (Site){ .process = dh_code_process_get (self, pid),
-                           .address = address,
-                           .time_ns = time_ns,
-                           .from_runtime = from_runtime },
+                   (DhCodeSite){ .process = dh_code_process_get (self, pid),
+                                 .address = address,
+                                 .time_ns = time_ns,
+                                 .from_runtime = from_runtime },
                    cached);
   return cached;
 }
@@ -344,13 +192,14 @@ dh_code_map_lookup (DhCodeMap *self, guint32 pid, guint64 address, gint64 time_n
 {
   DhCodeBody *body = dh_code_process_find_body (self, dh_code_process_get (self, pid), address, time_ns);
 
-  return body != NULL ? get_names (body->method) : NULL;
+  return body != NULL ? dh_code_method_get_names (body->method) : NULL;
 }
 
 const DhManagedMethod *
 dh_code_map_lookup_method (DhCodeMap *self, guint32 pid, guint64 method_id)
 {
-  return get_names (g_hash_table_lookup (dh_code_process_get (self, pid)->methods, &method_id));
+  return dh_code_method_get_names (
+      g_hash_table_lookup (dh_code_process_get (self, pid)->methods, &method_id));
 }
 
 gboolean
@@ -366,52 +215,10 @@ dh_code_map_find_code (DhCodeMap *self, guint32 pid, guint64 address, gint64 tim
   return TRUE;
 }
 
-void
-dh_code_map_flush (DhCodeMap *self)
-{
-  for (guint i = self->has_news ? self->unsettled->len : 0; i-- > 0;)
-    if (try_site (self, &g_array_index (self->unsettled, Site, i)))
-      g_array_remove_index_fast (self->unsettled, i);
-
-  self->has_news = FALSE;
-}
-
-/* Once every method has been announced, the rest are stubs. A file may lack methods that were unloaded. */
-static gboolean
-is_stub (DhCodeMap *self, const Site *site)
-{
-  return self->live.find_file != NULL && site->time_ns < site->process->complete_ns;
-}
-
-/* No event will tell more about it. */
-static void
-give_up (DhCodeMap *self, const Site *site)
-{
-  DhFunctionInfo stub = { .name = STUB_NAME, .kind = DH_CODE_MANAGED };
-
-  if (site->named_from == KNOWS_NOTHING && is_stub (self, site))
-    dh_builder_name_frame (self->builder, site->frame,
-                           &(DhPlace){ dh_builder_function (self->builder, &stub) }, 1, DH_NAMING_PLAIN);
-  else if (site->named_from == KNOWS_NOTHING)
-    self->n_unnamed++;
-}
-
-/* Lets go of the bodies of `process` that were gone before time_ns, or with DH_NEVER of all that is its. */
 static void
 release_sites (DhCodeMap *self, const DhCodeProcess *process, gint64 time_ns)
 {
-  dh_code_map_flush (self);
-  for (guint i = self->unsettled->len; i-- > 0;)
-    {
-      const Site *site = &g_array_index (self->unsettled, Site, i);
-
-      if (site->process == process &&
-          (time_ns == DH_NEVER || (site->body != NULL && site->body->gone_ns < time_ns)))
-        {
-          give_up (self, site);
-          g_array_remove_index_fast (self->unsettled, i);
-        }
-    }
+  dh_code_map_release_sites (self, process, time_ns);
   memset (self->cache, 0, sizeof *self->cache << CACHE_BITS);
 }
 
@@ -447,21 +254,4 @@ dh_code_map_forget_process (DhCodeMap *self, guint32 pid)
   release_sites (self, process, DH_NEVER);
   g_hash_table_remove (self->processes, GUINT_TO_POINTER (pid));
   self->n_forgotten_reuses++; /* its addresses mean something else in the next process with its id */
-}
-
-void
-dh_code_map_finish (DhCodeMap *self)
-{
-  self->has_news = TRUE;
-  dh_code_map_flush (self);
-  for (guint i = 0; i < self->unsettled->len; i++)
-    give_up (self, &g_array_index (self->unsettled, Site, i));
-  g_array_set_size (self->unsettled, 0);
-
-  dh_builder_count_loss (self->builder, "unnamedCode", self->n_unnamed,
-                         "code addresses lie in no method that the runtime named: it leaves out stubs, and "
-                         "sends its last names only if the session ends before the program is killed");
-  dh_builder_count_loss (self->builder, "damagedCodeEvents", self->n_damaged,
-                         "events about loaded code are damaged, so some frames may lack names; record again");
-  self->n_damaged = self->n_unnamed = 0;
 }

@@ -1,5 +1,6 @@
 /* The parts of the code map: dh-code-events.c fills the processes, dh-code-process.c finds the body at an
- * address, dh-code-assembly.c reads files, and dh-code-map.c makes and names the frames. */
+ * address, dh-code-assembly.c reads files, dh-code-map.c finds frames and stacks, and dh-code-sites.c names
+ * the frames as more becomes known. */
 #pragma once
 
 #include "diaghost/import/dotnet/dh-code-map.h"
@@ -88,6 +89,27 @@ typedef struct
   DhCodeMethod *method;
 } DhCodeEntry;
 
+typedef enum
+{
+  DH_KNOWS_NOTHING,
+  DH_KNOWS_NAME,
+  DH_KNOWS_ASSEMBLY,
+  DH_KNOWS_TOKEN,
+  DH_KNOWS_ALL,
+} DhCodeKnowledge;
+
+/* A frame and what it stands for. */
+typedef struct
+{
+  guint32 frame;
+  DhCodeKnowledge named_from;
+  gboolean from_runtime; /* whose own stacks leave a replaced body out, so there is nothing to fold */
+  DhCodeProcess *process;
+  guint64 address;
+  gint64 time_ns;
+  DhCodeBody *body; /* NULL while it is not known */
+} DhCodeSite;
+
 typedef struct _DhCachedFrame DhCachedFrame;
 typedef struct _DhLastStack DhLastStack;
 
@@ -102,7 +124,7 @@ struct _DhCodeMap
   GString *texts[2];      /* for decoding */
   GArray *reuse_times;    /* gint64, sorted */
   guint n_forgotten_reuses;
-  GArray *unsettled; /* frames whose name may yet improve */
+  GArray *unsettled; /* DhCodeSite, whose name may yet improve */
   DhCachedFrame *cache;
   DhLastStack *last_stacks; /* by thread */
   gboolean has_news;        /* since the last flush */
@@ -141,6 +163,15 @@ gboolean dh_code_assembly_has_lines (DhCodeMap *map, DhCodeAssembly *self);
 void dh_code_assembly_find_line (DhCodeMap *map, DhCodeAssembly *self, guint32 token,
                                  const guint32 *il_offset, DhPlace *place);
 void dh_code_assembly_free (DhCodeAssembly *self);
+
+/* NULL for no method, and while its names are not known. */
+const DhManagedMethod *dh_code_method_get_names (DhCodeMethod *method);
+
+/* The frame at @offset in the body or process with this @number. A new one is named after @site. */
+guint32 dh_code_map_get_frame (DhCodeMap *self, guint32 number, guint64 offset, DhCodeSite site);
+
+/* Lets go of the bodies of @process that were gone before @time_ns, or with DH_NEVER of all that is its. */
+void dh_code_map_release_sites (DhCodeMap *self, const DhCodeProcess *process, gint64 time_ns);
 
 /* Notes that an address got other code at @time_ns. */
 void dh_code_map_note_reuse (DhCodeMap *self, gint64 time_ns);

@@ -1,49 +1,10 @@
-#include "diaghost/import/dotnet/dh-event-values.h"
-
-#include "diaghost/import/dotnet/dh-event-fields.h"
-#include "diaghost/model/dh-array.h"
+#include "diaghost/import/dotnet/dh-event-values-private.h"
 
 #include <math.h>
 
 #define MAX_VALUES 4096
 #define MAX_UNIFORM_ELEMENTS 8
 #define MAX_SHOWN_BYTES 64
-#define NO_TEXT G_MAXUINT32
-
-typedef enum
-{
-  KIND_SIGNED,
-  KIND_UNSIGNED,
-  KIND_HEX,
-  KIND_REAL,
-  KIND_STRING,
-  KIND_LITERAL, /* shown as its text, without quotes */
-  KIND_OPEN,    /* `integer` is the bracket */
-  KIND_CLOSE,
-  KIND_OMITTED, /* `integer` more elements */
-} Kind;
-
-typedef struct
-{
-  const char *name; /* NULL inside an array */
-  Kind kind;
-  guint32 text; /* an offset */
-  union
-  {
-    guint64 integer;
-    double real;
-  };
-} Value;
-
-struct _DhEventValues
-{
-  DhArray values;
-  GString *text;
-  DhReader payload;
-  guint pointer_size;
-  gsize max_values, max_text; /* in step with the payload, whatever its type claims */
-  guint64 count;              /* for the next counted array */
-};
 
 static void decode_field (DhEventValues *self, DhReader *reader, const DhEventFields *field);
 
@@ -52,7 +13,7 @@ dh_event_values_new (void)
 {
   DhEventValues *self = g_new0 (DhEventValues, 1);
 
-  self->values = DH_ARRAY_OF (Value);
+  self->values = DH_ARRAY_OF (DhEventValue);
   self->text = g_string_new (NULL);
   return self;
 }
@@ -65,20 +26,20 @@ dh_event_values_free (DhEventValues *self)
   g_free (self);
 }
 
-static inline Value *
-add (DhEventValues *self, const char *name, Kind kind, guint64 integer)
+static inline DhEventValue *
+add (DhEventValues *self, const char *name, DhEventValueKind kind, guint64 integer)
 {
-  Value *value = dh_array_extend (&self->values, 1);
+  DhEventValue *value = dh_array_extend (&self->values, 1);
 
-  *value = (Value){ .name = name, .kind = kind, .text = NO_TEXT, .integer = integer };
+  *value = (DhEventValue){ .name = name, .kind = kind, .text = DH_NO_TEXT, .integer = integer };
   return value;
 }
 
 /* Adds a value whose text is what has been appended to self->text from `start` on. */
-static Value *
-add_text (DhEventValues *self, const char *name, Kind kind, gsize start)
+static DhEventValue *
+add_text (DhEventValues *self, const char *name, DhEventValueKind kind, gsize start)
 {
-  Value *value = add (self, name, kind, 0);
+  DhEventValue *value = add (self, name, kind, 0);
 
   value->text = start;
   g_string_append_c (self->text, '\0');
@@ -91,7 +52,7 @@ add_word (DhEventValues *self, const char *name, const char *word, guint64 integ
   gsize start = self->text->len;
 
   g_string_append (self->text, word);
-  add_text (self, name, KIND_LITERAL, start)->integer = integer;
+  add_text (self, name, DH_EVENT_VALUE_LITERAL, start)->integer = integer;
 }
 
 static void
@@ -105,7 +66,7 @@ add_unsigned (DhEventValues *self, const DhEventFields *field, guint64 integer)
         add_word (self, field->name, field->words[i], integer);
         return;
       }
-  add (self, field->name, KIND_UNSIGNED, integer);
+  add (self, field->name, DH_EVENT_VALUE_UNSIGNED, integer);
 }
 
 static void
@@ -179,7 +140,7 @@ decode_characters (DhEventValues *self, DhReader *reader, const char *name, DhFi
 
       g_string_append (self->text, text);
     }
-  add_text (self, name, KIND_STRING, start);
+  add_text (self, name, DH_EVENT_VALUE_STRING, start);
 }
 
 static gboolean
@@ -213,7 +174,7 @@ decode_elements (DhEventValues *self, DhReader *reader, const DhEventFields *arr
       return;
     }
 
-  add (self, array->name, KIND_OPEN, '[');
+  add (self, array->name, DH_EVENT_VALUE_OPEN, '[');
   for (guint64 i = 0; i < length && dh_reader_left (reader) > 0; i++)
     {
       if (i == MAX_UNIFORM_ELEMENTS && has_one_size (element))
@@ -221,13 +182,13 @@ decode_elements (DhEventValues *self, DhReader *reader, const DhEventFields *arr
           gsize size = (reader->pos - start) / i;
           guint64 n_more = size > 0 ? MIN (length - i, dh_reader_left (reader) / size) : 0;
 
-          add (self, NULL, KIND_OMITTED, n_more);
+          add (self, NULL, DH_EVENT_VALUE_OMITTED, n_more);
           dh_reader_skip (reader, n_more * size);
           break;
         }
       decode_field (self, reader, element);
     }
-  add (self, NULL, KIND_CLOSE, ']');
+  add (self, NULL, DH_EVENT_VALUE_CLOSE, ']');
 }
 
 /* The field holds the size and the place of an array that lies elsewhere in the payload. */
@@ -259,9 +220,9 @@ decode_compound (DhEventValues *self, DhReader *reader, const DhEventFields *fie
   switch (field->type)
     {
     case DH_FIELD_OBJECT:
-      add (self, field->name, KIND_OPEN, '{');
+      add (self, field->name, DH_EVENT_VALUE_OPEN, '{');
       decode_members (self, reader, field);
-      add (self, NULL, KIND_CLOSE, '}');
+      add (self, NULL, DH_EVENT_VALUE_CLOSE, '}');
       break;
     case DH_FIELD_ARRAY:
       decode_elements (self, reader, field, dh_reader_u16 (reader));
@@ -292,19 +253,19 @@ decode_scalar (DhEventValues *self, DhReader *reader, const DhEventFields *field
       add_word (self, name, truth ? "true" : "false", truth);
       break;
     case DH_FIELD_INT8:
-      add (self, name, KIND_SIGNED, (gint8) dh_reader_u8 (reader));
+      add (self, name, DH_EVENT_VALUE_SIGNED, (gint8) dh_reader_u8 (reader));
       break;
     case DH_FIELD_INT16:
-      add (self, name, KIND_SIGNED, (gint16) dh_reader_u16 (reader));
+      add (self, name, DH_EVENT_VALUE_SIGNED, (gint16) dh_reader_u16 (reader));
       break;
     case DH_FIELD_INT32:
-      add (self, name, KIND_SIGNED, (gint32) dh_reader_u32 (reader));
+      add (self, name, DH_EVENT_VALUE_SIGNED, (gint32) dh_reader_u32 (reader));
       break;
     case DH_FIELD_INT64:
-      add (self, name, KIND_SIGNED, dh_reader_u64 (reader));
+      add (self, name, DH_EVENT_VALUE_SIGNED, dh_reader_u64 (reader));
       break;
     case DH_FIELD_VARINT:
-      add (self, name, KIND_SIGNED, dh_reader_zigzag (reader));
+      add (self, name, DH_EVENT_VALUE_SIGNED, dh_reader_zigzag (reader));
       break;
     case DH_FIELD_UINT8:
       add_unsigned (self, field, dh_reader_u8 (reader));
@@ -325,33 +286,33 @@ decode_scalar (DhEventValues *self, DhReader *reader, const DhEventFields *field
       add_unsigned (self, field, dh_reader_word (reader, self->pointer_size));
       break;
     case DH_FIELD_POINTER:
-      add (self, name, KIND_HEX, dh_reader_word (reader, self->pointer_size));
+      add (self, name, DH_EVENT_VALUE_HEX, dh_reader_word (reader, self->pointer_size));
       break;
     case DH_FIELD_HEX32:
     case DH_FIELD_HEX64:
-      add (self, name, KIND_HEX, dh_reader_word (reader, field->type == DH_FIELD_HEX64 ? 8 : 4));
+      add (self, name, DH_EVENT_VALUE_HEX, dh_reader_word (reader, field->type == DH_FIELD_HEX64 ? 8 : 4));
       break;
     case DH_FIELD_FLOAT:
-      add (self, name, KIND_REAL, 0)->real = dh_reader_f32 (reader);
+      add (self, name, DH_EVENT_VALUE_REAL, 0)->real = dh_reader_f32 (reader);
       break;
     case DH_FIELD_DOUBLE:
-      add (self, name, KIND_REAL, 0)->real = dh_reader_f64 (reader);
+      add (self, name, DH_EVENT_VALUE_REAL, 0)->real = dh_reader_f64 (reader);
       break;
     case DH_FIELD_DECIMAL:
-      add (self, name, KIND_REAL, 0)->real = read_decimal (reader);
+      add (self, name, DH_EVENT_VALUE_REAL, 0)->real = read_decimal (reader);
       break;
     case DH_FIELD_STRING:
       dh_reader_utf16_string (reader, self->text);
-      add_text (self, name, KIND_STRING, start);
+      add_text (self, name, DH_EVENT_VALUE_STRING, start);
       break;
     case DH_FIELD_GUID:
       append_guid (self->text, reader);
-      add_text (self, name, KIND_LITERAL, start);
+      add_text (self, name, DH_EVENT_VALUE_LITERAL, start);
       break;
     case DH_FIELD_FILE_TIME:
     case DH_FIELD_SYSTEM_TIME:
       append_time (self->text, reader, field->type);
-      add_text (self, name, KIND_LITERAL, start);
+      add_text (self, name, DH_EVENT_VALUE_LITERAL, start);
       break;
     default:
       decode_characters (self, reader, name, field->type, 1);
@@ -400,26 +361,20 @@ dh_event_values_decode (DhEventValues *self, const DhNettraceEvent *event)
       append_hex (self->text, event->payload, MIN (event->payload_len, MAX_SHOWN_BYTES), FALSE);
       if (event->payload_len > MAX_SHOWN_BYTES)
         g_string_append_printf (self->text, "... (%zu bytes)", event->payload_len);
-      add_text (self, "Bytes", KIND_LITERAL, 0);
+      add_text (self, "Bytes", DH_EVENT_VALUE_LITERAL, 0);
     }
 }
 
-static const Value *
+static const DhEventValue *
 find (const DhEventValues *self, const char *name, guint nth)
 {
-  const Value *values = self->values.data;
+  const DhEventValue *values = self->values.data;
 
   for (gsize i = 0; i < self->values.len; i++)
     if (values[i].name != NULL && *values[i].name == *name && strcmp (values[i].name, name) == 0 &&
         nth-- == 0)
       return &values[i];
   return NULL;
-}
-
-static const char *
-text_of (const DhEventValues *self, const Value *value)
-{
-  return value != NULL && value->text != NO_TEXT ? self->text->str + value->text : "";
 }
 
 gboolean
@@ -431,27 +386,27 @@ dh_event_values_has (const DhEventValues *self, const char *name)
 guint64
 dh_event_values_integer (const DhEventValues *self, const char *name)
 {
-  const Value *value = find (self, name, 0);
+  const DhEventValue *value = find (self, name, 0);
 
-  return value != NULL && value->kind != KIND_REAL ? value->integer : 0;
+  return value != NULL && value->kind != DH_EVENT_VALUE_REAL ? value->integer : 0;
 }
 
 double
 dh_event_values_nth_number (const DhEventValues *self, const char *name, guint nth)
 {
-  const Value *value = find (self, name, nth);
+  const DhEventValue *value = find (self, name, nth);
   char *end;
   double number;
 
   if (value == NULL)
     return NAN;
-  if (value->kind == KIND_REAL)
+  if (value->kind == DH_EVENT_VALUE_REAL)
     return value->real;
-  if (value->kind != KIND_STRING)
-    return value->kind == KIND_SIGNED ? (double) (gint64) value->integer : (double) value->integer;
+  if (value->kind != DH_EVENT_VALUE_STRING)
+    return value->kind == DH_EVENT_VALUE_SIGNED ? (double) (gint64) value->integer : (double) value->integer;
 
-  number = g_ascii_strtod (text_of (self, value), &end);
-  return end != text_of (self, value) ? number : NAN;
+  number = g_ascii_strtod (dh_event_value_text (self, value), &end);
+  return end != dh_event_value_text (self, value) ? number : NAN;
 }
 
 double
@@ -463,116 +418,18 @@ dh_event_values_number (const DhEventValues *self, const char *name)
 const char *
 dh_event_values_text (const DhEventValues *self, const char *name)
 {
-  return text_of (self, find (self, name, 0));
+  return dh_event_value_text (self, find (self, name, 0));
 }
 
 const char *
 dh_event_values_lookup (const DhEventValues *self, const char *key, guint nth)
 {
-  const Value *values = self->values.data;
+  const DhEventValue *values = self->values.data;
 
   for (gsize i = 0; i + 1 < self->values.len; i++)
-    if (values[i].kind == KIND_STRING && strcmp (text_of (self, &values[i]), key) == 0 &&
-        g_strcmp0 (values[i].name, "Key") == 0 && nth-- == 0)
-      return text_of (self, &values[i + 1]);
+    if (values[i].kind == DH_EVENT_VALUE_STRING &&
+        strcmp (dh_event_value_text (self, &values[i]), key) == 0 && g_strcmp0 (values[i].name, "Key") == 0 &&
+        nth-- == 0)
+      return dh_event_value_text (self, &values[i + 1]);
   return NULL;
-}
-
-/* GLib's own is not inline before 2.76, and this runs several times for each value. */
-static inline void
-append (GString *out, const char *text, gsize len)
-{
-  if (G_LIKELY (out->len + len < out->allocated_len))
-    {
-      memcpy (out->str + out->len, text, len);
-      out->str[out->len += len] = '\0';
-    }
-  else
-    g_string_append_len (out, text, len);
-}
-
-static inline void
-append_text (GString *out, const char *text)
-{
-  append (out, text, strlen (text));
-}
-
-/* Most of a large trace's text is numbers, and printf would take most of the time that it needs to open. */
-static inline void
-append_integer (GString *out, guint64 integer, guint base)
-{
-  char digits[20];
-  char *first = digits + sizeof digits;
-
-  do
-    *--first = "0123456789abcdef"[integer % base];
-  while ((integer /= base) != 0);
-  append (out, first, digits + sizeof digits - first);
-}
-
-static void
-append_real (GString *out, double real)
-{
-  char text[G_ASCII_DTOSTR_BUF_SIZE];
-
-  if (real >= 0 && real < 1e15 && real == floor (real))
-    append_integer (out, (guint64) real, 10);
-  else
-    append_text (out, g_ascii_formatd (text, sizeof text, "%.15g", real));
-}
-
-static void
-append_value (const DhEventValues *self, const Value *value, GString *out)
-{
-  gboolean negative = value->kind == KIND_SIGNED && (gint64) value->integer < 0;
-
-  switch (value->kind)
-    {
-    case KIND_SIGNED:
-    case KIND_UNSIGNED:
-      if (negative)
-        g_string_append_c (out, '-');
-      append_integer (out, negative ? -value->integer : value->integer, 10);
-      break;
-    case KIND_HEX:
-      append (out, "0x", 2);
-      append_integer (out, value->integer, 16);
-      break;
-    case KIND_REAL:
-      append_real (out, value->real);
-      break;
-    case KIND_STRING:
-      g_string_append_c (out, '"');
-      append_text (out, text_of (self, value));
-      g_string_append_c (out, '"');
-      break;
-    case KIND_LITERAL:
-      append_text (out, text_of (self, value));
-      break;
-    case KIND_OMITTED:
-      g_string_append_printf (out, "... %" G_GUINT64_FORMAT " more", value->integer);
-      break;
-    default:
-      g_string_append_c (out, (char) value->integer);
-    }
-}
-
-void
-dh_event_values_format (const DhEventValues *self, GString *out)
-{
-  const Value *values = self->values.data;
-
-  for (gsize i = 0; i < self->values.len; i++)
-    {
-      const Value *value = &values[i];
-
-      if (i > 0 && value->kind != KIND_CLOSE && value[-1].kind != KIND_OPEN)
-        append_text (out, value->name != NULL ? " " : ", ");
-      if (value->name != NULL && *value->name != '\0')
-        {
-          append_text (out, value->name);
-          g_string_append_c (out, '=');
-        }
-      append_value (self, value, out);
-    }
 }

@@ -8,6 +8,15 @@
 #define OLDEST_GENERATION 2
 #define SHARED_ROW_NS 1000000
 
+typedef enum
+{
+  ALLOCATED_BYTES,
+  ALLOCATED_OBJECTS,
+  LIVE_BYTES,
+  LIVE_OBJECTS,
+  N_METRICS
+} Metric;
+
 /* Who allocated what, where. */
 typedef struct
 {
@@ -70,6 +79,8 @@ struct _DhLiveObjects
 {
   DhBuilder *builder;
   gboolean exact;
+  gint64 since_ns;
+  DhTable *metrics[N_METRICS]; /* each is made when first needed */
   DhTextPool types;
   DhRecords sites;
 
@@ -163,6 +174,15 @@ clear_collection (Collection *gc)
   *gc = (Collection){ 0 };
 }
 
+static DhTable *
+get_metric (DhBuilder *builder, Metric metric)
+{
+  static const char *const ids[] = { "allocatedBytes", "allocatedObjects", "liveBytes", "liveObjects" };
+  const char *unit = metric == ALLOCATED_BYTES || metric == LIVE_BYTES ? "bytes" : "count";
+
+  return (metric >= LIVE_BYTES ? dh_builder_live_metric : dh_builder_metric) (builder, ids[metric], unit);
+}
+
 DhLiveObjects *
 dh_live_objects_new (DhBuilder *builder, gboolean exact)
 {
@@ -174,7 +194,7 @@ dh_live_objects_new (DhBuilder *builder, gboolean exact)
   dh_records_init (&self->sites, sizeof (Site));
   self->young = self->old = DH_ARRAY_OF (Object);
   self->born = self->born_followed = new_tally ();
-  dh_builder_metric (builder, "allocatedBytes", "bytes");
+  get_metric (builder, ALLOCATED_BYTES);
   dh_builder_table (builder, &dh_allocations_table);
   return self;
 }
@@ -196,9 +216,8 @@ dh_live_objects_free (DhLiveObjects *self)
 void
 dh_live_objects_expect_survivors (DhLiveObjects *self)
 {
-  dh_builder_metric (self->builder, "allocatedObjects", "count");
-  dh_builder_live_metric (self->builder, "liveBytes", "bytes");
-  dh_builder_live_metric (self->builder, "liveObjects", "count");
+  for (Metric metric = 0; metric < N_METRICS; metric++)
+    get_metric (self->builder, metric);
   dh_builder_table (self->builder, &freed_table);
   dh_builder_table (self->builder, &census_table);
 }
@@ -206,18 +225,19 @@ dh_live_objects_expect_survivors (DhLiveObjects *self)
 void
 dh_live_objects_reset (DhBuilder *builder, gboolean only_live)
 {
-  DhTable *bytes = dh_builder_metric (builder, "allocatedBytes", "bytes");
-  DhTable *objects = dh_builder_metric (builder, "allocatedObjects", "count");
-
-  dh_table_reset (dh_builder_live_metric (builder, "liveBytes", "bytes"));
-  dh_table_reset (dh_builder_live_metric (builder, "liveObjects", "count"));
+  for (Metric metric = only_live ? LIVE_BYTES : 0; metric < N_METRICS; metric++)
+    dh_table_reset (get_metric (builder, metric));
   if (only_live)
     return;
-  dh_table_reset (bytes);
-  dh_table_reset (objects);
   dh_table_reset (dh_builder_table (builder, &dh_allocations_table));
   dh_table_reset (dh_builder_table (builder, &freed_table));
   dh_table_reset (dh_builder_table (builder, &census_table));
+}
+
+void
+dh_live_objects_ignore_before (DhLiveObjects *self, gint64 time_ns)
+{
+  self->since_ns = time_ns;
 }
 
 static const Site *
@@ -239,22 +259,20 @@ get_accuracy (DhLiveObjects *self)
 }
 
 static void
+add_sample (DhLiveObjects *self, Metric metric, const Site *site, gint64 time_ns, double weight)
+{
+  if (self->metrics[metric] == NULL)
+    self->metrics[metric] = get_metric (self->builder, metric);
+  dh_builder_add_sample (self->builder, self->metrics[metric],
+                         &(DhSample){ time_ns, site->thread, site->typed_stack, 0, weight });
+}
+
+static void
 add_samples (DhLiveObjects *self, gboolean live, const Site *site, gint64 time_ns, Amount amount)
 {
-  DhBuilder *builder = self->builder;
-  DhSample sample = { time_ns, site->thread, site->typed_stack, 0, amount.bytes };
-
-  dh_builder_add_sample (builder,
-                         live ? dh_builder_live_metric (builder, "liveBytes", "bytes")
-                              : dh_builder_metric (builder, "allocatedBytes", "bytes"),
-                         &sample);
-  if (isnan (amount.objects))
-    return;
-  sample.weight = amount.objects;
-  dh_builder_add_sample (builder,
-                         live ? dh_builder_live_metric (builder, "liveObjects", "count")
-                              : dh_builder_metric (builder, "allocatedObjects", "count"),
-                         &sample);
+  add_sample (self, live ? LIVE_BYTES : ALLOCATED_BYTES, site, time_ns, amount.bytes);
+  if (!isnan (amount.objects))
+    add_sample (self, live ? LIVE_OBJECTS : ALLOCATED_OBJECTS, site, time_ns, amount.objects);
 }
 
 static void
@@ -319,6 +337,8 @@ dh_live_objects_add (DhLiveObjects *self, const DhAllocation *allocation)
                     { allocation->bytes, allocation->objects },
                     intern_site (self, allocation) };
 
+  if (allocation->time_ns < self->since_ns)
+    return;
   if (allocation->time_ns - self->born_ns >= SHARED_ROW_NS)
     dh_live_objects_flush (self);
   if (self->born.sites.len == 0)

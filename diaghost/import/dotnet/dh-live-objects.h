@@ -33,6 +33,7 @@ void dh_live_objects_expect_survivors (DhLiveObjects *self);
  * be made anew. */
 void dh_live_objects_reset (DhBuilder *builder, gboolean only_live);
 
+void dh_live_objects_ignore_before (DhLiveObjects *self, gint64 time_ns);
 void dh_live_objects_add (DhLiveObjects *self, const DhAllocation *allocation);
 
 /* Other collections may begin and end while a background one runs; ranges belong to the one begun last. */

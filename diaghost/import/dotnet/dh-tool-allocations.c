@@ -46,6 +46,7 @@ create (const DhTraceContext *context)
 
   self->context = context;
   self->objects = dh_live_objects_new (context->builder, context->options->add_exact != NULL);
+  dh_live_objects_ignore_before (self->objects, context->restarted_ns);
   self->has_samples = context->options->runtime_major >= FIRST_RUNTIME_WITH_SAMPLING ||
                       dh_trace_context_has (context, DH_PROVIDER_RUNTIME, "AllocationSampled");
   self->has_survivors =

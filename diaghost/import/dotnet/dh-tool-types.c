@@ -5,7 +5,6 @@
 #include "diaghost/import/dotnet/dh-trace-tool.h"
 
 #define ASSEMBLY_COLLECTIBLE 0x8
-#define KEYWORD_LOADER 0x8
 #define KEYWORD_METHOD_DETAILS 0x4000000000
 
 typedef struct
@@ -23,7 +22,7 @@ add_providers (GArray *providers, const DhTraceOptions *options, GError **error)
 {
   if (options->for_panel)
     dh_trace_providers_add (providers, DH_PROVIDER_RUNTIME,
-                            KEYWORD_LOADER | KEYWORD_METHOD_DETAILS | DH_KEYWORD_TYPE_LOADS,
+                            DH_KEYWORD_LOADER | KEYWORD_METHOD_DETAILS | DH_KEYWORD_TYPE_LOADS,
                             DH_LEVEL_INFORMATIONAL, NULL);
   return TRUE;
 }

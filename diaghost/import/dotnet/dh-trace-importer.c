@@ -313,6 +313,7 @@ dh_trace_importer_restart (DhTraceImporter *self, DhTools tools, gint64 since_ns
       while (g_hash_table_iter_next (&iter, NULL, (gpointer *) &process))
         {
           g_clear_pointer (&process->tools[i], tool->free);
+          process->context.restarted_ns = since_ns;
           process->tools[i] = tool->create (&process->context);
         }
     }

@@ -3,6 +3,12 @@
 
 #include "diaghost/import/dotnet/dh-trace-importer.h"
 
+/* Of DH_PROVIDER_RUNTIME. */
+#define DH_KEYWORD_GC 0x1
+#define DH_KEYWORD_LOADER 0x8
+#define DH_KEYWORD_THREADING 0x10000
+#define DH_KEYWORD_TYPE_LOADS 0x8000000000
+
 enum
 {
   DH_LEVEL_CRITICAL = 1,

@@ -9,10 +9,6 @@
 #define DH_PROVIDER_METERS "System.Diagnostics.Metrics"
 #define DH_PROVIDER_TASKS "System.Threading.Tasks.TplEventSource"
 
-#define DH_KEYWORD_GC 0x1
-#define DH_KEYWORD_THREADING 0x10000
-#define DH_KEYWORD_TYPE_LOADS 0x8000000000
-
 #define DH_NS_PER_MS ((gint64) 1000000)
 
 /* One process of one stream. It outlives the tools. */
@@ -25,6 +21,7 @@ typedef struct
   guint32 pid;
   gboolean is_file;
   gboolean is_child;
+  gint64 restarted_ns; /* when tools were last made anew, or 0 */
   DhTraceImporter *importer;
 } DhTraceContext;
 

@@ -43,8 +43,8 @@ def framed(*messages):
 
 
 def start_requests(root, **params):
-    return framed({"id": 1, "method": "initialize",
-                   "params": {"rootUri": root.as_uri(), "capabilities": {}, "initializationOptions": {"trusted": True}}},
+    greeting = {"rootUri": root.as_uri(), "capabilities": {}, "initializationOptions": {"trusted": True}}
+    return framed({"id": 1, "method": "initialize", "params": greeting},
                   {"id": 2, "method": "session/start", "params": params})
 
 
@@ -186,7 +186,8 @@ def test_a_full_disk_fails_the_recording_unless_it_is_brief_and_keeps_the_sessio
         output, errors = run.communicate(timeout=180)
         status, summary = output.split("\n", 1)
         assert json.loads(summary)["sampleCount"] > 0, kind
-        assert (status, "is full" in errors) == (("status 0", False) if pause == "brief" else ("status 125", True)), errors
+        assert status == ("status 0" if pause == "brief" else "status 125"), errors
+        assert ("is full" in errors) == (pause == "lasting"), errors
 
 
 def test_a_read_only_folder_is_refused_before_the_program_runs(tmp_path):

@@ -252,6 +252,17 @@ def test_python_hooks_keep_the_programs_own_sitecustomize(host, sources, tmp_pat
     assert (thrown["type"], thrown["count"]) == ("KeyError", 5) and line_of(thrown, source, "THROWS")
 
 
+def test_a_damaged_log_costs_only_its_damaged_lines(host):
+    program = r"""if True:
+        import _diaghost, os
+        os.write(_diaghost.log.fd, b"note\t\xff\tcut \\\nsample\texceptions\tx\t-1\t99\tnan\nrow\n")
+        try: raise KeyError("on purpose")
+        except KeyError: pass"""
+    stopped = host.record(PYTHON, "-c", program, tools=["exceptions"])
+    assert stopped["reason"] == "exited" and len(host.rows(stopped["session"], "exceptions", search="on purpose")) == 1
+    assert {"code": "\ufffd", "message": "cut "}.items() <= stopped["summary"]["diagnostics"][-1].items()
+
+
 def test_refusals_give_the_remedy(sources, go):
     with Client(DIAGHOST, sources, env={**os.environ, "PATH": "/nonexistent"}) as host:
         for program, tool, remedy in (PYTHON, "cpu", "pip install py-spy"), (go, "memory", "pprofUrl"):

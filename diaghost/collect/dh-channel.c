@@ -104,15 +104,34 @@ dh_channel_send (DhChannel *self, const char *kind, GVariant *body, GError **err
   return jsonrpc_output_stream_write_message (self->output, message, NULL, error);
 }
 
+static void
+stop_receiving (GCancellable *cancellable, gpointer data)
+{
+  g_socket_shutdown (g_socket_connection_get_socket (((DhChannel *) data)->connection), TRUE, FALSE, NULL);
+}
+
+/* Cancelling a read from another thread leaks a source in GLib 2.74, so the socket is shut instead. */
+static GVariant *
+read_message (DhChannel *self, GCancellable *cancellable)
+{
+  g_autoptr (GMainContextPusher) pusher = g_main_context_pusher_new (self->receiving);
+  gulong handler =
+      cancellable != NULL ? g_cancellable_connect (cancellable, G_CALLBACK (stop_receiving), self, NULL) : 0;
+  GVariant *message = NULL;
+
+  if (!g_cancellable_is_cancelled (cancellable))
+    jsonrpc_input_stream_read_message (self->input, NULL, &message, NULL);
+  g_cancellable_disconnect (cancellable, handler);
+  return message;
+}
+
 DhMessage *
 dh_channel_receive (DhChannel *self, GCancellable *cancellable, GError **error)
 {
-  g_autoptr (GMainContextPusher) pusher = g_main_context_pusher_new (self->receiving);
-  g_autoptr (GVariant) message = NULL, body = NULL;
+  g_autoptr (GVariant) message = read_message (self, cancellable), body = NULL;
   const char *kind;
 
-  if (jsonrpc_input_stream_read_message (self->input, cancellable, &message, NULL) &&
-      g_variant_is_of_type (message, G_VARIANT_TYPE_VARDICT) &&
+  if (message != NULL && g_variant_is_of_type (message, G_VARIANT_TYPE_VARDICT) &&
       g_variant_lookup (message, "method", "&s", &kind) &&
       g_variant_lookup (message, "params", "@a{sv}", &body))
     return dh_message_new (kind, body);

@@ -43,7 +43,7 @@ DhChannel *dh_channel_new_for_fd (int fd);
 void dh_channel_free (DhChannel *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhChannel, dh_channel_free)
 
-/* Both block. Any thread may send, and one at a time may receive. */
+/* Both block. Any thread may send, and one at a time may receive. Cancelling ends all receiving. */
 gboolean dh_channel_send (DhChannel *self, const char *kind, GVariant *body, GError **error);
 DhMessage *dh_channel_receive (DhChannel *self, GCancellable *cancellable, GError **error);
 

@@ -62,7 +62,8 @@ dh_overview_diagnose (DhOverview *self, const char *code, const char *subject, c
                       guint64 count)
 {
   g_autofree char *clean_subject = g_utf8_make_valid (subject != NULL ? subject : "", -1);
-  DhDiagnostic key = { .code = (char *) code, .subject = clean_subject };
+  g_autofree char *clean_code = g_utf8_make_valid (code, -1);
+  DhDiagnostic key = { .code = clean_code, .subject = clean_subject };
   DhDiagnostic *diagnostic = g_tree_lookup (self->diagnostics, &key);
 
   if (text == NULL)
@@ -73,7 +74,7 @@ dh_overview_diagnose (DhOverview *self, const char *code, const char *subject, c
   if (diagnostic == NULL)
     {
       diagnostic = g_new0 (DhDiagnostic, 1);
-      diagnostic->code = g_strdup (code);
+      diagnostic->code = g_steal_pointer (&clean_code);
       diagnostic->subject = g_steal_pointer (&clean_subject);
       g_tree_insert (self->diagnostics, diagnostic, diagnostic);
     }

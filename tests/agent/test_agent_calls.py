@@ -146,7 +146,8 @@ def test_the_tables_follow_the_filter(launch, tmp_path):
         assert early["main"][column] + late["main"][column] == pytest.approx(run.calls()["main"][column], abs=1000)
     for table in "callTypes", "callModules":
         [group] = run.table(table, startMs=middle_ms)
-        assert (group["calls"], group["totalNs"]) == (sum(row["calls"] for row in late.values()), late["main"]["totalNs"])
+        assert group["calls"] == sum(row["calls"] for row in late.values())
+        assert group["totalNs"] == late["main"]["totalNs"]
 
 
 def test_starting_paused_keeps_the_callers(launch, tmp_path):

@@ -90,12 +90,10 @@ start_allocations (Live *self, GPtrArray *runtimes, GError **error)
   return TRUE;
 }
 
-/* What was allocated up to now is still on its way, and counts. */
+/* The last allocations, or the names of the code that made them, are still on their way. */
 static void
 pause_main_session (DhDotnetSession *session)
 {
-  if (!(dh_dotnet_session_get_options (session)->tools & ALLOCATION_TOOLS))
-    return;
   dh_dotnet_session_wait_settled (session);
   if (!dh_dotnet_session_has_ended (session))
     dh_trace_importer_pause (dh_dotnet_session_get_importer (session), ALLOCATION_TOOLS);
@@ -104,10 +102,10 @@ pause_main_session (DhDotnetSession *session)
 static gboolean
 stop_allocations (Live *self, GPtrArray *runtimes, GError **error)
 {
-  for (guint i = 0; i < runtimes->len; i++)
-    pause_main_session (((DhDotnetRuntime *) runtimes->pdata[i])->session);
   while (self->sessions->len > 0)
     end_session (g_ptr_array_steal_index (self->sessions, 0));
+  for (guint i = 0; i < runtimes->len; i++)
+    pause_main_session (((DhDotnetRuntime *) runtimes->pdata[i])->session);
   self->records_allocations = FALSE;
   return TRUE;
 }

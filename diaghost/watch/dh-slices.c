@@ -136,12 +136,14 @@ to_session_ns (gint64 unix_us, gint64 origin_us)
   return CLAMP (unix_us - origin_us, -G_MAXINT64 / 2000, G_MAXINT64 / 2000) * 1000;
 }
 
+/* Only the merged session looks for sources, since that may search the whole workspace. */
 static gboolean
 merge_slice (DhBuilder *builder, const DhSessionEntry *slice, gint64 origin_us, gint64 until_us,
-             DhSourceMap *sources, GError **error)
+             GError **error)
 {
+  g_autoptr (DhSourceMap) no_sources = dh_source_map_new (NULL, NULL);
   gint64 start_us = dh_slices_get_start_us (slice->manifest);
-  g_autoptr (DhSession) session = dh_session_open (slice->path, sources, NULL, error);
+  g_autoptr (DhSession) session = dh_session_open (slice->path, no_sources, NULL, error);
   g_autoptr (DhProfile) profile = session != NULL ? dh_session_ref_profile (session, error) : NULL;
 
   return profile != NULL &&
@@ -172,7 +174,7 @@ dh_slices_open (const char *dir, gint64 since_us, gint64 until_us, const char *c
     {
       if (!dh_progress_step (progress, "Merging slices", (double) i / slices->len, error))
         return NULL;
-      if (!merge_slice (builder, slices->pdata[i], since_us, until_us, sources, NULL))
+      if (!merge_slice (builder, slices->pdata[i], since_us, until_us, NULL))
         dh_builder_count_loss (builder, "unreadableSlices", 1,
                                "slices are left out, because they are damaged or were deleted meanwhile");
     }

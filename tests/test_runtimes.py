@@ -1,5 +1,6 @@
 """Real Java, Node, Python, Go and Julia programs, whose hot lines and totals are known."""
 
+import json
 import os
 import random
 import re
@@ -186,6 +187,12 @@ def test_node_is_seen_while_it_runs_and_keeps_that_when_it_is_killed(host, sourc
     stopped = host.wait_stopped(started["session"])
     assert assert_on_top(host, started["session"], source) >= seen and stopped["stderr"] == ""
     assert "lostProfile" in {note["code"] for note in stopped["summary"]["diagnostics"]}
+
+
+def test_a_descendant_can_start_node_when_the_recording_is_over(host):
+    stopped = host.record(require("node"), "-p", "JSON.stringify(process.env)")
+    later = subprocess.run([require("node"), "-p", "6 * 7"], env=json.loads(stopped["stdout"]), capture_output=True)
+    assert (later.stdout, later.stderr) == (b"42\n", b"")
 
 
 def test_the_raw_profile_of_node_is_the_whole_run(host, sources, tmp_path):

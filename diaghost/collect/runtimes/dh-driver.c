@@ -245,21 +245,28 @@ dh_driver_write_file (DhDriver *self, const char *name, const char *text, GError
   return g_file_set_contents_full (path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
 }
 
-char *
-dh_driver_install_script (DhDriver *self, const char *name, DhLaunch *launch, GError **error)
+void
+dh_driver_instruct_script (DhDriver *self, DhLaunch *launch)
 {
-  g_autofree char *resource = g_strconcat ("/diaghost/runtimes/", name, NULL);
-  g_autoptr (GBytes) script = g_resources_lookup_data (resource, 0, NULL);
   g_autofree char *tools = dh_tools_to_string (self->tools);
   g_autofree char *frequency = g_strdup_printf ("%u", dh_recording_get_frequency_hz (self->recording));
   g_autofree char *recorder = g_strdup_printf ("%d", getpid ());
 
-  if (!dh_driver_write_file (self, name, g_bytes_get_data (script, NULL), error))
-    return NULL;
+  dh_launch_set_variable (launch, "DIAGHOST_SCRATCH", dh_recording_get_scratch_dir (self->recording));
   dh_launch_set_variable (launch, "DIAGHOST_TOOLS", tools);
   dh_launch_set_variable (launch, "DIAGHOST_FREQUENCY_HZ", frequency);
   dh_launch_set_variable (launch, "DIAGHOST_RECORDER", recorder);
-  return dh_driver_build_path (self, name);
+}
+
+char *
+dh_driver_install_script (DhDriver *self, const char *name, GError **error)
+{
+  g_autofree char *resource = g_strconcat (DH_SCRIPT_RESOURCES, name, NULL);
+  g_autoptr (GBytes) script = g_resources_lookup_data (resource, 0, NULL);
+
+  return dh_driver_write_file (self, name, g_bytes_get_data (script, NULL), error)
+             ? dh_driver_build_path (self, name)
+             : NULL;
 }
 
 static int

@@ -55,9 +55,13 @@ void dh_driver_keep_file (DhDriver *self, const char *path, const char *name);
 char *dh_driver_build_path (const DhDriver *self, const char *name); /* in the scratch folder */
 gboolean dh_driver_write_file (DhDriver *self, const char *name, const char *text, GError **error);
 
-/* Copies one of the scripts in this folder to the scratch folder, and tells it through DIAGHOST_*
- * variables what to do. Returns its path. */
-char *dh_driver_install_script (DhDriver *self, const char *name, DhLaunch *launch, GError **error);
+#define DH_SCRIPT_RESOURCES "/diaghost/runtimes/"
+
+/* Copies one of the scripts in this folder to the scratch folder, and returns its path. */
+char *dh_driver_install_script (DhDriver *self, const char *name, GError **error);
+
+/* Tells a script through DIAGHOST_* variables what to do. */
+void dh_driver_instruct_script (DhDriver *self, DhLaunch *launch);
 
 /* The paths of the files in a folder whose names match a pattern, in order. */
 GPtrArray *dh_list_matching_files (const char *folder, const char *pattern);

@@ -99,9 +99,10 @@ prepare (gpointer data, DhLaunch *launch, GError **error)
   if (!(g_str_has_prefix (name, "julia") && !g_str_has_suffix (name, ".jl")) &&
       !run_script_with_julia (launch, error))
     return FALSE;
-  if ((included = dh_driver_install_script (&self->driver, "unwinder.jl", launch, error)) == NULL ||
-      (script = dh_driver_install_script (&self->driver, "diaghost.jl", launch, error)) == NULL)
+  if ((included = dh_driver_install_script (&self->driver, "unwinder.jl", error)) == NULL ||
+      (script = dh_driver_install_script (&self->driver, "diaghost.jl", error)) == NULL)
     return FALSE;
+  dh_driver_instruct_script (&self->driver, launch);
   dh_launch_set_variable (launch, "DIAGHOST_ALLOCATION_RATE", g_ascii_dtostr (digits, sizeof digits, rate));
   dh_launch_insert_arguments (launch, (const char *[]){ "--load", script, NULL });
   if (self->driver.tools & DH_TOOL_GC)

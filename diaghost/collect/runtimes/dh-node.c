@@ -3,6 +3,7 @@
 
 #include <glib/gstdio.h>
 
+#include "diaghost/collect/linux/dh-lasting-file.h"
 #include "diaghost/collect/linux/dh-proc.h"
 #include "diaghost/collect/runtimes/dh-driver.h"
 
@@ -38,8 +39,10 @@ prepare (gpointer data, DhLaunch *launch, GError **error)
       dh_driver_explain_attach (self->recording, "Node");
       return TRUE;
     }
-  if ((script = dh_driver_install_script (self, "diaghost.cjs", launch, error)) == NULL)
+  if ((script = dh_lasting_file_install (DH_SCRIPT_RESOURCES "diaghost.cjs", "diaghost", ".cjs", error)) ==
+      NULL)
     return FALSE;
+  dh_driver_instruct_script (self, launch);
   option = g_strdup_printf ("--require \"%s\"", script);
   dh_launch_prepend_variable (launch, "NODE_OPTIONS", option, " ");
   return TRUE;

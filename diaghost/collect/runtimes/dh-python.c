@@ -97,7 +97,8 @@ prepare (gpointer data, DhLaunch *launch, GError **error)
   self->log = dh_runtime_log_new (&self->driver);
   if (launch == NULL)
     return TRUE;
-  self->script = dh_driver_install_script (&self->driver, "sitecustomize.py", launch, error);
+  self->script = dh_driver_install_script (&self->driver, "sitecustomize.py", error);
+  dh_driver_instruct_script (&self->driver, launch);
   dh_launch_prepend_variable (launch, "PYTHONPATH", dh_recording_get_scratch_dir (self->driver.recording),
                               ":");
   return self->script != NULL;

@@ -8,11 +8,17 @@ const inspector = require('inspector');
 const path = require('path');
 const { Worker, isMainThread, workerData } = require('worker_threads');
 
-const STOP_FILE = path.join(__dirname, 'stop');
+const FOLDER = process.env.DIAGHOST_SCRATCH ?? '';
+const STOP_FILE = path.join(FOLDER, 'stop');
 const SAVE_SLICE = 'diaghost.saveSlice';
 const FINISH = 'diaghost.finish';
 const SIGNALS = /** @type {const} */ (['SIGINT', 'SIGTERM', 'SIGHUP']);
 const SLICE_MS = 1000;
+
+/** A descendant may start when the recording is over, or as a user to whom its folder is closed. */
+function isWanted() {
+  return FOLDER !== '' && existsSync(`${FOLDER}/.`) && !existsSync(STOP_FILE);
+}
 
 /** The message that makes a thread call one of its functions above. @param {string} name */
 function callOf(name) {
@@ -55,7 +61,7 @@ function watch(slices) {
     if (saved >= expected) expected = saved + Number(saved === expected);
   }, 1.2 * SLICE_MS);
   const poller = setInterval(() => {
-    if (!existsSync(STOP_FILE)) return;
+    if (isWanted()) return;
     clearInterval(nudger);
     clearInterval(poller);
     finishAllThreads();
@@ -63,7 +69,7 @@ function watch(slices) {
 }
 
 function profile() {
-  const file = path.join(__dirname, `${process.pid}-${path.basename(readlinkSync('/proc/thread-self'))}`);
+  const file = path.join(FOLDER, `${process.pid}-${path.basename(readlinkSync('/proc/thread-self'))}`);
   const keepsWhole = isMainThread && process.ppid === Number(process.env.DIAGHOST_RECORDER);
   const session = new inspector.Session();
   const slices = new Int32Array(new SharedArrayBuffer(4));
@@ -100,7 +106,7 @@ function profile() {
     inspector.console.profileEnd(`diaghost ${Atomics.load(slices, 0)}`);
     if (keepsWhole) session.post('Profiler.stop', (error, result) => error || write(`${file}.cpuprofile`, result.profile));
     session.disconnect();
-    rmSync(`${file}.running`, { force: true });
+    if (existsSync(`${file}.running`)) rmSync(`${file}.running`, { force: true });
   }
 
   /** The program's own listeners come after this one has gone, and decide what the signal does. @param {string} signal */
@@ -116,7 +122,7 @@ function profile() {
   process.on('exit', finish);
   if (isMainThread) {
     SIGNALS.forEach((signal) => process.prependOnceListener(signal, onSignal));
-    new Worker(__filename, { workerData: { diaghostSlices: slices }, env: {}, execArgv: [] }).unref();
+    new Worker(__filename, { workerData: { diaghostSlices: slices }, env: { DIAGHOST_SCRATCH: FOLDER }, execArgv: [] }).unref();
   }
   session.connect();
   session.on('Profiler.consoleProfileFinished', ({ params }) => {
@@ -130,4 +136,4 @@ function profile() {
 }
 
 if (workerData?.diaghostSlices) watch(workerData.diaghostSlices);
-else if (!existsSync(STOP_FILE)) profile();
+else if (isWanted()) profile();

@@ -1,14 +1,16 @@
 /* The instrument that loads the agent into a launched program, and follows each process that connects. */
 #include "base/dh-error.h"
 #include "diaghost/collect/dotnet/dh-dotnet-recording.h"
-#include "diaghost/collect/linux/agent/dh-agent-library.h"
 #include "diaghost/collect/linux/agent/dh-call-functions.h"
 #include "diaghost/collect/linux/agent/dh-exact-objects.h"
+#include "diaghost/collect/linux/dh-lasting-file.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 
+#define LIBRARY_RESOURCE "/diaghost/agent/agent.bin" /* absent on a system for which no agent is built */
+#define LIBRARY_STEM "libdiaghost-agent"
 #define POLL_MS 20
 #define DEFAULT_SAMPLE_BYTES 4096
 #define MAX_SAMPLE_BYTES (1 << 30)
@@ -223,7 +225,7 @@ agent_create (DhRecording *recording, GError **error)
   DhDotnetRecording *dotnet = dh_dotnet_recording_get (recording);
   Agent *self;
 
-  if (!dh_recording_is_launch (recording) || !dh_agent_library_exists ())
+  if (!dh_recording_is_launch (recording) || !g_resources_get_info (LIBRARY_RESOURCE, 0, NULL, NULL, NULL))
     {
       if (is_exact)
         dh_fail (
@@ -273,7 +275,7 @@ preload (DhLaunch *launch, const char *library)
   g_autoptr (GString) list = g_string_new (library);
 
   for (guint i = 0; paths[i] != NULL; i++)
-    if (paths[i][0] != '\0' && strstr (paths[i], "/libdiaghost-agent-") == NULL)
+    if (paths[i][0] != '\0' && strstr (paths[i], "/" LIBRARY_STEM "-") == NULL)
       g_string_append_printf (list, ":%s", paths[i]);
   dh_launch_set_variable (launch, "LD_PRELOAD", list->str);
 }
@@ -308,7 +310,8 @@ agent_prepare (gpointer data, DhLaunch *launch, GError **error)
   static GSourceFuncs wakeup_funcs = { .dispatch = on_wakeup };
   Agent *self = data;
   gboolean is_needed = (self->settings.tools | self->settings.dotnet_tools) != DH_AGENT_MARKS;
-  g_autofree char *library = dh_agent_library_install (is_needed ? error : NULL);
+  g_autofree char *library =
+      dh_lasting_file_install (LIBRARY_RESOURCE, LIBRARY_STEM, ".so", is_needed ? error : NULL);
 
   self->shared.builder = dh_recording_get_builder (self->shared.recording);
   self->shared.assemblies = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, free_assembly);

@@ -1,4 +1,4 @@
-#include "diaghost/collect/linux/agent/dh-agent-library.h"
+#include "diaghost/collect/linux/dh-lasting-file.h"
 
 #include "base/dh-error.h"
 
@@ -7,14 +7,6 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
-
-#define RESOURCE "/diaghost/agent/agent.bin"
-
-gboolean
-dh_agent_library_exists (void)
-{
-  return g_resources_get_info (RESOURCE, G_RESOURCE_LOOKUP_FLAGS_NONE, NULL, NULL, NULL);
-}
 
 /* Others may read the folder, as a server that changes its user must, but only we may write to it.
  * LD_PRELOAD has no way to quote its separators. */
@@ -32,10 +24,10 @@ prepare_folder (const char *folder)
 }
 
 static gboolean
-write_once (const char *path, GBytes *library)
+write_once (const char *path, GBytes *content)
 {
   gsize size;
-  const char *data = g_bytes_get_data (library, &size);
+  const char *data = g_bytes_get_data (content, &size);
   struct stat status;
 
   if (stat (path, &status) == 0 && (gsize) status.st_size == size)
@@ -45,19 +37,19 @@ write_once (const char *path, GBytes *library)
 }
 
 char *
-dh_agent_library_install (GError **error)
+dh_lasting_file_install (const char *resource, const char *stem, const char *extension, GError **error)
 {
-  g_autoptr (GBytes) library = g_resources_lookup_data (RESOURCE, G_RESOURCE_LOOKUP_FLAGS_NONE, NULL);
-  g_autofree char *digest = g_compute_checksum_for_bytes (G_CHECKSUM_MD5, library);
+  g_autoptr (GBytes) content = g_resources_lookup_data (resource, G_RESOURCE_LOOKUP_FLAGS_NONE, NULL);
+  g_autofree char *digest = g_compute_checksum_for_bytes (G_CHECKSUM_MD5, content);
   g_autofree char *shared = g_strdup_printf ("/tmp/diaghost-agent-%u", geteuid ());
   g_autofree char *cached = g_build_filename (g_get_user_cache_dir (), "diaghost-agent", NULL);
   const char *const folders[] = { shared, cached };
 
   for (guint i = 0; i < G_N_ELEMENTS (folders); i++)
     {
-      g_autofree char *path = g_strdup_printf ("%s/libdiaghost-agent-%.12s.so", folders[i], digest);
+      g_autofree char *path = g_strdup_printf ("%s/%s-%.12s%s", folders[i], stem, digest, extension);
 
-      if (prepare_folder (folders[i]) && write_once (path, library))
+      if (prepare_folder (folders[i]) && write_once (path, content))
         return g_steal_pointer (&path);
     }
   dh_fail (error, DH_ERROR_IO,

@@ -65,6 +65,8 @@ count_words (const char *text)
 static LineKind
 classify_stack (const char *stack, GRegex *log_prefix)
 {
+  if (stack[0] == ';')
+    return LINE_CALLS;
   if (g_regex_match (log_prefix, stack, 0, NULL))
     return LINE_OTHER;
   for (const char *c = strchr (stack, ';'); c != NULL; c = strchr (c + 1, ';'))

@@ -11,7 +11,7 @@
 #define MISC_MMAP_BUILD_ID 0x4000
 #define MISC_COMM_EXEC 0x2000
 #define MISC_FORK_MADE_UP 0x2000 /* by perf, for a process that was already running */
-#define SAMPLES_PER_NAMING 2048
+#define SAMPLES_PER_NAMING 1024
 
 typedef struct
 {
@@ -233,8 +233,9 @@ read_sample (Importer *self, DhPerfRecord *record)
   else
     add_to_event (self, fields.event, &sample, fields.period);
 
-  /* Early too, so that debug files load while the rest is read. */
-  if (++self->n_samples % SAMPLES_PER_NAMING == 1)
+  /* Most often at the start, so that debug files load while the rest is read. */
+  self->n_samples++;
+  if (self->n_samples % SAMPLES_PER_NAMING == 0 || (self->n_samples & (self->n_samples - 1)) == 0)
     dh_native_frames_name (self->stacks.frames);
 }
 

@@ -122,10 +122,17 @@ dh_json_printf (DhJson *self, const char *key, const char *format, ...)
   dh_json_string (self, key, text);
 }
 
+/* yajl_gen_integer () goes through sprintf (), which would be half the time of a large export. */
 void
 dh_json_int (DhJson *self, const char *key, gint64 value)
 {
-  yajl_gen_integer (member (self, key), value);
+  char text[sizeof "-9223372036854775808"], *end = text + sizeof text, *start = end;
+
+  for (guint64 rest = value < 0 ? -(guint64) value : (guint64) value; rest > 0 || start == end; rest /= 10)
+    *--start = (char) ('0' + rest % 10);
+  if (value < 0)
+    *--start = '-';
+  yajl_gen_number (member (self, key), start, end - start);
 }
 
 void

@@ -167,3 +167,18 @@ def test_names_that_are_not_utf8_or_read_as_prose(host, tmp_path, format):
     (tmp_path / "in").write_bytes(b";cut short here \xf0 2\n")
     path = export(host, tmp_path / "in", format, tmp_path / "out")
     assert weights(host, path) == {"cut short here \ufffd": (2, 2)}
+
+
+def test_just_my_code_is_exported_as_it_is_shown(host, workspace, tmp_path):
+    (workspace / "mine.py").write_text("pass\n")
+    (tmp_path / "in").write_text(f"lib;f ({workspace}/mine.py:1);inner 2\nlib;other 1\n")
+    path = export(host, tmp_path / "in", "folded", tmp_path / "out", justMyCode=True)
+    again = {name: (row["self"], row["total"]) for name, row in host.functions(host.open(path)).items()}
+    assert again == weights(host, tmp_path / "in", justMyCode=True)
+    assert "[external code]" in path.read_text()
+
+
+def test_totals_that_share_callers_share_slices(host, tmp_path):
+    (tmp_path / "in").write_text("a;b 1\nc;d 1\na;e 1\nc;f 2\na;b -0.5\n")
+    events = json.loads(export(host, tmp_path / "in", "chromium", tmp_path / "out").read_text())["traceEvents"]
+    assert [event["name"] for event in events if event["ph"] == "B"] == list("abecdf")

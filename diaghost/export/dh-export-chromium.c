@@ -18,7 +18,7 @@ typedef struct
   DhOutput *output;
   guint32 pid;
   guint64 tid;
-  GArray *open, *next; /* places */
+  DhExportPath open, next;
   double ns_per_unit;
 } Writer;
 
@@ -77,19 +77,13 @@ write_edge (Writer *self, const char *phase, guint32 place, double time_ns)
 static void
 move_to (Writer *self, guint32 stack, double time_ns)
 {
-  GArray *open = self->open, *next = self->next;
-  guint n_shared = 0;
+  guint n_shared = dh_export_path_move (&self->next, &self->stacks, stack);
 
-  dh_export_stacks_get_path (&self->stacks, stack, next);
-  while (n_shared < MIN (open->len, next->len) &&
-         g_array_index (open, guint32, n_shared) == g_array_index (next, guint32, n_shared))
-    n_shared++;
-  for (guint i = open->len; i-- > n_shared;)
-    write_edge (self, "E", g_array_index (open, guint32, i), time_ns);
-  for (guint i = n_shared; i < next->len; i++)
-    write_edge (self, "B", g_array_index (next, guint32, i), time_ns);
-  self->open = next;
-  self->next = open;
+  for (guint i = self->open.len; i-- > n_shared;)
+    write_edge (self, "E", self->open.steps[i].place, time_ns);
+  for (guint i = n_shared; i < self->next.len; i++)
+    write_edge (self, "B", self->next.steps[i].place, time_ns);
+  dh_export_path_move (&self->open, &self->stacks, stack);
 }
 
 /* A sample lasts as long as it weighs. It follows the last one directly, unless a real gap lies between. */
@@ -214,12 +208,11 @@ gboolean
 dh_export_chromium (const DhExport *job, DhOutput *output, GError **error)
 {
   g_autoptr (DhJson) json = dh_json_new ();
-  g_autoptr (GArray) open = g_array_new (FALSE, FALSE, sizeof (guint32));
-  g_autoptr (GArray) next = g_array_new (FALSE, FALSE, sizeof (guint32));
-  Writer writer = { job,          job->profile, .json = json, .output = output, .pid = NO_PROCESS,
-                    .open = open, .next = next };
+  Writer writer = { job, job->profile, .json = json, .output = output, .pid = NO_PROCESS };
   gboolean ok = write_trace (&writer, error);
 
+  dh_export_path_clear (&writer.open);
+  dh_export_path_clear (&writer.next);
   dh_export_stacks_clear (&writer.stacks);
   return ok;
 }

@@ -30,7 +30,7 @@ gboolean
 dh_export_folded (const DhExport *job, DhOutput *output, GError **error)
 {
   g_auto (DhExportStacks) stacks = { 0 };
-  g_autoptr (GArray) path = g_array_new (FALSE, FALSE, sizeof (guint32));
+  g_auto (DhExportPath) path = { 0 };
   g_autoptr (GPtrArray) labels = g_ptr_array_new_with_free_func (g_free);
   g_autoptr (GString) line = g_string_new (NULL);
   gboolean is_flat;
@@ -46,13 +46,13 @@ dh_export_folded (const DhExport *job, DhOutput *output, GError **error)
       const DhSample *sample = (DhSample *) stacks.samples.data + i;
       const char *root;
 
-      dh_export_stacks_get_path (&stacks, sample->stack, path);
-      root = labels->pdata[g_array_index (path, guint32, 0)];
+      dh_export_path_move (&path, &stacks, sample->stack);
+      root = labels->pdata[path.steps[0].place];
       g_string_assign (line, needs_empty_root (root, is_flat) ? ";" : "");
-      for (guint p = 0; p < path->len; p++)
+      for (guint p = 0; p < path.len; p++)
         {
-          g_string_append (line, labels->pdata[g_array_index (path, guint32, p)]);
-          g_string_append_c (line, p + 1 < path->len ? ';' : ' ');
+          g_string_append (line, labels->pdata[path.steps[p].place]);
+          g_string_append_c (line, p + 1 < path.len ? ';' : ' ');
         }
       dh_append_number (line, sample->weight);
       dh_output_puts (output, g_string_append_c (line, '\n')->str);

@@ -14,6 +14,8 @@ typedef struct
   GByteArray *packed;
   double samples_per_unit; /* 0 unless there is a count beside the metric */
   double carried[2];
+  guint32 thread;
+  gint64 thread_name;
 } Writer;
 
 static void
@@ -141,6 +143,18 @@ add_label (GPtrArray *labels, gint64 key, gint64 text)
   g_ptr_array_add (labels, label);
 }
 
+/* A thread's samples come together. */
+static gint64
+write_thread_name (Writer *self, guint32 thread)
+{
+  g_autofree char *name = thread != self->thread ? dh_export_dup_thread_name (self->profile, thread) : NULL;
+
+  if (name != NULL)
+    self->thread_name = write_string (self, name);
+  self->thread = thread;
+  return self->thread_name;
+}
+
 /* Values are whole; carrying the remainder keeps the total. */
 static gint64
 make_whole (double value, double *carried)
@@ -152,7 +166,7 @@ make_whole (double value, double *carried)
 }
 
 static void
-write_sample (Writer *self, const DhSample *source, const GArray *path)
+write_sample (Writer *self, const DhSample *source, const DhExportPath *path)
 {
   gint64 values[] = { make_whole (source->weight * self->samples_per_unit, &self->carried[0]),
                       make_whole (source->weight, &self->carried[1]) };
@@ -162,7 +176,7 @@ write_sample (Writer *self, const DhSample *source, const GArray *path)
   Dh__Pprof__Sample sample = DH__PPROF__SAMPLE__INIT;
 
   for (guint i = 0; i < path->len; i++)
-    ids[path->len - 1 - i] = g_array_index (path, guint32, i) + 1;
+    ids[path->len - 1 - i] = path->steps[i].place + 1;
   for (guint32 set = source->labels; set != 0; set = profile->label_sets[set].parent)
     {
       const DhLabel *label = &profile->labels[profile->label_sets[set].key];
@@ -170,11 +184,7 @@ write_sample (Writer *self, const DhSample *source, const GArray *path)
       add_label (labels, write_text (self, label->key), write_text (self, label->value));
     }
   if (source->thread != 0)
-    {
-      g_autofree char *name = dh_export_dup_thread_name (profile, source->thread);
-
-      add_label (labels, write_string (self, "thread"), write_string (self, name));
-    }
+    add_label (labels, write_string (self, "thread"), write_thread_name (self, source->thread));
   sample.n_location_ids = path->len;
   sample.location_ids = ids;
   sample.n_values = self->samples_per_unit > 0 ? 2 : 1;
@@ -206,7 +216,7 @@ dh_export_pprof (const DhExport *job, DhOutput *output, GError **error)
 {
   g_autoptr (GHashTable) strings = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
   g_autoptr (GByteArray) packed = g_byte_array_new ();
-  g_autoptr (GArray) path = g_array_new (FALSE, FALSE, sizeof (guint32));
+  g_auto (DhExportPath) path = { 0 };
   g_auto (DhExportStacks) stacks = { 0 };
   Writer writer = { job->profile, output, strings, packed };
   DhKeep keep = DH_KEEP_LINES | DH_KEEP_LABELS | DH_KEEP_THREADS;
@@ -219,8 +229,8 @@ dh_export_pprof (const DhExport *job, DhOutput *output, GError **error)
     {
       const DhSample *sample = (DhSample *) stacks.samples.data + i;
 
-      dh_export_stacks_get_path (&stacks, sample->stack, path);
-      write_sample (&writer, sample, path);
+      dh_export_path_move (&path, &stacks, sample->stack);
+      write_sample (&writer, sample, &path);
     }
   return TRUE;
 }

@@ -43,7 +43,7 @@ write_thread (const DhExport *job, const DhExportStacks *stacks, const DhSample 
 {
   const DhSample *end = (DhSample *) stacks->samples.data + stacks->samples.len, *sample;
   g_autofree char *name = dh_export_dup_thread_name (job->profile, first->thread);
-  g_autoptr (GArray) path = g_array_new (FALSE, FALSE, sizeof (guint32));
+  g_auto (DhExportPath) path = { 0 };
   g_autoptr (GArray) weights = g_array_new (FALSE, FALSE, sizeof (double));
   double total = 0;
 
@@ -52,7 +52,7 @@ write_thread (const DhExport *job, const DhExportStacks *stacks, const DhSample 
   dh_json_string (json, "name", name);
   dh_json_string (json, "unit", choose_unit (job->filter->metric));
   dh_json_begin_array (json, "samples");
-  for (sample = first; sample < end && sample->thread == first->thread; sample++)
+  for (sample = first; sample < end && sample->thread == first->thread && dh_output_is_ok (output); sample++)
     {
       total += sample->weight;
       if (sample > first && sample->stack == sample[-1].stack)
@@ -61,10 +61,10 @@ write_thread (const DhExport *job, const DhExportStacks *stacks, const DhSample 
           continue;
         }
       g_array_append_vals (weights, &sample->weight, 1);
-      dh_export_stacks_get_path (stacks, sample->stack, path);
+      dh_export_path_move (&path, stacks, sample->stack);
       dh_json_begin_array (json, NULL);
-      for (guint i = 0; i < path->len && dh_output_is_ok (output); i++)
-        dh_json_int (json, NULL, g_array_index (path, guint32, i));
+      for (guint i = 0; i < path.len; i++)
+        dh_json_int (json, NULL, path.steps[i].place);
       dh_json_end_array (json);
       dh_output_drain (output, json);
     }
@@ -99,7 +99,8 @@ dh_export_speedscope (const DhExport *job, DhOutput *output, GError **error)
   dh_json_string (json, "diaghostUnit", dh_metric_unit (metric));
   write_frames (job->profile, &stacks, json, output);
   dh_json_begin_array (json, "profiles");
-  for (gsize i = 0; i < stacks.samples.len; i = sample - (DhSample *) stacks.samples.data)
+  for (gsize i = 0; i < stacks.samples.len && dh_output_is_ok (output);
+       i = sample - (DhSample *) stacks.samples.data)
     sample = write_thread (job, &stacks, (DhSample *) stacks.samples.data + i, json, output);
   dh_json_end_array (json);
   dh_json_end_object (json);

@@ -5,6 +5,7 @@
 #include "base/dh-error.h"
 #include "diaghost/model/dh-sample-order.h"
 #include "diaghost/query/dh-stacks.h"
+#include "diaghost/query/dh-weights.h"
 
 /* Beyond this many samples, their order is given up for a file that a browser can still load. */
 #define MAX_ORDERED_SAMPLES 500000
@@ -14,31 +15,53 @@ typedef struct
   DhExportStacks *stacks;
   const DhExport *job;
   DhKeep keep;
-  guint32 *paths; /* by the profile's stack; 0 until asked for */
-  GArray *places;
-  DhRecords groups; /* of thread, stack and labels: the position of their sample, plus 1 */
+  const guint8 *shown; /* by function; NULL for all */
+  guint32 *paths;      /* by the profile's stack, plus 1; 0 until asked for */
+  DhArray unknown;     /* guint32: stacks whose paths are being made */
+  DhRecords groups;    /* of thread, stack and labels: the position of their sample, plus 1 */
   gboolean has_too_many;
 } Gatherer;
 
 static guint32
+add_place (Gatherer *self, guint32 path, DhPlace place)
+{
+  if (!(self->keep & DH_KEEP_LINES))
+    place.file = place.line = 0;
+  return dh_trie_child (&self->stacks->tree, path, dh_records_intern (&self->stacks->places, &place));
+}
+
+static guint32
+add_frame (Gatherer *self, guint32 path, guint32 frame)
+{
+  const DhProfile *profile = self->job->profile;
+  const DhNode *caller = (const DhNode *) self->stacks->tree.nodes.items.data + path;
+  guint n_places;
+  const DhPlace *chain = dh_profile_places (profile, frame, &n_places);
+
+  if (n_places > 0 && dh_profile_naming (profile, frame)->kind == DH_NAMING_REPLACES_CALLER &&
+      dh_export_stacks_get_place (self->stacks, caller->key)->function == chain[n_places - 1].function)
+    path = caller->parent;
+  while (n_places-- > 0)
+    if (self->shown == NULL || self->shown[chain[n_places].function])
+      path = add_place (self, path, chain[n_places]);
+  return path;
+}
+
+/* Starts from the nearest caller that is known, so that each stack costs one step and not its depth. */
+static guint32
 find_path (Gatherer *self, guint32 stack)
 {
-  guint32 path = self->paths[stack];
+  const DhNode *nodes = self->job->profile->stacks;
+  guint32 path;
 
-  if (path != 0)
-    return path;
-  dh_stack_expand (self->job->profile, stack, self->job->filter->just_my_code, self->places);
-  if (self->places->len == 0)
-    g_array_set_size (self->places, 1);
-  for (guint i = self->places->len; i-- > 0;)
+  for (; stack != 0 && self->paths[stack] == 0; stack = nodes[stack].parent)
+    *(guint32 *) dh_array_extend (&self->unknown, 1) = stack;
+  for (path = stack != 0 ? self->paths[stack] - 1 : 0; self->unknown.len > 0; self->paths[stack] = path + 1)
     {
-      DhPlace place = g_array_index (self->places, DhPlace, i);
-
-      if (!(self->keep & DH_KEEP_LINES))
-        place.file = place.line = 0;
-      path = dh_trie_child (&self->stacks->tree, path, dh_records_intern (&self->stacks->places, &place));
+      stack = ((guint32 *) self->unknown.data)[--self->unknown.len];
+      path = add_frame (self, path, nodes[stack].key);
     }
-  return self->paths[stack] = path;
+  return path ?: add_place (self, 0, (DhPlace){ DH_FUNCTION_EXTERNAL });
 }
 
 static void
@@ -55,9 +78,11 @@ gather (const DhSample *source, gpointer data)
   };
   gsize group = samples->len + 1;
 
-  self->has_too_many |= (self->keep & DH_KEEP_TIMES) && samples->len == MAX_ORDERED_SAMPLES;
-  if ((self->keep & DH_KEEP_TIMES) && self->has_too_many)
-    return;
+  if ((self->keep & DH_KEEP_TIMES) && samples->len == MAX_ORDERED_SAMPLES)
+    {
+      self->has_too_many = TRUE;
+      return;
+    }
   if (!(self->keep & DH_KEEP_TIMES))
     group = dh_records_intern (&self->groups, (guint32[]){ sample.thread, sample.stack, sample.labels });
   if (group > samples->len)
@@ -94,12 +119,30 @@ gather_all (Gatherer *self, GError **error)
   return TRUE;
 }
 
+/* In the order of a walk of the tree, totals that share callers lie side by side, as in a flame graph. */
+static void
+sort_totals (DhExportStacks *self)
+{
+  guint32 n_paths = self->tree.nodes.items.len;
+  g_autofree DhVisit *visits = dh_preorder (self->tree.nodes.items.data, n_paths);
+  g_autofree guint32 *positions = g_new (guint32, n_paths);
+  DhSample *samples = self->samples.data;
+
+  for (guint32 i = 0; i < n_paths; i++)
+    positions[visits[i].node] = i;
+  for (gsize i = 0; i < self->samples.len; i++)
+    samples[i].stack = positions[samples[i].stack];
+  dh_sort_samples (samples, self->samples.len);
+  for (gsize i = 0; i < self->samples.len; i++)
+    samples[i].stack = visits[samples[i].stack].node;
+}
+
 gboolean
 dh_export_stacks_init (DhExportStacks *self, const DhExport *job, DhKeep keep, GError **error)
 {
   g_autofree guint32 *paths = g_new0 (guint32, job->profile->n_stacks);
-  g_autoptr (GArray) places = g_array_new (FALSE, TRUE, sizeof (DhPlace));
-  Gatherer gatherer = { self, job, keep, paths, places };
+  const guint8 *shown = job->filter->just_my_code ? dh_shown_functions (job->profile) : NULL;
+  Gatherer gatherer = { self, job, keep, shown, paths, DH_ARRAY_OF (guint32) };
   gboolean ok;
 
   *self = (DhExportStacks){ .samples = DH_ARRAY_OF (DhSample) };
@@ -119,7 +162,11 @@ dh_export_stacks_init (DhExportStacks *self, const DhExport *job, DhKeep keep, G
       ok = gather_all (&gatherer, error);
     }
   dh_records_clear (&gatherer.groups);
-  dh_sort_samples (self->samples.data, self->samples.len);
+  dh_array_clear (&gatherer.unknown);
+  if (gatherer.keep & DH_KEEP_TIMES)
+    dh_sort_samples (self->samples.data, self->samples.len);
+  else
+    sort_totals (self);
   return ok;
 }
 
@@ -140,17 +187,28 @@ dh_export_stacks_require_positive (const DhExportStacks *self, GError **error)
              "This metric has negative weights, which the format cannot hold; export it as pprof or folded.");
 }
 
-void
-dh_export_stacks_get_path (const DhExportStacks *self, guint32 stack, GArray *path)
+guint
+dh_export_path_move (DhExportPath *self, const DhExportStacks *stacks, guint32 stack)
 {
-  const DhNode *nodes = self->tree.nodes.items.data;
-  guint depth = 0;
+  const DhNode *tree = stacks->tree.nodes.items.data;
+  guint n_shared = self->len, n_new = 0;
 
-  for (guint32 at = stack; at != 0; at = nodes[at].parent)
-    depth++;
-  g_array_set_size (path, depth);
-  for (guint32 at = stack; at != 0; at = nodes[at].parent)
-    g_array_index (path, guint32, --depth) = nodes[at].key;
+  /* Parents precede their children, so the later of two nodes is not where they meet. */
+  for (guint32 at = stack; at != (n_shared > 0 ? self->steps[n_shared - 1].stack : 0);)
+    if (n_shared > 0 && self->steps[n_shared - 1].stack > at)
+      n_shared--;
+    else
+      {
+        at = tree[at].parent;
+        n_new++;
+      }
+
+  self->len = n_shared + n_new;
+  if (self->len > self->capacity)
+    self->steps = g_renew (DhExportStep, self->steps, self->capacity = 2 * self->len);
+  for (guint i = self->len; i > n_shared; stack = tree[stack].parent)
+    self->steps[--i] = (DhExportStep){ stack, tree[stack].key };
+  return n_shared;
 }
 
 char *

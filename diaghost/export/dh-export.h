@@ -45,8 +45,26 @@ void dh_export_stacks_clear (DhExportStacks *self);
 /* For formats that draw weights as lengths. */
 gboolean dh_export_stacks_require_positive (const DhExportStacks *self, GError **error);
 
-/* Replaces the guint32 items of `path` by a stack's places, the outermost first. */
-void dh_export_stacks_get_path (const DhExportStacks *self, guint32 stack, GArray *path);
+typedef struct
+{
+  guint32 stack, place;
+} DhExportStep;
+
+/* One stack spelled out, the outermost place first. All zeros is the empty one. */
+typedef struct
+{
+  DhExportStep *steps;
+  guint len, capacity;
+} DhExportPath;
+
+/* Makes it the path of `stack`, and returns how many steps stayed as they were. */
+guint dh_export_path_move (DhExportPath *self, const DhExportStacks *stacks, guint32 stack);
+
+static inline void
+dh_export_path_clear (DhExportPath *self)
+{
+  g_free (self->steps);
+}
 
 static inline const DhPlace *
 dh_export_stacks_get_place (const DhExportStacks *self, guint32 place)
@@ -64,3 +82,4 @@ void dh_append_number (GString *text, double number);
 void dh_append_printable (GString *text, const char *more);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (DhExportStacks, dh_export_stacks_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (DhExportPath, dh_export_path_clear)

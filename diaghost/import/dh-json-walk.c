@@ -3,8 +3,11 @@
 #include <math.h>
 #include <yajl/yajl_parse.h>
 
+#include "base/dh-memory.h"
 #include "diaghost/import/dh-importing.h"
 #include "diaghost/import/dh-json-tokens.h"
+
+#define NUMBERS_PER_STEP (1 << 17)
 
 typedef struct
 {
@@ -111,13 +114,28 @@ on_scalar (Walker *self, const char *text, gsize len)
     G_STRUCT_MEMBER (guint32, top->fields, self->next->offset) = intern_field (self, text, len);
 }
 
+/* The pages of a long list are mapped a step ahead, which costs less than a fault for each. */
+static void
+add_numbers (DhArray *list, const double *numbers, gsize count)
+{
+  gsize step = (list->len + count) / NUMBERS_PER_STEP;
+
+  if (step > list->len / NUMBERS_PER_STEP)
+    {
+      dh_array_reserve (list, count + NUMBERS_PER_STEP);
+      dh_memory_populate (&DH_ITEM (*list, double, step *NUMBERS_PER_STEP),
+                          NUMBERS_PER_STEP * sizeof (double));
+    }
+  memcpy (dh_array_extend (list, count), numbers, count * sizeof *numbers);
+}
+
 static void
 on_numbers (Walker *self, const double *numbers, gsize count)
 {
   DhArray *list = self->skipped_depth == 0 ? self->top->list : NULL;
 
   if (list != NULL && self->top->rule->kind == DH_JSON_NUMBERS)
-    memcpy (dh_array_extend (list, count), numbers, count * sizeof *numbers);
+    add_numbers (list, numbers, count);
   else if (list != NULL)
     dh_array_fill_to (list, list->len + count);
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/dh-memory.h"
+#include "base/dh-parallel.h"
 
 typedef struct
 {
@@ -32,6 +33,12 @@ typedef struct
   gboolean is_idle;
 } Function;
 
+/* Samples can be a little out of order; one that steps back stands for no time. */
+typedef struct
+{
+  double now_us, latest_us;
+} Clock;
+
 typedef struct
 {
   const DhV8Profile *profile;
@@ -46,6 +53,8 @@ typedef struct
   GHashTable *files; /* by their URL's text */
   Function *recent;
   gsize recent_mask;
+  guint32 *stacks; /* by sample; at first its node */
+  Clock *clocks;   /* at the start of each block of samples */
 } Adder;
 
 static void
@@ -326,17 +335,13 @@ fill_deck (Adder *self, const Resolved *node, Deck *deck, const double *ticks, g
   deck->first = deck->stride != 0 ? first_slot : DH_ITEM (self->slots, guint32, first_slot);
 }
 
-/* Each pass does little, so that the processor can wait for many of its random reads at once. */
 static void
-find_stacks (Adder *self, guint32 *stacks)
+deal_stacks (Adder *self)
 {
   const DhV8Profile *profile = self->profile;
+  guint32 *stacks = self->stacks;
   gsize next_tick = 0;
 
-  for (gsize i = 0; i < profile->samples.len; i++)
-    stacks[i] = find_sampled_node (self, i);
-  for (gsize i = 0; i < profile->samples.len; i++)
-    self->decks[stacks[i]].n_samples++;
   for (gsize i = 0; i < profile->nodes.len; i++)
     {
       gsize n_ticks = DH_ITEM (profile->nodes, DhV8Node, i).n_ticks;
@@ -362,12 +367,6 @@ find_stacks (Adder *self, guint32 *stacks)
     }
 }
 
-/* Samples can be a little out of order; one that steps back stands for no time. */
-typedef struct
-{
-  double now_us, latest_us;
-} Clock;
-
 /* Returns the time that the sample stands for, or NAN. */
 static inline double
 advance_clock (Clock *clock, const DhArray *deltas, gsize sample)
@@ -379,6 +378,34 @@ advance_clock (Clock *clock, const DhArray *deltas, gsize sample)
     return NAN;
   clock->latest_us = clock->now_us;
   return (clock->now_us - before_us) * 1e3;
+}
+
+/* Each pass does little, so that the processor can wait for many of its random reads at once. */
+static void
+index_samples (Adder *self)
+{
+  const DhV8Profile *profile = self->profile;
+  Clock clock = { profile->start_us, profile->start_us };
+
+  dh_memory_populate (self->stacks, profile->samples.len * sizeof *self->stacks);
+  for (gsize i = 0; i < profile->samples.len; i++)
+    self->stacks[i] = find_sampled_node (self, i);
+  for (gsize i = 0; i < profile->samples.len; i++)
+    self->decks[self->stacks[i]].n_samples++;
+  for (gsize i = 0; i < profile->samples.len; i++)
+    {
+      if (i % DH_BLOCK_ROWS == 0)
+        self->clocks[i / DH_BLOCK_ROWS] = clock;
+      advance_clock (&clock, &profile->deltas, i);
+    }
+}
+
+/* Neither job needs the other's results. */
+static gboolean
+prepare (guint job, gpointer self, GError **error)
+{
+  (job == 0 ? resolve_nodes : index_samples) (self);
+  return TRUE;
 }
 
 enum
@@ -394,8 +421,6 @@ typedef struct
   guint n_sinks;
   guint32 thread;
   gint64 origin_ns;
-  const guint32 *stacks;
-  const Clock *clocks; /* at the start of each block */
 } Samples;
 
 static void
@@ -403,14 +428,14 @@ fill_block (DhSampleBlock *block, gpointer data)
 {
   const Samples *self = data;
   const Adder *adder = self->adder;
-  Clock clock = self->clocks[block->first / DH_BLOCK_ROWS];
+  Clock clock = adder->clocks[block->first / DH_BLOCK_ROWS];
 
   for (gsize i = 0, row = block->first; i < block->count; i++, row++)
     {
       double wall_ns = advance_clock (&clock, &adder->profile->deltas, row);
 
       block->samples[i] =
-          (DhSample){ dh_to_ns (clock.now_us * 1e3) - self->origin_ns, self->thread, self->stacks[row] };
+          (DhSample){ dh_to_ns (clock.now_us * 1e3) - self->origin_ns, self->thread, adder->stacks[row] };
       block->weights[SINK_SAMPLES][i] = 1;
       block->weights[SINK_WALL][i] = wall_ns;
       if (self->n_sinks > SINK_BUSY)
@@ -426,19 +451,9 @@ add_samples (Adder *self, guint32 thread, gint64 origin_ns, const DhHandover *ha
                            [SINK_WALL] = { self->builder, "wall", "nanoseconds", handover },
                            [SINK_BUSY] = { self->builder, "busy", "nanoseconds", handover } };
   guint n_sinks = handover != NULL ? SINK_BUSY + 1 : SINK_WALL + 1;
-  g_autofree guint32 *stacks = dh_new0_populated (guint32, n_samples);
-  g_autofree Clock *clocks = g_new (Clock, n_samples / DH_BLOCK_ROWS + 1);
-  Clock clock = { self->profile->start_us, self->profile->start_us };
 
-  find_stacks (self, stacks);
-  for (gsize i = 0; i < n_samples; i++)
-    {
-      if (i % DH_BLOCK_ROWS == 0)
-        clocks[i / DH_BLOCK_ROWS] = clock;
-      advance_clock (&clock, &self->profile->deltas, i);
-    }
-  dh_metric_sinks_add (sinks, n_sinks, n_samples, fill_block,
-                       &(Samples){ self, n_sinks, thread, origin_ns, stacks, clocks });
+  deal_stacks (self);
+  dh_metric_sinks_add (sinks, n_sinks, n_samples, fill_block, &(Samples){ self, n_sinks, thread, origin_ns });
   dh_builder_count_samples (self->builder, n_samples);
   dh_builder_count_loss (self->builder, "badRecords", self->decks[0].n_samples,
                          "samples name a node that the profile lacks");
@@ -463,28 +478,56 @@ add_own_weights (Adder *self, guint32 thread, const DhHandover *handover)
     }
 }
 
+static void
+adder_init (Adder *self, const DhV8Profile *profile, const DhJsonWalk *walk, DhBuilder *builder)
+{
+  gsize n_nodes = profile->nodes.len + 1;
+  gsize n_recent = MIN ((gsize) 1 << g_bit_storage (n_nodes), N_RECENT_FUNCTIONS);
+
+  *self = (Adder){
+    .profile = profile,
+    .walk = walk,
+    .builder = builder,
+    .sparse_ids = g_hash_table_new (NULL, NULL),
+    .dense_ids = g_new0 (guint32, 2 * n_nodes),
+    .n_dense = 2 * n_nodes,
+    .nodes = dh_new0_populated (Resolved, n_nodes),
+    .decks = g_new0 (Deck, n_nodes),
+    .slots = DH_ARRAY_OF (guint32),
+    .files = g_hash_table_new (NULL, NULL),
+    .recent = g_new0 (Function, n_recent),
+    .recent_mask = n_recent - 1,
+    .stacks = g_new (guint32, profile->samples.len),
+    .clocks = g_new (Clock, profile->samples.len / DH_BLOCK_ROWS + 1),
+  };
+}
+
+static void
+adder_clear (Adder *self)
+{
+  g_hash_table_unref (self->sparse_ids);
+  g_hash_table_unref (self->files);
+  dh_array_clear (&self->slots);
+  g_free (self->dense_ids);
+  g_free (self->nodes);
+  g_free (self->decks);
+  g_free (self->recent);
+  g_free (self->stacks);
+  g_free (self->clocks);
+}
+
 void
 dh_v8_profile_add (const DhV8Profile *self, const DhJsonWalk *walk, DhBuilder *builder, guint32 thread,
                    gint64 origin_ns, const DhHandover *handover)
 {
-  gsize n_dense = self->nodes.len * 2 + 2;
-  g_autoptr (GHashTable) sparse_ids = g_hash_table_new (NULL, NULL);
-  g_autoptr (GHashTable) files = g_hash_table_new (NULL, NULL);
-  g_autofree guint32 *dense_ids = g_new0 (guint32, n_dense);
-  g_autofree Resolved *nodes = dh_new0_populated (Resolved, self->nodes.len + 1);
-  g_autofree Deck *decks = dh_new0_populated (Deck, self->nodes.len + 1);
-  gsize n_recent = MIN ((gsize) 1 << g_bit_storage (self->nodes.len), N_RECENT_FUNCTIONS);
-  g_autofree Function *recent = g_new0 (Function, n_recent);
-  Adder adder = { self,       walk,      builder,
-                  sparse_ids, dense_ids, n_dense,
-                  nodes,      decks,     DH_ARRAY_OF (guint32),
-                  files,      recent,    n_recent - 1 };
+  Adder adder;
 
+  adder_init (&adder, self, walk, builder);
   link_nodes (&adder);
-  resolve_nodes (&adder);
+  dh_parallel_for (self->samples.len > 0 ? 2 : 1, prepare, &adder, NULL);
   if (self->samples.len > 0)
     add_samples (&adder, thread, origin_ns, handover);
   else
     add_own_weights (&adder, thread, handover);
-  dh_array_clear (&adder.slots);
+  adder_clear (&adder);
 }

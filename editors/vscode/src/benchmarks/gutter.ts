@@ -4,7 +4,7 @@ import type { Benchmark } from '../../../generated/protocol';
 import { messageOf } from '../../../page/src/format';
 import { type Host, settings } from '../host';
 import { fromHost, startOfLine } from '../paths';
-import { benchmarkKey, type Benchmarks, describeResult, formatChange, verdictOf } from './model';
+import { benchmarkKey, type Benchmarks, describeResult, formatChange, showNotes, verdictOf } from './model';
 
 export function runSettings() {
   return {
@@ -96,7 +96,8 @@ export class Gutter implements vscode.Disposable {
 
   private async runProject(run: vscode.TestRun, project: string, own: Benchmark[], token: vscode.CancellationToken) {
     const params = { project, benchmarks: own.map(({ id }) => id), ...runSettings() };
-    const { results, failures } = await this.host.request('benchmark/run', params, token);
+    const { results, failures, notes } = await this.host.request('benchmark/run', params, token);
+    showNotes(notes);
     for (const result of results) {
       const name = `${result.benchmark} ${result.parameters}`.trim();
       run.appendOutput(`${name}: ${describeResult(result)}. ${verdictOf(result)} ${formatChange(result)}\r\n`);

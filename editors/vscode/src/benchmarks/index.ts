@@ -5,7 +5,7 @@ import type { Host } from '../host';
 import { fromHost, startOfLine } from '../paths';
 import { Gutter, runSettings } from './gutter';
 import { HistoryPanel } from './history';
-import { Benchmarks } from './model';
+import { Benchmarks, showNotes } from './model';
 import { BenchmarksView } from './view';
 
 type Profiled = Methods['benchmark/profile']['result'];
@@ -56,6 +56,7 @@ export function registerBenchmarks(host: Host, showHotLines: (profiled: Profiled
       host.request('benchmark/profile', params, token),
     );
     if (!profiled) return;
+    showNotes(profiled.notes);
     await showHotLines(profiled);
     await vscode.window.showTextDocument(fromHost(profiled.file), { selection: startOfLine(profiled.line) });
   };

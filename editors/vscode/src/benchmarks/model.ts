@@ -57,7 +57,12 @@ export class Benchmarks implements vscode.Disposable {
   }
 }
 
-export function classKey(benchmark: Benchmark): string {
+/** Tells of settings in the project that a run did not use. */
+export function showNotes(notes: string[] = []): void {
+  for (const note of notes) void vscode.window.showWarningMessage(note);
+}
+
+function classKey(benchmark: Benchmark): string {
   return `${benchmark.project} ${benchmark.class}`;
 }
 

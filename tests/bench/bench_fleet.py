@@ -68,6 +68,8 @@ def main(scratch: Path, n_hosts: int, n_slices: int) -> None:
             [cost] = interleave(command, cwd=scratch)
             row(f"A query over {title} of {n_hosts:,} hosts: {summary['info']['slices']} slices, "
                 f"{summary['sampleCount']:,} samples", f"{cost.wall:.2f} s, {cost.megabytes:.0f} MB in the client")
+        [cost] = interleave([DIAGHOST, "fleet", "tags"], cwd=scratch)
+        row(f"The tags of {n_hosts:,} hosts", f"{cost.wall:.2f} s")
 
 
 if __name__ == "__main__":

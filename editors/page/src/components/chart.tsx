@@ -6,14 +6,13 @@ import { formatMoment, formatValue } from '../format';
 import { useLatest, useSize } from '../hooks';
 import { Brush, type BrushOptions, percentAlong, type Range } from './brush';
 
-/** Whatever lines up with a chart's time axis leaves these margins. */
-export const AXIS_WIDTH = 72;
-export const END_MARGIN = 20;
+const AXIS_WIDTH = 72;
+const END_MARGIN = 20;
 const AXIS_HEIGHT = 22;
 const TOP_MARGIN = 8;
 const PALETTE_SIZE = 8;
 
-export interface ChartSeries {
+interface ChartSeries {
   name: string;
   /** Null where nothing was measured. */
   values: (number | null)[];
@@ -38,7 +37,7 @@ interface Props extends BrushOptions {
   height?: number;
 }
 
-export function paletteColor(index: number): string {
+function paletteColor(index: number): string {
   return `--series-${index % PALETTE_SIZE}`;
 }
 

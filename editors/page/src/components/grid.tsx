@@ -1,10 +1,10 @@
 // The virtual list under every table and tree: only the rows on screen exist, and all of it works by keyboard.
 import type { ComponentChildren } from 'preact';
-import { useId, useLayoutEffect, useState } from 'preact/hooks';
+import { useId, useLayoutEffect } from 'preact/hooks';
 import { copyText } from '../app';
 import { clamp, plural } from '../format';
 import { useLatest } from '../hooks';
-import { type Column, fitted, HeaderCell, type Sort, widthOf } from './grid-columns';
+import { cellsOf, type Column, HeaderCell, type Sort, useColumns } from './grid-columns';
 import { useScroller } from './grid-scroller';
 import { indexes, type Rows, useSelection } from './grid-selection';
 
@@ -45,19 +45,24 @@ function onSecondClick(action: () => void): void {
   document.addEventListener('mousedown', (event) => event.detail < 2 && abort.abort(), { signal });
 }
 
-export function Grid<Row>(props: Props<Row>) {
-  const { count, rowAt, keyOf, onOpen, reveal } = props;
-  const id = useId();
-  const latest = useLatest(props);
+/** The row that a key leads to. */
+function targetOf(key: string, cursor: number, pageRows: number, count: number): number | undefined {
+  const steps = { ArrowDown: 1, ArrowUp: -1, PageDown: pageRows, PageUp: -pageRows, Home: -count, End: count }[key];
+  return steps === undefined ? undefined : cursor + steps;
+}
+
+function copyRows<Row>(columns: Column<Row>[], rows: Row[]): void {
+  const lines = [columns.map(({ title }) => title), ...rows.map((row) => columns.map(({ text }) => text(row)))];
+  copyText(lines.map((cells) => cells.join('\t')).join('\n'), plural(rows.length, 'row'));
+}
+
+/** Moves the cursor and the screen together, as the keys and the props ask. */
+function useNavigation<Row>(props: Props<Row>) {
+  const { count, reveal } = props;
   const scroller = useScroller(count);
-  const { first, last } = scroller;
+  const { first, last, pageRows } = scroller;
   const { selected, select, cursorAmong, selectedAmong } = useSelection(props);
   const cursor = cursorAmong(first, last);
-  const [widths, setWidths] = useState(new Map<string, number>());
-  const columns = fitted(props.columns, scroller.width).map((column) => {
-    const width = widths.get(column.id);
-    return width === undefined ? column : { ...column, width, grow: undefined };
-  });
 
   useLayoutEffect(() => props.onVisible?.(first, last), [first, last]);
   useLayoutEffect(() => void (props.autoFocus && scroller.element.current?.focus()), []);
@@ -66,48 +71,43 @@ export function Grid<Row>(props: Props<Row>) {
     if (!reveal) return;
     select(reveal.index);
     scroller.show(reveal.index, true);
-  }, [reveal, scroller.pageRows > 1]);
+  }, [reveal, pageRows > 1]);
+  useLayoutEffect(() => void (cursor >= 0 && scroller.show(cursor)), [pageRows]);
 
-  useLayoutEffect(() => void (cursor >= 0 && scroller.show(cursor)), [scroller.pageRows]);
-
-  const copy = () => {
-    const rows = selectedAmong(first, last).map((row) => props.columns.map((column) => column.text(row)));
-    const lines = [props.columns.map((column) => column.title), ...rows].map((cells) => cells.join('\t'));
-    copyText(lines.join('\n'), plural(rows.length, 'row'));
-  };
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.target !== event.currentTarget || count === 0 || event.altKey) return;
-    const row = cursor < 0 ? undefined : rowAt(cursor);
+    const { key } = event;
+    const row = cursor < 0 ? undefined : props.rowAt(cursor);
     const command = event.ctrlKey || event.metaKey;
-    const moves: Partial<Record<string, number>> = {
-      ArrowDown: cursor + 1,
-      ArrowUp: cursor - 1,
-      PageDown: cursor + scroller.pageRows,
-      PageUp: cursor - scroller.pageRows,
-      Home: 0,
-      End: count - 1,
-    };
-    const target = (row === undefined ? undefined : props.onKey?.(event.key, row, cursor)) ?? moves[event.key];
+    const taken = row === undefined ? undefined : props.onKey?.(key, row, cursor);
+    const target = taken ?? targetOf(key, cursor, pageRows, count);
     if (target !== undefined) {
       const index = clamp(target, 0, count - 1);
       select(index, event.shiftKey ? 'extend' : command ? 'keep' : 'only');
       scroller.show(index);
-    } else if (event.key === 'Enter' && row !== undefined) onOpen?.(row);
-    else if (event.key === ' ') select(Math.max(0, cursor), 'toggle');
-    else if (event.key === 'c' && command && selected.size > 0) copy();
+    } else if (key === 'Enter' && row !== undefined) props.onOpen?.(row);
+    else if (key === ' ') select(Math.max(0, cursor), 'toggle');
+    else if (key === 'c' && command && selected.size > 0) copyRows(props.columns, selectedAmong(first, last));
     else return;
     event.preventDefault();
   };
+  return { scroller, cursor, selected, select, onKeyDown };
+}
+
+export function Grid<Row>(props: Props<Row>) {
+  const id = useId();
+  const latest = useLatest(props);
+  const { scroller, cursor, selected, select, onKeyDown } = useNavigation(props);
+  const { first, last } = scroller;
+  const { columns, style, resize } = useColumns(props.columns, scroller.width);
 
   const renderRow = (index: number) => {
-    const row = rowAt(index);
-    const style = { top: scroller.topOf(index) };
-    if (row === undefined) return <div key={index} class="row placeholder" style={style} />;
-    const mode = (event: MouseEvent) =>
-      event.shiftKey ? 'extend' : event.ctrlKey || event.metaKey ? 'toggle' : 'only';
+    const row = props.rowAt(index);
+    const place = { top: scroller.topOf(index) };
+    if (row === undefined) return <div key={index} class="row placeholder" style={place} />;
     const onClick = (event: MouseEvent) => {
       if (event.detail > 1) return;
-      select(index, mode(event));
+      select(index, event.shiftKey ? 'extend' : event.ctrlKey || event.metaKey ? 'toggle' : 'only');
       onSecondClick(() => latest.current.onOpen?.(row));
     };
     return (
@@ -116,22 +116,16 @@ export function Grid<Row>(props: Props<Row>) {
         id={`${id}-${index}`}
         role="row"
         class={`row ${index === cursor ? 'cursor' : ''} ${props.rowClass?.(row) ?? ''}`}
-        style={style}
+        style={place}
         aria-rowindex={index + 2}
-        aria-selected={selected.has(keyOf(row, index))}
+        aria-selected={selected.has(props.keyOf(row, index))}
         {...props.rowAria?.(row)}
         onClick={onClick}
       >
-        {columns.map((column) => (
-          <div key={column.id} role="gridcell" class={column.numeric ? 'numeric' : ''} title={column.text(row)}>
-            {column.render ? column.render(row) : column.text(row)}
-          </div>
-        ))}
+        {cellsOf(columns, row)}
       </div>
     );
   };
-
-  const track = ({ width, grow }: Column<Row>) => (grow ? `minmax(${width}px, ${grow}fr)` : `${width}px`);
   return (
     <div
       ref={scroller.element}
@@ -140,28 +134,22 @@ export function Grid<Row>(props: Props<Row>) {
       tabIndex={0}
       aria-label={props.label}
       aria-busy={props.busy}
-      aria-rowcount={count + 1}
+      aria-rowcount={props.count + 1}
       aria-multiselectable={props.multiple}
       aria-activedescendant={cursor >= first && cursor <= last ? `${id}-${cursor}` : undefined}
-      style={{ '--columns': columns.map(track).join(' '), '--least-width': `${widthOf(columns)}px` }}
+      style={style}
       onScroll={scroller.onScroll}
       onKeyDown={onKeyDown}
     >
       <div class="header" role="row">
         {columns.map((column) => (
-          <HeaderCell
-            key={column.id}
-            column={column}
-            sort={props.sort}
-            onSort={props.onSort}
-            onResize={(width) => setWidths(new Map(widths).set(column.id, width))}
-          />
+          <HeaderCell key={column.id} column={column} sort={props.sort} onSort={props.onSort} onResize={resize} />
         ))}
       </div>
       <div class="body" role="rowgroup" style={{ height: scroller.height }}>
         {indexes(first, last).map(renderRow)}
       </div>
-      {count === 0 && props.children}
+      {props.count === 0 && props.children}
     </div>
   );
 }

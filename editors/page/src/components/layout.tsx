@@ -27,6 +27,15 @@ export function Spacer() {
   return <span class="spacer" />;
 }
 
+export function Legend({ keys }: { keys: (readonly [title: string, color: string])[] }) {
+  const key = ([title, color]: readonly [string, string]) => (
+    <span key={title} class="key" style={{ '--color': color }}>
+      {title}
+    </span>
+  );
+  return <>{keys.map(key)}</>;
+}
+
 /** With less width than this and height to spare, side by side becomes one above the other. */
 const NARROW = 800;
 

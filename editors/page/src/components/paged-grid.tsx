@@ -12,7 +12,7 @@ export interface Page {
   count: number;
 }
 
-export interface Window<P extends Page> extends Loaded<P & { offset: number }> {
+interface Window<P extends Page> extends Loaded<P & { offset: number }> {
   show: (first: number) => void;
 }
 

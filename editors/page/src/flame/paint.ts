@@ -23,14 +23,14 @@ export interface Viewport {
   height: number;
 }
 
-export function boxOf(bar: Bar, view: Viewport): { x: number; y: number; width: number } {
+function boxOf(bar: Bar, view: Viewport): { x: number; y: number; width: number } {
   const scale = view.width / (view.to - view.from);
   const x = Math.max(0, (bar.start - view.from) * scale);
   const right = Math.min(view.width, (bar.start + bar.total - view.from) * scale);
   return { x, y: bar.depth * BAR_HEIGHT - view.top, width: right - x };
 }
 
-export function barAt<B extends Bar>(bars: B[], view: Viewport, x: number, y: number): B | undefined {
+export function barAt<B extends Bar>(bars: B[], view: Viewport, { offsetX: x, offsetY: y }: MouseEvent): B | undefined {
   const depth = Math.floor((y + view.top) / BAR_HEIGHT);
   const weight = view.from + (x / view.width) * (view.to - view.from);
   return bars.find((bar) => bar.depth === depth && bar.start <= weight && weight < bar.start + bar.total);
@@ -86,10 +86,11 @@ export function changeColor(change: number, dark: boolean): string {
   return `hsl(${change > 0 ? 4 : 212} ${(dark ? 70 : 90) * strength}% ${lightness}%)`;
 }
 
-export interface Look<B> {
+interface Look<B> {
   dark: boolean;
   colorOf: (bar: B) => string;
-  isDimmed: (bar: B) => boolean;
+  /** The others are dimmed. */
+  isMatch: (bar: B) => boolean;
   selected?: B;
 }
 
@@ -115,7 +116,7 @@ export function paint<B extends Bar>(canvas: HTMLCanvasElement, bars: B[], view:
   for (const bar of bars) {
     const { x, y, width } = boxOf(bar, view);
     if (width <= 0 || y + BAR_HEIGHT < 0 || y > view.height) continue;
-    context.globalAlpha = look.isDimmed(bar) ? 0.22 : 1;
+    context.globalAlpha = look.isMatch(bar) ? 1 : 0.22;
     context.fillStyle = look.colorOf(bar);
     context.fillRect(x, y, width > 2 ? width - 1 : width, BAR_HEIGHT - 1);
     context.fillStyle = look.dark ? '#f5f5f5' : '#1a1a1a';

@@ -18,6 +18,11 @@ const COLLECTIONS = {
     `Gen ${textOf(row.generation)} collection, ${formatDuration(Number(row.durationMs))} (${textOf(row.reason)})`,
 };
 
+export const MARK_KEYS: [title: string, color: string][] = [
+  ['Exception', `var(${THROWS.color})`],
+  ['Collection', `var(${COLLECTIONS.color})`],
+];
+
 /** Exceptions are marked on the CPU chart, and collections on those of the GC. */
 export function LiveCharts({ window, managed }: { window: Range; managed: boolean }) {
   const throws = useMarks(THROWS, window);

@@ -3,7 +3,7 @@ import { useEffect, useState } from 'preact/hooks';
 import type { Summary } from '../../../generated/protocol';
 import { announce, attempt, host, navigate, refineRoute } from '../app';
 import { Button, Select, Tabs } from '../components/controls';
-import { Spacer } from '../components/layout';
+import { Legend, Spacer } from '../components/layout';
 import { Status } from '../components/status';
 import { TitleBar } from '../components/title-bar';
 import { useLoad } from '../hooks';
@@ -18,7 +18,7 @@ import { Allocations, Exceptions } from '../report/tabs/tools';
 import { showOnly } from '../sessions';
 import type { Route } from '../shell/editor-protocol';
 import { ProcessList } from '../start/pick-lists';
-import { LiveCharts } from './live-charts';
+import { LiveCharts, MARK_KEYS } from './live-charts';
 
 const HOUR_MS = 3.6e6;
 const WINDOWS = [
@@ -123,16 +123,7 @@ function Panel({ pid, keepMs, summary: first }: { pid?: number; keepMs: number; 
         {recording && managed && <MemoryButtons onAllocations={() => setChosen('allocations')} />}
         <Spacer />
         <RangeChip />
-        {managed && (
-          <span class="key" style={{ '--color': 'var(--series-4)' }}>
-            Exception
-          </span>
-        )}
-        {managed && (
-          <span class="key" style={{ '--color': 'var(--series-6)' }}>
-            Collection
-          </span>
-        )}
+        {managed && <Legend keys={MARK_KEYS} />}
         <Select label="Time shown" value={window} choices={WINDOWS} onChange={setWindow} />
       </div>
       <div class="live">

@@ -151,6 +151,17 @@ function TakeButton(props: {
   );
 }
 
+function SnapshotSelect(props: { all: HeapSnapshot[]; value: string; onChange: (snapshot: string) => void }) {
+  return <Select label="Snapshot" {...props} choices={props.all.map((one) => [one.snapshot, titleOfSnapshot(one)])} />;
+}
+
+function BaselineSelect(props: { others: HeapSnapshot[]; value: string; onChange: (snapshot: string) => void }) {
+  const choices = props.others.map(
+    ({ snapshot }) => [snapshot, snapshot === DUMP ? 'Against the dump' : `Against snapshot ${snapshot}`] as const,
+  );
+  return <Select label="Baseline" {...props} choices={[[NO_BASELINE, 'No baseline'], ...choices]} />;
+}
+
 export function Memory() {
   const report = useReport();
   const { session } = report;
@@ -174,26 +185,12 @@ export function Memory() {
     <>
       <Tabs label="Memory view" value={view} choices={views} onChange={setView} />
       {current && view !== 'counts' && view !== 'statics' && (
-        <Select
-          label="Snapshot"
-          value={current.snapshot}
-          choices={all.map((one) => [one.snapshot, titleOfSnapshot(one)] as const)}
-          onChange={(snapshot) => setChosen({ snapshot })}
-        />
+        <SnapshotSelect all={all} value={current.snapshot} onChange={(snapshot) => setChosen({ snapshot })} />
       )}
       {all.length > 1 && view === 'types' && (
-        <Select
-          label="Baseline"
+        <BaselineSelect
+          others={all.filter((one) => one !== current)}
           value={baseline}
-          choices={[
-            [NO_BASELINE, 'No baseline'],
-            ...all
-              .filter((one) => one !== current)
-              .map(
-                (one) =>
-                  [one.snapshot, `Against ${one.snapshot === DUMP ? 'the dump' : `snapshot ${one.snapshot}`}`] as const,
-              ),
-          ]}
           onChange={(next) => setChosen({ ...chosen, baseline: next })}
         />
       )}

@@ -35,7 +35,7 @@ export function Stack({ stack }: { stack: string }) {
   );
 }
 
-export function RowFacts({ row, columns }: Current) {
+function RowFacts({ row, columns }: Current) {
   const report = useReport();
   const facts = columns.flatMap((column) =>
     column.type === 'stack' || column.type === 'function'

@@ -13,7 +13,7 @@ interface Piece {
   text: string;
 }
 
-export class Output {
+class Output {
   readonly pieces: Signal<Piece[]> = signal([]);
   private readonly kept: Piece[] = [];
   private length = 0;

@@ -17,7 +17,7 @@ import { type Report, useReport } from './report';
 export type TableRow = Record<string, unknown>;
 export type TableColumn = Result<'table/rows'>['columns'][number];
 
-export interface TableProps extends Partial<GridOptions<TableRow>> {
+export interface TableProps extends Partial<Omit<GridOptions<TableRow>, 'autoFocus' | 'search'>> {
   table: string;
   /** Replaces parts of the report's filter, such as `where`. */
   filter?: Filter;
@@ -67,7 +67,7 @@ function isWorthShowing({ id, type, hidden }: TableColumn, sample: TableRow[], i
 }
 
 /** Columns are as wide as their text, and the long ones share what is left. */
-export function tableColumn(report: Report, column: TableColumn, sample: TableRow[]): Column<TableRow> {
+function tableColumn(report: Report, column: TableColumn, sample: TableRow[]): Column<TableRow> {
   const text = (row: TableRow) =>
     column.type === 'file'
       ? placeText({ file: textOf(row[column.id]), line: Number(row.line) })
@@ -114,36 +114,22 @@ export function trackColumn(axis: Range, colorOf: (row: TableRow) => string): Co
 }
 
 export function Table(props: TableProps) {
-  const {
-    table,
-    filter,
-    params,
-    sort: firstSort,
-    title,
-    tools,
-    show,
-    adapt,
-    onCurrent,
-    empty,
-    bare,
-    revision,
-    ...grid
-  } = props;
+  const { table, title, tools, show, adapt } = props;
   const report = useReport();
   const [search, setSearch] = useState('');
-  const [sort, setSort] = useState(firstSort);
+  const [sort, setSort] = useState(props.sort);
   const query = {
     session: report.session,
     table,
-    filter: { ...report.filter.value, ...filter },
+    filter: { ...report.filter.value, ...props.filter },
     search: search || undefined,
     sort,
-    ...params,
+    ...props.params,
   };
   const window = useWindow(
     (page, signal) => host.request('table/rows', { ...query, ...page }, signal),
     query,
-    revision ?? report.revision,
+    props.revision ?? report.revision,
   );
   const { columns: all = [], rows = [], count } = window.data ?? {};
   const shown =
@@ -159,8 +145,8 @@ export function Table(props: TableProps) {
     );
   const onSelect = (selected: TableRow[]) => {
     const current = selected.at(-1);
-    if (current) onCurrent?.(current, all);
-    grid.onSelect?.(selected);
+    if (current) props.onCurrent?.(current, all);
+    props.onSelect?.(selected);
   };
   const allTools = (
     <>
@@ -172,19 +158,20 @@ export function Table(props: TableProps) {
     </>
   );
   return (
-    <Pane title={title} tools={bare ? tools : allTools}>
+    <Pane title={title} tools={props.bare ? tools : allTools}>
       <PagedGrid
-        label={title ?? table}
-        onOpen={report.open}
+        label={props.label ?? title ?? table}
+        multiple={props.multiple}
+        rowClass={props.rowClass}
+        onOpen={'onOpen' in props ? props.onOpen : report.open}
         keyOf={(row) => textOf(row.id) || JSON.stringify(identifying.map(({ id }) => row[id]))}
-        {...grid}
         window={window}
         columns={adapt ? adapt(columns) : columns}
         sort={sort}
         search={search}
         onSort={setSort}
         onSelect={onSelect}
-        empty={search ? 'No row matches the search.' : (empty ?? 'No rows pass the filter.')}
+        empty={search ? 'No row matches the search.' : (props.empty ?? 'No rows pass the filter.')}
       />
     </Pane>
   );

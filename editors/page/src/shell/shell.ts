@@ -2,7 +2,7 @@
 import type { Client, Params, Result } from './client';
 import type { PickOptions, Route, Surroundings } from './editor-protocol';
 
-export interface ShellEvents {
+interface ShellEvents {
   navigate: (route: Route) => void;
   themeChanged: (dark: boolean) => void;
   hostRestarted: () => void;

@@ -6,7 +6,7 @@ import { sessionName } from '../sessions';
 import type { Result } from '../shell/client';
 
 export type Saved = Result<'session/list'>['sessions'][number];
-export type SessionColumn = Column<Saved> & { order?: (session: Saved) => number };
+type SessionColumn = Column<Saved> & { order?: (session: Saved) => number };
 
 const startOf = (session: Saved) => Date.parse(session.startedAt ?? '') || 0;
 const tagsText = (session: Saved) => tagsOf(session.tags).map(tagText).join(' ');

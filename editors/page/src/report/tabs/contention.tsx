@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef } from 'preact/hooks';
 import { theme, themeColor } from '../../app';
 import { formatRange } from '../../components/brush';
 import { type Column, Grid } from '../../components/grid';
-import { Pane, Split } from '../../components/layout';
+import { Legend, Pane, Split } from '../../components/layout';
 import { Status } from '../../components/status';
 import { formatShare, textOf } from '../../format';
 import { useQuery } from '../../hooks';
@@ -68,11 +68,7 @@ function Lanes() {
       render: (lane) => <LaneCanvas lane={lane} />,
     },
   ];
-  const legend = Object.entries(STATES).map(([state, color]) => (
-    <span key={state} class="key" style={{ '--color': `var(${color})` }}>
-      {state}
-    </span>
-  ));
+  const legend = <Legend keys={Object.entries(STATES).map(([state, color]) => [state, `var(${color})`])} />;
   return (
     <Pane title="Thread states" tools={legend}>
       <Grid<Lane>

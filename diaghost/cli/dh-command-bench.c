@@ -72,6 +72,7 @@ print_list (JsonObject *reply)
 {
   JsonArray *benchmarks = json_object_get_array_member (reply, "benchmarks");
   g_autoptr (DhGrid) grid = dh_grid_new ("ll");
+  g_autofree char *root = g_get_current_dir ();
 
   if (json_array_get_length (benchmarks) == 0)
     dh_print (stderr, DH_STYLE_PLAIN,
@@ -81,7 +82,7 @@ print_list (JsonObject *reply)
       JsonObject *benchmark = json_array_get_object_element (benchmarks, i);
 
       dh_grid_add (grid, DH_STYLE_PLAIN, "%s", get_text (benchmark, "id"));
-      dh_grid_add (grid, DH_STYLE_DIM, "%s:%.0f", get_text (benchmark, "file"),
+      dh_grid_add (grid, DH_STYLE_DIM, "%s:%.0f", dh_cli_shorten_path (get_text (benchmark, "file"), root),
                    dh_manifest_get_number (benchmark, "line", 0));
     }
   dh_grid_print (grid, stdout);

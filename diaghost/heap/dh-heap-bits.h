@@ -43,6 +43,9 @@ dh_bits_next (const guint64 *bits, guint32 n_bits, guint32 from)
   return from;
 }
 
+#define DH_BITS_FOR_EACH(bit, bits, n_bits)                                                                  \
+  for (guint32 bit = 0; (bit = dh_bits_next (bits, n_bits, bit)) < (n_bits); bit++)
+
 /* Where the compiler may not assume the instruction, its builtin is a call that takes twice as long. */
 static inline guint32
 dh_bits_count (guint64 word)

@@ -19,12 +19,6 @@ typedef struct
   guint64 value;
 } Dependent;
 
-typedef struct
-{
-  guint32 from;
-  guint32 to;
-} Link;
-
 struct _DhHeapBuilder
 {
   DhHeapDetail detail;
@@ -214,7 +208,7 @@ dh_heap_builder_add_dependent (DhHeapBuilder *self, guint64 key, guint64 value)
 static void
 add_link (GArray *links, guint32 from, guint32 to)
 {
-  Link link = { from, to };
+  DhFlowEdge link = { from, to };
 
   g_array_append_val (links, link);
 }
@@ -222,7 +216,7 @@ add_link (GArray *links, guint32 from, guint32 to)
 static int
 compare_links (gconstpointer a, gconstpointer b)
 {
-  const Link *x = a, *y = b;
+  const DhFlowEdge *x = a, *y = b;
 
   return (x->from > y->from) - (x->from < y->from);
 }
@@ -307,8 +301,8 @@ resolve_edges (DhHeapBuilder *self, DhHeapAddressIndex *index, GArray *links)
       for (guint32 end = graph->first_edges[node + 1]; reference < end; reference++)
         if (targets[reference] != DH_HEAP_NONE)
           graph->edges[n_edges++] = targets[reference];
-      for (; link < links->len && g_array_index (links, Link, link).from == node; link++)
-        graph->edges[n_edges++] = g_array_index (links, Link, link).to;
+      for (; link < links->len && g_array_index (links, DhFlowEdge, link).from == node; link++)
+        graph->edges[n_edges++] = g_array_index (links, DhFlowEdge, link).to;
       graph->first_edges[node + 1] = n_edges;
     }
 }
@@ -317,7 +311,7 @@ DhHeapGraph *
 dh_heap_builder_finish (DhHeapBuilder *self, GError **error)
 {
   g_autoptr (DhHeapAddressIndex) index = NULL;
-  g_autoptr (GArray) links = g_array_new (FALSE, FALSE, sizeof (Link));
+  g_autoptr (GArray) links = g_array_new (FALSE, FALSE, sizeof (DhFlowEdge));
   guint64 n_markers = (guint64) self->roots->len + self->dependents->len + 2;
 
   if (self->too_large || 3 * n_markers + self->n_claimed + self->graph->n_nodes >= G_MAXUINT32)

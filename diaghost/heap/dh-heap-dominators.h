@@ -9,7 +9,7 @@
 
 typedef struct
 {
-  /* The tree in depth-first order. Place 0 is the graph's top. */
+  /* The tree, numbered so that parents come first. Place 0 is the graph's top. */
   guint32 n_places;          /* the number of nodes */
   guint32 *nodes;            /* by place */
   guint32 *parents;          /* by place, a place */

@@ -5,7 +5,7 @@
  * edges. A finished graph never changes, so any thread may read it. */
 #pragma once
 
-#include "diaghost/heap/dh-heap-array.h"
+#include "diaghost/heap/flow/dh-flow-graph.h"
 
 #define DH_HEAP_NONE G_MAXUINT32
 
@@ -89,6 +89,12 @@ static inline const guint32 *
 dh_heap_graph_targets (const DhHeapGraph *self, guint32 node)
 {
   return self->edges + self->first_edges[node];
+}
+
+static inline DhFlowGraph
+dh_heap_graph_get_flow (const DhHeapGraph *self)
+{
+  return (DhFlowGraph){ self->n_nodes, self->first_edges, self->edges };
 }
 
 #define DH_HEAP_FOR_EACH_TARGET(target, graph, node)                                                         \

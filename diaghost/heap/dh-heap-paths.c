@@ -119,33 +119,17 @@ dh_heap_paths_of_type (const DhHeapTypeTree *paths, guint32 type, guint offset, 
   return (DhHeapPathPage){ page, ends->len };
 }
 
-DhHeapReferrers *
+DhFlowGraph *
 dh_heap_referrers_new (const DhHeapGraph *graph)
 {
-  guint32 n_edges = graph->first_edges[graph->n_nodes];
-  guint32 *firsts = DH_HEAP_ZEROS (guint32, graph->n_nodes + 1), *nodes = DH_HEAP_ZEROS (guint32, n_edges);
+  DhFlowGraph flow = dh_heap_graph_get_flow (graph);
 
-  for (guint32 edge = 0; edge < n_edges; edge++)
-    firsts[graph->edges[edge]]++;
-  for (guint32 node = 0; node < graph->n_nodes; node++)
-    firsts[node + 1] += firsts[node];
-  for (guint32 node = graph->n_nodes; node-- > 0;)
-    DH_HEAP_FOR_EACH_TARGET (target, graph, node)
-      nodes[--firsts[*target]] = node;
-  return g_memdup2 (&(DhHeapReferrers){ firsts, nodes }, sizeof (DhHeapReferrers));
-}
-
-void
-dh_heap_referrers_free (DhHeapReferrers *self)
-{
-  g_free (self->firsts);
-  g_free (self->nodes);
-  g_free (self);
+  return dh_flow_graph_new_reversed (&flow);
 }
 
 /* Searches against the references from start. Returns the rows of the roots found, the nearest first. */
 static GArray *
-search_roots (Search *self, const DhHeapReferrers *referrers, guint32 start)
+search_roots (Search *self, const DhFlowGraph *referrers, guint32 start)
 {
   const DhHeapGraph *graph = self->graph;
   GArray *roots = g_array_new (FALSE, FALSE, sizeof (guint32));
@@ -159,8 +143,8 @@ search_roots (Search *self, const DhHeapReferrers *referrers, guint32 start)
         g_array_append_val (roots, self->rows[node]);
       else
         for (guint32 i = referrers->firsts[node]; i < referrers->firsts[node + 1]; i++)
-          if (self->rows[referrers->nodes[i]] == 0)
-            reach (self, referrers->nodes[i], self->rows[node]);
+          if (self->rows[referrers->targets[i]] == 0)
+            reach (self, referrers->targets[i], self->rows[node]);
     }
   return roots;
 }
@@ -193,8 +177,8 @@ copy_path (DhHeapTypeTree *page, const DhHeapTypeTree *paths, guint32 end, guint
 }
 
 DhHeapPathPage
-dh_heap_paths_of_object (const DhHeapGraph *graph, const DhHeapReferrers *referrers, guint32 node,
-                         guint offset, guint limit)
+dh_heap_paths_of_object (const DhHeapGraph *graph, const DhFlowGraph *referrers, guint32 node, guint offset,
+                         guint limit)
 {
   g_autofree guint32 *rows = g_new0 (guint32, graph->n_nodes); /* most searches touch little of it */
   g_autofree guint32 *queue = DH_HEAP_ARRAY (guint32, graph->n_nodes);

@@ -17,18 +17,9 @@ typedef struct
 /* The paths of a type's instances, the one with most bytes first. paths is from dh_heap_paths_new (). */
 DhHeapPathPage dh_heap_paths_of_type (const DhHeapTypeTree *paths, guint32 type, guint offset, guint limit);
 
-/* The graph's edges, pointing the other way. */
-typedef struct
-{
-  guint32 *firsts; /* node i's referrers are nodes[firsts[i] .. firsts[i + 1]) */
-  guint32 *nodes;
-} DhHeapReferrers;
-
-DhHeapReferrers *dh_heap_referrers_new (const DhHeapGraph *graph);
-void dh_heap_referrers_free (DhHeapReferrers *self);
+/* The graph with its edges turned round. */
+DhFlowGraph *dh_heap_referrers_new (const DhHeapGraph *graph);
 
 /* The shortest path to one object from every root that reaches it, since all of them have to let go. */
-DhHeapPathPage dh_heap_paths_of_object (const DhHeapGraph *graph, const DhHeapReferrers *referrers,
-                                        guint32 node, guint offset, guint limit);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhHeapReferrers, dh_heap_referrers_free)
+DhHeapPathPage dh_heap_paths_of_object (const DhHeapGraph *graph, const DhFlowGraph *referrers, guint32 node,
+                                        guint offset, guint limit);

@@ -65,46 +65,50 @@ find_joints (Peeling *self)
   return n_references;
 }
 
-static void
-number_joints (DhHeapSkeleton *self, guint32 n_nodes)
+static guint32
+rank_joints (DhHeapSkeleton *self, guint32 n_nodes)
 {
-  self->flow.n_vertices = 1;
-  self->first_joint = g_new (guint32, dh_bits_count_words (n_nodes));
+  guint32 n_joints = 0;
+
+  self->ranks = g_new (guint32, dh_bits_count_words (n_nodes));
   for (gsize i = 0; i < dh_bits_count_words (n_nodes); i++)
     {
-      self->first_joint[i] = self->flow.n_vertices;
-      self->flow.n_vertices += dh_bits_count (self->joints[i]);
+      self->ranks[i] = n_joints;
+      n_joints += dh_bits_count (self->joints[i]);
     }
+  return n_joints;
 }
 
-/* The vertex of the nearest joint at or above node. */
+/* The rank of the nearest joint at or above node. */
 static inline guint32
 climb_to_joint (const Peeling *self, guint32 node)
 {
   while (!dh_bits_has (self->skeleton->joints, node))
     node = self->holders[node];
-  return dh_heap_skeleton_get_vertex (self->skeleton, node);
+  return dh_heap_skeleton_rank (self->skeleton, node);
 }
 
-static void
-connect_joints (const Peeling *self)
+/* Returns the number of edges. */
+static guint32
+connect_joints (const Peeling *self, DhFlowEdge *edges)
 {
   const DhHeapGraph *graph = self->graph;
-  DhHeapSkeleton *skeleton = self->skeleton;
-  guint32 n_nodes = graph->n_nodes;
+  const DhHeapSkeleton *skeleton = self->skeleton;
+  guint32 n_edges = 0;
 
-  for (guint32 node = 0; (node = dh_bits_next (self->exits, n_nodes, node)) < n_nodes; node++)
+  DH_BITS_FOR_EACH (node, self->exits, graph->n_nodes)
     {
       guint32 from = climb_to_joint (self, node);
 
       DH_HEAP_FOR_EACH_TARGET (target, graph, node)
         if (dh_bits_has (self->heads, *target))
-          dh_flow_graph_add_edge (&skeleton->flow, from, dh_heap_skeleton_get_vertex (skeleton, *target));
+          edges[n_edges++] = (DhFlowEdge){ from, dh_heap_skeleton_rank (skeleton, *target) };
     }
-  for (guint32 node = 0, vertex = 1; (node = dh_bits_next (skeleton->joints, n_nodes, node)) < n_nodes;
-       node++, vertex++)
+  DH_BITS_FOR_EACH (node, skeleton->joints, graph->n_nodes)
     if (!dh_bits_has (self->heads, node))
-      dh_flow_graph_add_edge (&skeleton->flow, climb_to_joint (self, self->holders[node]), vertex);
+      edges[n_edges++] =
+          (DhFlowEdge){ climb_to_joint (self, self->holders[node]), dh_heap_skeleton_rank (skeleton, node) };
+  return n_edges;
 }
 
 void
@@ -112,27 +116,24 @@ dh_heap_skeleton_init (DhHeapSkeleton *self, const DhHeapGraph *graph, guint32 *
 {
   g_autofree guint64 *heads = dh_bits_new (graph->n_nodes);
   g_autofree guint64 *exits = dh_bits_new (graph->n_nodes);
+  g_autofree DhFlowEdge *edges = NULL;
   Peeling peeling = { graph, self, scratch, heads, exits };
-  gsize n_references;
+  guint32 n_joints;
+  gsize n_edges;
 
-  *self = (DhHeapSkeleton){ 0 };
   find_heads (&peeling);
-  n_references = find_joints (&peeling);
-  number_joints (self, graph->n_nodes);
-
-  self->flow.top = dh_heap_skeleton_get_vertex (self, graph->top);
-  self->flow.unreachable = dh_heap_skeleton_get_vertex (self, graph->unreachable);
-  /* As many edges as are likely, and room for as many as are possible. */
-  self->flow.edges = DH_HEAP_ZEROS (DhFlowEdge, MAX (self->flow.n_vertices, n_references));
-  DH_HEAP_RESIZE (self->flow.edges, 2 * (gsize) self->flow.n_vertices + n_references);
-  self->flow.n_edges = self->flow.n_vertices;
-  connect_joints (&peeling);
+  n_edges = find_joints (&peeling);
+  n_joints = rank_joints (self, graph->n_nodes);
+  for (gsize i = 0; i < dh_bits_count_words (graph->n_nodes); i++)
+    n_edges += dh_bits_count (self->joints[i] & ~heads[i]);
+  edges = DH_HEAP_ZEROS (DhFlowEdge, n_edges);
+  self->graph = dh_flow_graph_new (n_joints, edges, connect_joints (&peeling, edges));
 }
 
 void
 dh_heap_skeleton_clear (DhHeapSkeleton *self)
 {
   g_free (self->joints);
-  g_free (self->first_joint);
-  g_free (self->flow.edges);
+  g_free (self->ranks);
+  g_clear_pointer (&self->graph, dh_flow_graph_free);
 }

@@ -272,6 +272,6 @@ DEFINE_PART (DhHeapTypeTree, dominator_tree, dh_heap_type_tree_free,
 DEFINE_PART (DhHeapTypeChildren, dominator_children, dh_heap_type_children_free,
              dh_heap_type_children_new (dh_heap_get_dominator_tree (self)))
 DEFINE_PART (DhHeapTypeTree, paths, dh_heap_type_tree_free, dh_heap_paths_new (self->graph))
-DEFINE_PART (DhHeapReferrers, referrers, dh_heap_referrers_free, dh_heap_referrers_new (self->graph))
+DEFINE_PART (DhFlowGraph, referrers, dh_flow_graph_free, dh_heap_referrers_new (self->graph))
 DEFINE_PART (GArray, findings, g_array_unref,
              dh_heap_inspect (self->graph, dh_heap_get_dominators (self), self->dump))

@@ -30,7 +30,7 @@ const DhHeapDominators *dh_heap_get_dominators (DhHeap *self);
 const DhHeapTypeTree *dh_heap_get_dominator_tree (DhHeap *self);
 const DhHeapTypeChildren *dh_heap_get_dominator_children (DhHeap *self);
 const DhHeapTypeTree *dh_heap_get_paths (DhHeap *self);
-const DhHeapReferrers *dh_heap_get_referrers (DhHeap *self);
+const DhFlowGraph *dh_heap_get_referrers (DhHeap *self);
 
 /* An array of DhHeapFinding: see dh_heap_inspect (). */
 const GArray *dh_heap_get_findings (DhHeap *self);

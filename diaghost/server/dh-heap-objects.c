@@ -223,10 +223,10 @@ find_reference (References *self, const DhDumpObject *holder, guint32 from, guin
 static guint32
 cross_handle (const DhHeapView *heap, guint32 handle, gboolean is_outgoing)
 {
-  const DhHeapReferrers *referrers = is_outgoing ? NULL : dh_heap_get_referrers (heap->heap);
+  const DhFlowGraph *referrers = is_outgoing ? NULL : dh_heap_get_referrers (heap->heap);
 
   return is_outgoing ? *dh_heap_graph_targets (heap->graph, handle)
-                     : referrers->nodes[referrers->firsts[handle]];
+                     : referrers->targets[referrers->firsts[handle]];
 }
 
 static void

@@ -22,7 +22,7 @@ static void
 query_paths (const DhHeapGraph *graph)
 {
   g_autoptr (DhHeapTypeTree) paths = dh_heap_paths_new (graph);
-  g_autoptr (DhHeapReferrers) referrers = dh_heap_referrers_new (graph);
+  g_autoptr (DhFlowGraph) referrers = dh_heap_referrers_new (graph);
 
   for (guint32 node = 0; node < MIN (graph->n_nodes, MAX_QUERIES); node++)
     if (dh_heap_graph_type_of (graph, node)->kind == DH_HEAP_OBJECT)

@@ -17,7 +17,7 @@ static DhHeapGraph *
 make_random_graph (GRand *random)
 {
   g_autoptr (DhHeapBuilder) builder = dh_heap_builder_new (DH_HEAP_WHOLE_GRAPH);
-  int n = g_rand_int_range (random, 1, 120), density = g_rand_int_range (random, 2, 6);
+  int n = g_rand_int_range (random, 1, 120), density = g_rand_int_range (random, 2, 7);
   int reach = g_rand_boolean (random) ? n : 4;
   int percent_fresh = 45 * g_rand_int_range (random, 0, 3); /* references to objects that have no other */
   guint32 n_held = 0;
@@ -148,7 +148,7 @@ static void
 check_paths (const DhHeapGraph *graph)
 {
   g_autoptr (DhHeapTypeTree) paths = dh_heap_paths_new (graph);
-  g_autoptr (DhHeapReferrers) referrers = dh_heap_referrers_new (graph);
+  g_autoptr (DhFlowGraph) referrers = dh_heap_referrers_new (graph);
   guint64 n_roots = 0;
 
   for (guint32 type = 0; type < graph->types->len; type++)
@@ -183,9 +183,9 @@ test_random_graphs (void)
 
 /* A long list whose items are also in an array, as in a cache: deep, and quadratic for some algorithms. */
 static void
-test_long_list (void)
+test_long_list (gconstpointer n_copies)
 {
-  const guint32 n = 500000;
+  const guint32 n = 500000, n_slots = n * GPOINTER_TO_UINT (n_copies);
   g_autoptr (DhHeapBuilder) builder = dh_heap_builder_new (DH_HEAP_WHOLE_GRAPH);
   guint32 link = dh_heap_builder_intern_type (builder, 1), item = dh_heap_builder_intern_type (builder, 2);
   g_autoptr (DhHeapDominators) dominators = NULL;
@@ -200,9 +200,9 @@ test_long_list (void)
       dh_heap_builder_add_object (builder, address_of (2 * i + 1), 24, item, 0);
     }
   dh_heap_builder_add_object (builder, address_of (3 * n), 8 * n, dh_heap_builder_intern_type (builder, 3),
-                              n);
-  for (guint32 i = 0; i < n; i++)
-    dh_heap_builder_add_reference (builder, address_of (2 * i + 1));
+                              n_slots);
+  for (guint32 i = 0; i < n_slots; i++)
+    dh_heap_builder_add_reference (builder, address_of (2 * (i % n) + 1));
   dh_heap_builder_add_root (builder, DH_HEAP_ROOT_STATIC, "list", address_of (0), 0);
   dh_heap_builder_add_root (builder, DH_HEAP_ROOT_STATIC, "array", address_of (3 * n), 0);
 
@@ -252,7 +252,8 @@ main (int argc, char **argv)
 {
   g_test_init (&argc, &argv, NULL);
   g_test_add_func ("/heap/random-graphs", test_random_graphs);
-  g_test_add_func ("/heap/long-list", test_long_list);
+  g_test_add_data_func ("/heap/long-list/sparse", GUINT_TO_POINTER (1), test_long_list);
+  g_test_add_data_func ("/heap/long-list/dense", GUINT_TO_POINTER (2), test_long_list);
   g_test_add_func ("/heap/missing-references", test_missing_references_are_an_error);
   g_test_add_func ("/heap/type-names", test_type_names);
   return g_test_run ();

@@ -31,6 +31,18 @@ free_type (gpointer data)
   g_free (data);
 }
 
+/* The words before a method table say where its objects have references. Going down, they are a count and
+ * that many runs {offset, length less the object's size}. For an array of structs the count is negative, and
+ * one offset is followed by a pattern {32 bits: references, 32 bits: bytes to skip} that repeats. */
+static DhReader
+find_map (const DhCore *core, const DhDumpType *type)
+{
+  guint64 size = type->n_runs >= 0 ? 16 * (guint64) type->n_runs : 8 * (1 - (guint64) type->n_runs);
+  const guint8 *data = dh_core_peek (core, type->method_table - 8 - size, size);
+
+  return dh_reader_new (data, data != NULL ? size : 0);
+}
+
 static void
 read_types (DhDump *self)
 {
@@ -38,13 +50,16 @@ read_types (DhDump *self)
   GVariantIter *fields;
   DhDumpField field;
   DhDumpType type;
+  gboolean has_references;
 
   while (g_variant_iter_loop (types, "(t&s&stuubytuta" DH_DUMP_FIELD ")", &type.method_table, &type.name,
                               &type.module, &type.parent, &type.base_size, &type.component_size,
-                              &type.has_references, &type.element_kind, &type.element_type, &type.rank,
+                              &has_references, &type.element_kind, &type.element_type, &type.rank,
                               &type.loader, &fields))
     {
       type.component_size &= G_MAXUINT16;
+      type.n_runs = has_references ? (gint64) dh_core_get_number (self->core, type.method_table - 8, 8) : 0;
+      type.map = find_map (self->core, &type);
       type.fields = g_array_new (FALSE, FALSE, sizeof (DhDumpField));
       while (g_variant_iter_next (fields, "(&sytu)", &field.name, &field.kind, &field.type, &field.offset))
         g_array_append_val (type.fields, field);
@@ -180,40 +195,49 @@ scan_words (Scan *self, guint64 offset, guint64 n_words)
   return TRUE;
 }
 
-/* The words before a method table say where its objects have references. Going down, they are a count and
- * that many runs {offset, length less the object's size}. For an array of structs the count is negative, and
- * one offset is followed by a pattern {32 bits: references, 32 bits: bytes to skip} that repeats. */
 static void
-scan_references (Scan *self, const DhCore *core)
+scan_runs (Scan *self)
 {
-  guint64 map = self->object->type->method_table - 8, offset;
-  gint64 count = dh_core_get_number (core, map, 8);
-
-  for (gint64 i = 0; i < count; i++)
-    if (!scan_words (self, dh_core_get_number (core, map - 8 - 16 * i, 8),
-                     (dh_core_get_number (core, map - 16 - 16 * i, 8) + self->object->size) / 8))
-      return;
-  if (count >= 0)
-    return;
-
-  offset = dh_core_get_number (core, map - 8, 8);
-  for (gint64 i = 0;; i = i - 1 > count ? i - 1 : 0)
+  for (DhReader map = self->object->type->map; dh_reader_left (&map) > 0;)
     {
-      guint64 step = dh_core_get_number (core, map - 16 + 8 * i, 8);
+      guint64 length = dh_reader_u64 (&map) + self->object->size;
 
-      if (!scan_words (self, offset, (guint32) step))
+      if (!scan_words (self, dh_reader_u64 (&map), length / 8))
         return;
-      offset += 8 * (guint64) (guint32) step + (step >> 32);
     }
 }
 
 static void
-add_object (const DhDump *self, DhHeapBuilder *builder, const DhDumpObject *object)
+scan_pattern (Scan *self)
+{
+  DhReader map = self->object->type->map;
+  gsize n_steps = map.len / 8 - 1;
+  guint64 offset;
+
+  if (map.len < 16)
+    return;
+  dh_reader_seek (&map, 8 * n_steps);
+  offset = dh_reader_u64 (&map);
+  for (gsize i = n_steps - 1;; i = i > 0 ? i - 1 : n_steps - 1)
+    {
+      guint32 n_words;
+
+      dh_reader_seek (&map, 8 * i);
+      if (!scan_words (self, offset, n_words = dh_reader_u32 (&map)))
+        return;
+      offset += 8 * (guint64) n_words + dh_reader_u32 (&map);
+    }
+}
+
+static void
+add_object (DhHeapBuilder *builder, const DhDumpObject *object)
 {
   Scan scan = { builder, object, object->size / 8, 0 };
 
-  if (object->type->has_references)
-    scan_references (&scan, self->core);
+  if (object->type->n_runs > 0)
+    scan_runs (&scan);
+  else if (object->type->n_runs < 0)
+    scan_pattern (&scan);
   /* An object of a type that can be unloaded keeps that type's assembly. */
   if (object->type->loader != 0)
     dh_heap_builder_add_reference (builder, object->type->loader);
@@ -246,7 +270,7 @@ add_range (const DhDump *self, DhHeapBuilder *builder, guint64 start, guint64 en
       if (object.type == NULL || (object.size = dh_object_size (object.data, object.type->base_size,
                                                                 object.type->component_size)) > end - at)
         return FALSE;
-      add_object (self, builder, &object);
+      add_object (builder, &object);
       if (frozen)
         dh_heap_builder_add_root (builder, DH_HEAP_ROOT_OTHER, "literals and other frozen objects", at, 0);
     }

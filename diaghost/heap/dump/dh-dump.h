@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/dh-progress.h"
+#include "base/dh-reader.h"
 #include "diaghost/heap/dh-heap-graph.h"
 #include "diaghost/heap/dump/dh-core.h"
 #include "diaghost/heap/dump/dh-dump-layout.h"
@@ -27,11 +28,12 @@ typedef struct
   guint64 parent;
   guint32 base_size;
   guint32 component_size;
-  gboolean has_references;
   guint8 element_kind;
   guint64 element_type;
   guint32 rank; /* 0 unless it is an array */
   guint64 loader;
+  DhReader map; /* of its references; empty if it has none */
+  gint64 n_runs;
   GArray *fields; /* DhDumpField, without the inherited ones */
 } DhDumpType;
 

@@ -16,7 +16,7 @@ from support.heap_program import heap_program
 from support.tools import cache_entry
 
 USUAL = 5_000_000
-SHAPES = {"list": "a linked list", "shop": "random references"}
+SHAPES = {"list": "a linked list", "shop": "random references", "xml": "an XML document"}
 
 
 def make_snapshot(shape: str, objects: int) -> Path:
@@ -64,7 +64,10 @@ def bench_reopening(path: Path, work: str) -> None:
 
 
 def bench_growth() -> None:
-    usual, tenfold = (measure(to_types(make_snapshot("list", objects))) for objects in (USUAL, 10 * USUAL))
+    """Both files are in the page cache. The medians leave out a run for which a hypervisor had to fetch memory."""
+    snapshots = [make_snapshot("list", objects) for objects in (USUAL, 10 * USUAL)]
+    subprocess.run(["cat", *snapshots], stdout=subprocess.DEVNULL, check=True)
+    [usual], [tenfold] = (interleave(to_types(snapshot)) for snapshot in snapshots)
     time, memory = tenfold.cpu / usual.cpu, tenfold.megabytes / usual.megabytes
     row("A heap of 50 million objects against 5", f"{tenfold.cpu:.1f} s CPU, {tenfold.megabytes:.0f} MB",
         f"{usual.cpu:.2f} s CPU, {usual.megabytes:.0f} MB", f"{time:.1f}x, {memory:.1f}x", "linear",

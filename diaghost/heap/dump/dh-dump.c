@@ -198,10 +198,14 @@ scan_words (Scan *self, guint64 offset, guint64 n_words)
 static void
 scan_runs (Scan *self)
 {
-  for (DhReader map = self->object->type->map; dh_reader_left (&map) > 0;)
-    {
-      guint64 length = dh_reader_u64 (&map) + self->object->size;
+  DhReader map = self->object->type->map;
 
+  for (gsize i = map.len / 16; i-- > 0;)
+    {
+      guint64 length;
+
+      dh_reader_seek (&map, 16 * i);
+      length = dh_reader_u64 (&map) + self->object->size;
       if (!scan_words (self, dh_reader_u64 (&map), length / 8))
         return;
     }

@@ -4,12 +4,14 @@
 //   heap zoo         one of everything that a heap can show
 //   heap list N      a linked list of N objects
 //   heap shop N      N objects in dictionaries, lists and strings, with references across them
+//   heap xml N       an XML document of N objects, which are densely linked
 using System;
 using System.Collections.Generic;
 using System.Linq;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 using System.Threading;
+using System.Xml.Linq;
 
 namespace Zoo;
 
@@ -132,6 +134,7 @@ static class Program
     static HeldTwice? first, second;
     static Sample? sample;
     static Link? head;
+    static XElement? document;
 
     static event EventHandler? Changed;
 
@@ -183,6 +186,10 @@ static class Program
             customer.Friends.Add(Customers[random.Next(count)]);
     }
 
+    static XElement BuildXml(int objects) => new("orders", Enumerable.Range(0, objects / 15).Select(order =>
+        new XElement("order", new XAttribute("id", order + 1000), Enumerable.Range(0, 3).Select(line =>
+            new XElement("line", new XAttribute("unit", "piece"), new XAttribute("price", order + 0.5))))));
+
     static void Main(string[] args)
     {
         using var grow = PosixSignalRegistration.Create((PosixSignal)10, context =>
@@ -196,6 +203,8 @@ static class Program
             BuildZoo();
         else if (args[0] == "shop")
             BuildShop(int.Parse(args[1]));
+        else if (args[0] == "xml")
+            document = BuildXml(int.Parse(args[1]));
         else
             for (int i = int.Parse(args[1]); i > 0; i--)
                 head = new Link { Next = head };

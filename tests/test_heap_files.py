@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from support.client import RpcError
-from support.heap_files import Node, gcdump, snapshot
+from support.heap_files import Node, address, gcdump, snapshot
 from support.tools import run_cli, shared
 
 OBJECTS = [Node("Cache", 24, [1, 2]), Node("Zoë😀", 32, [3]), Node("Zoë😀", 32, [3]), Node("Blob", 4000)]
@@ -62,6 +62,8 @@ def test_a_small_heap(host, tmp_path, kind):
     ] == [("Blob", 1, 4000, 4000), ("Zoë😀", 2, 64, 64), ("Cache", 1, 24, 4088)]
     root = host.call("heap/pathsToRoots", session=session, type="Blob")["rows"][-1]
     assert root["kind"] == "static" and root["name"].endswith("cache")
+    [blob] = host.call("heap/instances", session=session, type="Blob")["rows"]
+    assert int(blob["object"], 16) == address(5 if kind in ("gcdump", "gzip") else 3)
 
 
 @pytest.mark.parametrize("lost", ["statics", "references", "end"])

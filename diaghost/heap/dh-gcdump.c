@@ -197,14 +197,14 @@ read_blob (Parse *self, GError **error)
 
 /* Reads in pieces, so that the input's window stays small. */
 static gboolean
-read_array (Parse *self, gpointer array, guint64 n_bytes, GError **error)
+read_array (DhInput *input, gpointer array, guint64 n_bytes, GError **error)
 {
   DhReader piece;
 
   G_STATIC_ASSERT (G_BYTE_ORDER == G_LITTLE_ENDIAN);
   for (guint64 done = 0; done < n_bytes; done += piece.len)
     {
-      if (!dh_input_read (self->input, MIN (n_bytes - done, 1 << 18), &piece, error))
+      if (!dh_input_read (input, MIN (n_bytes - done, 1 << 18), &piece, error))
         return FALSE;
       memcpy ((char *) array + done, piece.data, piece.len);
     }
@@ -222,29 +222,34 @@ read_count (Parse *self, gsize item_size, guint32 *out_count, GError **error)
   return TRUE;
 }
 
-/* First maps the pages that the blob's reader is about to fill. */
+/* The second job maps the pages that the first is about to fill. */
 static gboolean
-read_addresses (Parse *self, GError **error)
+read_blob_with_help (guint job, gpointer data, GError **error)
 {
+  Parse *self = data;
   DhHeapGraph *graph = self->graph;
   gsize n_nodes = graph->n_nodes;
-  guint32 n_addresses;
 
+  if (job == 0)
+    return read_blob (self, error);
   dh_memory_populate (graph->sizes, n_nodes * sizeof *graph->sizes);
   dh_memory_populate (graph->first_edges, n_nodes * sizeof *graph->first_edges);
   dh_memory_populate (graph->edges, MIN (n_nodes, self->blob_size) * sizeof *graph->edges);
-  dh_memory_populate (graph->addresses, n_nodes * sizeof *graph->addresses);
-  if (!read_count (self, 8, &n_addresses, error))
-    return FALSE;
-  if (n_addresses != n_nodes || graph->top >= n_nodes)
-    return fail_damaged (error, "its lists of objects disagree");
-  return read_array (self, graph->addresses, 8 * n_nodes, error);
+  return TRUE;
 }
 
 static gboolean
-read_half (guint index, gpointer self, GError **error)
+skip_addresses (Parse *self, guint64 *out_offset, GError **error)
 {
-  return index == 0 ? read_blob (self, error) : read_addresses (self, error);
+  guint32 n_addresses;
+
+  if (!read_count (self, 8, &n_addresses, error))
+    return FALSE;
+  if (n_addresses != self->graph->n_nodes || self->graph->top >= n_addresses)
+    return fail_damaged (error, "its lists of objects disagree");
+  *out_offset = dh_input_tell (self->input);
+  dh_input_seek (self->input, *out_offset + 8 * (guint64) n_addresses);
+  return TRUE;
 }
 
 static gboolean
@@ -256,17 +261,17 @@ read_nodes (Parse *self, GError **error)
   if (!read_count (self, 12, &graph->n_nodes, error))
     return FALSE;
   graph->node_types = DH_HEAP_ZEROS (guint32, graph->n_nodes + 1);
-  if (!read_array (self, graph->node_types, 4 * (guint64) graph->n_nodes, error) ||
+  if (!read_array (self->input, graph->node_types, 4 * (guint64) graph->n_nodes, error) ||
       !read_count (self, 1, &self->blob_size, error))
     return FALSE;
 
   self->blob = blob = DH_HEAP_ZEROS (guint8, self->blob_size);
-  graph->addresses = DH_HEAP_ARRAY (guint64, graph->n_nodes + 1);
   graph->sizes = DH_HEAP_ARRAY (guint32, graph->n_nodes + 1);
   graph->first_edges = DH_HEAP_ARRAY (guint32, graph->n_nodes + 2);
   graph->first_edges[0] = 0;
   graph->edges = DH_HEAP_ARRAY (guint32, self->blob_size); /* an edge takes a byte at least */
-  if (!read_array (self, blob, self->blob_size, error) || !dh_parallel_for (2, read_half, self, error))
+  if (!read_array (self->input, blob, self->blob_size, error) ||
+      !dh_parallel_for (2, read_blob_with_help, self, error))
     return FALSE;
   DH_HEAP_RESIZE (graph->edges, graph->first_edges[graph->n_nodes]);
   return TRUE;
@@ -292,7 +297,7 @@ note_sampling (Parse *self)
 }
 
 DhHeapGraph *
-dh_gcdump_read (DhInput *input, GError **error)
+dh_gcdump_read (DhInput *input, guint64 *out_addresses_offset, GError **error)
 {
   g_autoptr (DhHeapGraph) graph = dh_heap_graph_new ();
   g_autoptr (GArray) type_sizes = g_array_new (FALSE, FALSE, sizeof (guint32));
@@ -310,7 +315,7 @@ dh_gcdump_read (DhInput *input, GError **error)
   for (n_types = dh_reader_u32 (&reader); n_types > 0; n_types--)
     if (!read_type (&parse, error))
       return NULL;
-  if (!read_nodes (&parse, error))
+  if (!read_nodes (&parse, error) || !skip_addresses (&parse, out_addresses_offset, error))
     return NULL;
 
   top_type = dh_heap_graph_type_of (graph, graph->top);
@@ -319,4 +324,16 @@ dh_gcdump_read (DhInput *input, GError **error)
   note_sampling (&parse);
   dh_heap_graph_finish (graph);
   return g_steal_pointer (&graph);
+}
+
+gboolean
+dh_gcdump_read_addresses (DhInput *input, guint64 offset, DhHeapGraph *graph, GError **error)
+{
+  g_autofree guint64 *addresses = DH_HEAP_ZEROS (guint64, graph->n_nodes);
+
+  dh_input_seek (input, offset);
+  if (!read_array (input, addresses, 8 * (guint64) graph->unreachable, error))
+    return FALSE;
+  graph->addresses = g_steal_pointer (&addresses);
+  return TRUE;
 }

@@ -8,22 +8,23 @@
 static gboolean
 load_heap (DhImport *import, GError **error)
 {
-  g_autoptr (DhHeap) heap = dh_heap_open (import->path, import->progress, error);
+  g_autoptr (DhHeapGraph) census =
+      dh_heap_read_census (import->path, DH_CENSUS_KEEPING_HEAP, import->progress, error);
   DhBuilder *builder = import->builder;
-  const DhHeapGraph *graph;
+  guint64 n_nodes = 0;
   DhTable *bytes, *objects;
 
-  if (heap == NULL)
+  if (census == NULL)
     return FALSE;
-  graph = dh_heap_get_graph (heap);
   bytes = dh_builder_metric (builder, "liveBytes", "bytes");
   objects = dh_builder_metric (builder, "liveObjects", "count");
 
-  for (guint32 i = 0; i < graph->types->len; i++)
+  for (guint32 i = 0; i < census->types->len; i++)
     {
-      const DhHeapType *type = dh_heap_graph_type (graph, i);
+      const DhHeapType *type = dh_heap_graph_type (census, i);
       guint32 stack;
 
+      n_nodes += type->count;
       if (type->kind == DH_HEAP_MISSING && type->count > 0)
         dh_builder_count_loss (
             builder, "missingObjects", type->count,
@@ -35,12 +36,12 @@ load_heap (DhImport *import, GError **error)
       dh_builder_add_sample (builder, bytes, &(DhSample){ .stack = stack, .weight = type->bytes });
       dh_builder_add_sample (builder, objects, &(DhSample){ .stack = stack, .weight = type->count });
     }
-  for (guint i = 0; i < graph->notes->len; i++)
-    dh_builder_diagnose (builder, "partialHeap", graph->notes->pdata[i], "%s",
-                         (char *) graph->notes->pdata[i]);
+  for (guint i = 0; i < census->notes->len; i++)
+    dh_builder_diagnose (builder, "partialHeap", census->notes->pdata[i], "%s",
+                         (char *) census->notes->pdata[i]);
 
   /* The unreachable marker is ours, not the file's. */
-  dh_builder_count_samples (builder, graph->n_nodes - 1);
+  dh_builder_count_samples (builder, n_nodes - 1);
   dh_builder_set_info (builder, DH_INFO_HEAP, "yes");
   return TRUE;
 }

@@ -53,7 +53,9 @@ dh_heap_graph_finish (DhHeapGraph *self)
 {
   guint32 marker = self->unreachable = self->n_nodes++;
 
-  self->addresses[marker] = self->sizes[marker] = 0;
+  if (self->addresses != NULL)
+    self->addresses[marker] = 0;
+  self->sizes[marker] = 0;
   self->node_types[marker] = dh_heap_graph_add_type (self, DH_HEAP_UNREACHABLE, "no known root", "");
   self->first_edges[marker + 1] = self->first_edges[marker];
 

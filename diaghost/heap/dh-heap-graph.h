@@ -50,7 +50,7 @@ typedef struct
   guint32 n_nodes;
   guint32 top;         /* the marker above all roots */
   guint32 unreachable; /* a marker without edges */
-  guint64 *addresses;  /* 0 for a marker */
+  guint64 *addresses;  /* 0 for a marker; a .gcdump gets them later, from dh_gcdump_read_addresses () */
   guint32 *sizes;      /* see dh_heap_graph_size_of () */
   GArray *large_sizes; /* guint64 */
   guint32 *node_types;

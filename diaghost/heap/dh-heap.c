@@ -23,7 +23,8 @@ struct _DhHeap
   DhMemo *memo;
   DhHeapGraph *graph; /* the memo's */
   DhDump *dump;
-  int is_large; /* atomic */
+  guint64 addresses_offset; /* in a .gcdump, else 0 */
+  int is_large;             /* atomic */
 };
 
 typedef struct
@@ -31,7 +32,10 @@ typedef struct
   const char *path;
   DhHeapDetail detail;
   const DhProgress *progress;
-  DhDump **out_dump;
+
+  /* Results */
+  DhDump *dump;
+  guint64 addresses_offset;
 } Load;
 
 static GQueue kept; /* the one used last comes first */
@@ -57,10 +61,9 @@ read_events (const Load *load, DhInput *input, DhReader piece, GError **error)
   return dh_heap_events_build (events, names, error);
 }
 
-static gpointer
-load_graph (gpointer data, GError **error)
+static DhHeapGraph *
+load_graph (Load *load, GError **error)
 {
-  const Load *load = data;
   g_autoptr (DhInput) input = dh_input_open (load->path, load->progress, error);
   g_autoptr (DhDump) dump = NULL;
   DhHeapGraph *graph;
@@ -69,15 +72,15 @@ load_graph (gpointer data, GError **error)
   if (input == NULL || !dh_input_read_some (input, &head, error))
     return NULL;
   if (dh_gcdump_sniff (head.data, head.len))
-    return dh_gcdump_read (input, error);
+    return dh_gcdump_read (input, &load->addresses_offset, error);
   if (!dh_core_sniff (head.data, head.len))
     return read_events (load, input, head, error);
 
   if ((dump = dh_dump_open (load->path, load->progress, error)) == NULL ||
       (graph = dh_dump_build_graph (dump, load->progress, error)) == NULL)
     return NULL;
-  if (load->out_dump != NULL)
-    *load->out_dump = g_steal_pointer (&dump);
+  if (load->detail == DH_HEAP_WHOLE_GRAPH)
+    load->dump = g_steal_pointer (&dump);
   return graph;
 }
 
@@ -168,9 +171,11 @@ fill_heap (gpointer data, GError **error)
 {
   const Opening *opening = data;
   DhHeap *self = opening->heap;
+  Load load = { self->path, DH_HEAP_WHOLE_GRAPH, opening->progress };
 
-  self->graph =
-      load_graph (&(Load){ self->path, DH_HEAP_WHOLE_GRAPH, opening->progress, &self->dump }, error);
+  self->graph = load_graph (&load, error);
+  self->dump = load.dump;
+  self->addresses_offset = load.addresses_offset;
   g_atomic_int_set (&self->is_large, self->graph != NULL && self->graph->n_nodes > MAX_SMALL_NODES);
   return self->graph;
 }
@@ -182,12 +187,38 @@ ensure_loaded (DhHeap *self, const DhProgress *progress, GError **error)
                       (GDestroyNotify) dh_heap_graph_free, error) != NULL;
 }
 
+/* For a value that belongs to another. */
+static void
+keep (gpointer value)
+{
+}
+
+static gpointer
+read_addresses (gpointer data, GError **error)
+{
+  const Opening *opening = data;
+  DhHeap *self = opening->heap;
+  g_autoptr (DhInput) input = dh_input_open (self->path, opening->progress, error);
+
+  return input != NULL && dh_gcdump_read_addresses (input, self->addresses_offset, self->graph, error) ? self
+                                                                                                       : NULL;
+}
+
+static gboolean
+ensure_addresses (DhHeap *self, const DhProgress *progress, GError **error)
+{
+  return self->addresses_offset == 0 || dh_memo_get (self->memo, "addresses", read_addresses,
+                                                     &(Opening){ self, progress }, keep, error) != NULL;
+}
+
 DhHeap *
 dh_heap_open (const char *path, const DhProgress *progress, GError **error)
 {
   g_autoptr (DhHeap) self = find_kept (path, TRUE);
 
-  return ensure_loaded (self, progress, error) ? g_steal_pointer (&self) : NULL;
+  return ensure_loaded (self, progress, error) && ensure_addresses (self, progress, error)
+             ? g_steal_pointer (&self)
+             : NULL;
 }
 
 static gpointer
@@ -214,15 +245,15 @@ sum_objects (DhHeap *self)
 }
 
 DhHeapGraph *
-dh_heap_read_census (const char *path, gboolean with_retained, const DhProgress *progress, GError **error)
+dh_heap_read_census (const char *path, DhCensusKind kind, const DhProgress *progress, GError **error)
 {
-  g_autoptr (DhHeap) heap = find_kept (path, with_retained);
+  g_autoptr (DhHeap) heap = find_kept (path, kind != DH_CENSUS_ALONE);
   const DhHeapDominators *dominators;
   DhHeapGraph *census;
 
   if (heap == NULL)
     {
-      g_autoptr (DhHeapGraph) graph = load_graph (&(Load){ path, DH_HEAP_CENSUS, progress, NULL }, error);
+      g_autoptr (DhHeapGraph) graph = load_graph (&(Load){ path, DH_HEAP_CENSUS, progress }, error);
 
       return graph != NULL ? dh_heap_census_new (graph) : NULL;
     }
@@ -231,7 +262,7 @@ dh_heap_read_census (const char *path, gboolean with_retained, const DhProgress 
     return NULL;
 
   census = dh_heap_census_new (heap->graph);
-  dominators = with_retained ? get_bare_dominators (heap) : NULL;
+  dominators = kind == DH_CENSUS_WITH_RETAINED ? get_bare_dominators (heap) : NULL;
   for (guint32 i = 0; dominators != NULL && i < census->types->len; i++)
     dh_heap_graph_type (census, i)->retained = dominators->type_retained[i];
   return census;
@@ -247,11 +278,6 @@ const DhDump *
 dh_heap_get_dump (DhHeap *self)
 {
   return self->dump;
-}
-
-static void
-keep (gpointer part_of_another)
-{
 }
 
 /* Defines a getter whose value is `expression`, computed once. */

@@ -17,8 +17,14 @@ void dh_heap_unref (DhHeap *self);
 /* Lets go of the heaps at or under path. */
 void dh_heap_forget (const char *path);
 
-/* Without retained sizes, this is much cheaper than opening a snapshot. */
-DhHeapGraph *dh_heap_read_census (const char *path, gboolean with_retained, const DhProgress *progress,
+typedef enum
+{
+  DH_CENSUS_ALONE,         /* much cheaper than opening a snapshot */
+  DH_CENSUS_KEEPING_HEAP,  /* for a heap that is likely to be asked for next */
+  DH_CENSUS_WITH_RETAINED, /* keeps it too */
+} DhCensusKind;
+
+DhHeapGraph *dh_heap_read_census (const char *path, DhCensusKind kind, const DhProgress *progress,
                                   GError **error);
 
 const DhHeapGraph *dh_heap_get_graph (DhHeap *self);

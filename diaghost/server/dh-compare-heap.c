@@ -6,8 +6,8 @@
 static const DhHeapGraph *
 get_last_census (DhCall *call, DhView *view, GArray *entries, GError **error)
 {
-  return dh_heap_get_census (view->session, dh_heap_pick_entry (entries, FALSE), TRUE, &call->progress,
-                             error);
+  return dh_heap_get_census (view->session, dh_heap_pick_entry (entries, FALSE), DH_CENSUS_WITH_RETAINED,
+                             &call->progress, error);
 }
 
 static void

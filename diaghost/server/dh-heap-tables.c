@@ -66,9 +66,10 @@ build_types (DhCall *call, DhView *view, GError **error)
   /* The baseline goes first, so that the heap that stays loaded is the one being looked at. */
   if (!dh_heap_view_select (&heap, call, view, FALSE, error) ||
       !find_baseline (&heap, call, &baseline, error) ||
-      (baseline != NULL &&
-       (before = dh_heap_get_census (view->session, baseline, TRUE, &call->progress, error)) == NULL) ||
-      (census = dh_heap_get_census (view->session, heap.entry, TRUE, &call->progress, error)) == NULL)
+      (baseline != NULL && (before = dh_heap_get_census (view->session, baseline, DH_CENSUS_WITH_RETAINED,
+                                                         &call->progress, error)) == NULL) ||
+      (census = dh_heap_get_census (view->session, heap.entry, DH_CENSUS_WITH_RETAINED, &call->progress,
+                                    error)) == NULL)
     return NULL;
   dh_json_string (call->result, "baseline", baseline != NULL ? baseline->id : NULL);
   dh_heap_write_notes (call->result, census);
@@ -148,9 +149,9 @@ add_growth_findings (DhTable *table, const DhHeapView *heap, DhCall *call, DhSes
   for (gssize i = 0; i < n_snapshots; i++)
     {
       gboolean is_last = i == n_snapshots - 1;
+      DhCensusKind kind = i == 0 || is_last ? DH_CENSUS_WITH_RETAINED : DH_CENSUS_ALONE;
 
-      if ((census = dh_heap_get_census (session, first + i, i == 0 || is_last, &call->progress, error)) ==
-          NULL)
+      if ((census = dh_heap_get_census (session, first + i, kind, &call->progress, error)) == NULL)
         return FALSE;
       if (!is_last)
         g_ptr_array_add (earlier, (gpointer) census);

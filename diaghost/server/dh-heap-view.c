@@ -95,7 +95,7 @@ typedef struct
 {
   const char *key;
   const char *path;
-  gboolean with_retained;
+  DhCensusKind kind;
   const DhProgress *progress;
 } CensusRequest;
 
@@ -106,8 +106,8 @@ read_census (gpointer data, GError **error)
   g_autoptr (GBytes) cached = dh_index_cache_get (request->key);
   DhHeapGraph *census = cached != NULL ? dh_heap_census_unpack (cached) : NULL;
 
-  if (census == NULL && (census = dh_heap_read_census (request->path, request->with_retained,
-                                                       request->progress, error)) != NULL)
+  if (census == NULL &&
+      (census = dh_heap_read_census (request->path, request->kind, request->progress, error)) != NULL)
     {
       g_autoptr (GBytes) packed = dh_heap_census_pack (census);
 
@@ -117,15 +117,16 @@ read_census (gpointer data, GError **error)
 }
 
 const DhHeapGraph *
-dh_heap_get_census (DhSession *session, const DhHeapEntry *entry, gboolean with_retained,
+dh_heap_get_census (DhSession *session, const DhHeapEntry *entry, DhCensusKind kind,
                     const DhProgress *progress, GError **error)
 {
   g_autofree char *names_path = dh_heap_names_path (entry->path);
-  g_autofree char *key = dh_index_cache_make_key (with_retained ? "census with retained sizes" : "census",
-                                                  (const char *[]){ entry->path, names_path, NULL });
+  g_autofree char *key =
+      dh_index_cache_make_key (kind == DH_CENSUS_WITH_RETAINED ? "census with retained sizes" : "census",
+                               (const char *[]){ entry->path, names_path, NULL });
 
   return dh_memo_get (dh_session_get_memo (session), key, read_census,
-                      &(CensusRequest){ key, entry->path, with_retained, progress },
+                      &(CensusRequest){ key, entry->path, kind, progress },
                       (GDestroyNotify) dh_heap_graph_free, error);
 }
 

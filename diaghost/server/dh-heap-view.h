@@ -21,7 +21,7 @@ const DhHeapEntry *dh_heap_pick_entry (GArray *entries, gboolean prefer_dump);
 const DhHeapEntry *dh_heap_find_entry (GArray *entries, DhCall *call, const char *param, GError **error);
 
 /* A snapshot's census, which lives as long as the session. */
-const DhHeapGraph *dh_heap_get_census (DhSession *session, const DhHeapEntry *entry, gboolean with_retained,
+const DhHeapGraph *dh_heap_get_census (DhSession *session, const DhHeapEntry *entry, DhCensusKind kind,
                                        const DhProgress *progress, GError **error);
 
 typedef struct

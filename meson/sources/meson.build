@@ -149,7 +149,6 @@ folders = {
     'dh-spool.c',
   ],
   'diaghost/heap': [
-    'dh-flow-graph.c',
     'dh-gcdump.c',
     'dh-heap-address-index.c',
     'dh-heap-array.c',
@@ -163,6 +162,7 @@ folders = {
     'dh-heap-growth.c',
     'dh-heap-names.c',
     'dh-heap-paths.c',
+    'dh-heap-skeleton-tree.c',
     'dh-heap-skeleton.c',
     'dh-heap-type-name.c',
     'dh-heap-type-tree.c',
@@ -175,6 +175,11 @@ folders = {
     'dh-dump-layout.c',
     'dh-dump-values.c',
     'dh-dump.c',
+  ],
+  'diaghost/heap/flow': [
+    'dh-flow-dominators.c',
+    'dh-flow-graph.c',
+    'dh-flow-search.c',
   ],
   'diaghost/heap/inspections': [
     'dh-heap-findings.c',

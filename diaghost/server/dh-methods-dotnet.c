@@ -3,7 +3,7 @@
 #include "diaghost/collect/dh-control.h"
 #include "diaghost/export/dh-export-counters.h"
 #include "diaghost/query/dh-thread-states.h"
-#include "diaghost/server/dh-table-providers.h"
+#include "diaghost/server/dh-view.h"
 
 #include <math.h>
 
@@ -123,22 +123,5 @@ const DhMethod dh_methods_dotnet[] = {
   { "allocations/stop", stop_allocations, DH_RESULT_VALUE },
   { "allocations/reset", reset_allocations, DH_RESULT_VALUE },
   { "gc/collect", force_collection, DH_RESULT_VALUE },
-  { NULL },
-};
-
-static gboolean
-has_series (DhSession *session, DhProfile *profile)
-{
-  return profile->n_series > 1;
-}
-
-static DhTable *
-build_counter_values (DhCall *call, DhView *view, GError **error)
-{
-  return dh_counter_values_new (view->profile, &view->filter, error);
-}
-
-const DhTableProvider dh_table_providers_dotnet[] = {
-  { "counterValues", has_series, build_counter_values },
   { NULL },
 };

@@ -2,10 +2,10 @@
 
 #include <math.h>
 
+#include "diaghost/export/dh-export-counters.h"
 #include "diaghost/query/dh-timeline.h"
 
 extern const DhTableProvider dh_table_providers_agent[];
-extern const DhTableProvider dh_table_providers_dotnet[];
 extern const DhTableProvider dh_table_providers_heap[];
 
 static gboolean
@@ -20,10 +20,20 @@ build_counters (DhCall *call, DhView *view, GError **error)
   return dh_series_summarise (view->profile, &view->filter, error);
 }
 
-static const DhTableProvider series_providers[] = { { "counters", has_series, build_counters }, { NULL } };
+static DhTable *
+build_counter_values (DhCall *call, DhView *view, GError **error)
+{
+  return dh_counter_values_new (view->profile, &view->filter, error);
+}
+
+static const DhTableProvider series_providers[] = {
+  { "counters", has_series, build_counters },
+  { "counterValues", has_series, build_counter_values },
+  { NULL },
+};
 
 static const DhTableProvider *const lists[] = { series_providers, dh_table_providers_agent,
-                                                dh_table_providers_dotnet, dh_table_providers_heap };
+                                                dh_table_providers_heap };
 
 GPtrArray *
 dh_list_tables (DhSession *session, DhProfile *profile)

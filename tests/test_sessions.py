@@ -103,6 +103,16 @@ def test_sources_are_found_by_prefix_map_then_by_suffix(tmp_path):
         "src/a/util.c", "src/b/util.c", None, "deep/er/only.c", "two/twin.c", None, "src/win.c"]
 
 
+def test_a_source_that_matches_twice_is_reported(tmp_path):
+    for folder in "a", "b":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "main.c").write_text(SOURCE)
+    session = write_session(tmp_path / "session", [Sample([Place("main", "/build/main.c", 3)])])
+    [note] = report(session, "--view", "summary", cwd=tmp_path)["diagnostics"]
+    assert note["code"] == "ambiguousSource" and "a/main.c" in note["message"] and "b/main.c" in note["message"]
+    assert report(session, "--view", "summary", "--map", "/build=b", cwd=tmp_path)["diagnostics"] == []
+
+
 def test_a_library_s_file_is_not_taken_for_the_user_s_namesake(tmp_path):
     recorded = [("./malloc/malloc.c", "/usr/lib/libc.so.6"), ("/usr/include/string.h", "app"),
                 ("./stdlib/msort.c", "/usr/lib/libc.so.6")]

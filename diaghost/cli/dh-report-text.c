@@ -181,5 +181,5 @@ dh_report_print_lines (JsonObject *result, const char *path, const char *text, c
               "The file has changed since the recording, which was saved without its text: check out that "
               "version\n");
   else if (text == NULL)
-    dh_print (stdout, DH_STYLE_DIM, "The source is not in the workspace: --workspace or --map finds it\n");
+    dh_print (stdout, DH_STYLE_DIM, "The source was not found: --workspace or --map finds it\n");
 }

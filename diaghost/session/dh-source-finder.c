@@ -11,6 +11,7 @@ typedef struct
   char *path;     /* NULL when it was not found */
   guint n_shared; /* how many last parts of the two paths agree */
   gboolean is_user;
+  char *rivals; /* two files that match equally well, or NULL */
 } Match;
 
 struct _DhSourceFinder
@@ -24,6 +25,7 @@ static void
 match_clear (gpointer match)
 {
   g_free (((Match *) match)->path);
+  g_free (((Match *) match)->rivals);
 }
 
 DhSourceFinder *
@@ -85,7 +87,7 @@ static Match
 match_by_suffix (DhSourceFinder *self, const char *recorded)
 {
   const char *slash = strrchr (recorded, '/');
-  const char *best = NULL;
+  const char *best = NULL, *rival = NULL;
   guint n_best = 0;
   g_autoptr (GPtrArray) paths = NULL;
 
@@ -96,10 +98,17 @@ match_by_suffix (DhSourceFinder *self, const char *recorded)
     {
       guint n_shared = count_shared_parts (recorded, paths->pdata[i]);
 
-      if (n_shared >= n_best)
-        best = n_shared > n_best ? paths->pdata[i] : NULL;
-      n_best = MAX (n_best, n_shared);
+      if (best == NULL || n_shared > n_best)
+        {
+          best = paths->pdata[i];
+          n_best = n_shared;
+          rival = NULL;
+        }
+      else if (n_shared == n_best)
+        rival = paths->pdata[i];
     }
+  if (rival != NULL)
+    return (Match){ .rivals = g_strdup_printf ("%s or %s", best, rival) };
   return (Match){ g_strdup (best), n_best, best != NULL };
 }
 
@@ -182,6 +191,26 @@ find_new_files (DhSourceFinder *self, const DhProfile *profile)
     }
 }
 
+/* One note for them all, since a library's util.js can tie as well as the user's. */
+static void
+diagnose_ties (DhSourceFinder *self, DhProfile *profile, const gboolean *is_user)
+{
+  g_autofree char *text = NULL;
+  guint n_ties = 0;
+  guint32 first = 0;
+
+  for (guint32 file = 1; file < profile->n_files; file++)
+    if (g_array_index (self->matches, Match, file).rivals != NULL && !is_user[file] && n_ties++ == 0)
+      first = file;
+  if (n_ties == 0)
+    return;
+  text = g_strdup_printf ("%s could be %s%s: a prefix map (--map) says which",
+                          dh_profile_text (profile, profile->files[first].path),
+                          g_array_index (self->matches, Match, first).rivals,
+                          n_ties > 1 ? ", and other sources match twice too" : "");
+  dh_overview_diagnose (profile->overview, "ambiguousSource", NULL, text, 0);
+}
+
 void
 dh_source_finder_locate (DhSourceFinder *self, DhProfile *profile, GHashTable *kept)
 {
@@ -213,4 +242,5 @@ dh_source_finder_locate (DhSourceFinder *self, DhProfile *profile, GHashTable *k
           kept != NULL && g_hash_table_contains (kept, dh_profile_text (profile, profile->files[file].path));
     }
   dh_profile_locate_files (profile, paths, is_user);
+  diagnose_ties (self, profile, is_user);
 }

@@ -9,6 +9,9 @@
 /* One for the page and one for the editor's hints, or the two sides of a comparison. */
 #define N_KEPT_FILTERS 2
 
+/* A sweep over a large tree waits for the parents, which lie anywhere, unless it asks for them ahead. */
+#define LOOK_AHEAD 128
+
 typedef struct
 {
   GMutex lock;
@@ -43,18 +46,6 @@ typedef struct
   const DhProgress *progress;
 } Weighing;
 
-/* Every view goes on to need the order, so a first view has it made meanwhile. */
-static gboolean
-sum_or_order (guint job, gpointer data, GError **error)
-{
-  const Weighing *self = data;
-
-  if (job == 1)
-    return dh_stack_order (self->weights->profile) != NULL;
-  return dh_filter_foreach_run (self->filter, self->weights->profile, add_run, self->weights->total,
-                                self->progress, error);
-}
-
 /* Weights below `noise` count as none. */
 static void
 set_self_weights_aside (DhWeights *self, double noise)
@@ -80,22 +71,40 @@ set_self_weights_aside (DhWeights *self, double noise)
     }
 }
 
+static gboolean
+sum (const Weighing *weighing, GError **error)
+{
+  DhWeights *self = weighing->weights;
+  const DhTable *metric = weighing->filter->metric;
+
+  self->total = dh_new0_populated (double, self->profile->n_stacks);
+  if (!dh_filter_foreach_run (weighing->filter, self->profile, add_run, self->total, weighing->progress,
+                              error))
+    {
+      g_clear_pointer (&self->total, g_free);
+      return FALSE;
+    }
+  /* Fractional births and deaths cancel only up to rounding. */
+  set_self_weights_aside (self, metric != NULL && dh_metric_is_live (metric) ? 1e-3 : 0);
+  dh_roll_up (self->profile->stacks, self->profile->n_stacks, self->total);
+  return TRUE;
+}
+
+/* Every view goes on to need the order, so a first view has it made meanwhile. */
+static gboolean
+sum_or_order (guint job, gpointer data, GError **error)
+{
+  const Weighing *self = data;
+
+  return job == 0 ? sum (self, error) : dh_stack_order (self->weights->profile) != NULL;
+}
+
 static gpointer
 fill_weights (gpointer data, GError **error)
 {
   DhWeights *self = ((Weighing *) data)->weights;
-  const DhTable *metric = ((Weighing *) data)->filter->metric;
-  guint32 n_stacks = self->profile->n_stacks;
 
-  self->total = dh_new0_populated (double, n_stacks);
-  if (!dh_parallel_for (n_stacks > DH_MANY_STACKS ? 2 : 1, sum_or_order, data, error))
-    {
-      g_clear_pointer (&self->total, g_free);
-      return NULL;
-    }
-  /* Fractional births and deaths cancel only up to rounding. */
-  set_self_weights_aside (self, metric != NULL && dh_metric_is_live (metric) ? 1e-3 : 0);
-  dh_roll_up (self->profile->stacks, n_stacks, self->total);
+  dh_parallel_for (self->profile->n_stacks > DH_MANY_STACKS ? 2 : 1, sum_or_order, data, error);
   return self->total;
 }
 
@@ -174,7 +183,11 @@ void
 dh_roll_up (const DhNode *nodes, guint32 n_nodes, double *weights)
 {
   for (guint32 node = n_nodes - 1; node > 0; node--)
-    weights[nodes[node].parent] += weights[node];
+    {
+      if (node > LOOK_AHEAD)
+        __builtin_prefetch (&weights[nodes[node - LOOK_AHEAD].parent]);
+      weights[nodes[node].parent] += weights[node];
+    }
 }
 
 DhVisit *
@@ -185,13 +198,22 @@ dh_preorder (const DhNode *nodes, guint32 n_nodes)
   DhVisit *order = dh_new0_populated (DhVisit, n_nodes);
 
   for (guint32 node = n_nodes - 1; node > 0; node--)
-    cursor[nodes[node].parent] += cursor[node] + 1;
+    {
+      if (node > LOOK_AHEAD)
+        __builtin_prefetch (&cursor[nodes[node - LOOK_AHEAD].parent]);
+      cursor[nodes[node].parent] += cursor[node] + 1;
+    }
   order[0] = (DhVisit){ 0, n_nodes };
   cursor[0] = 1;
   for (guint32 node = 1; node < n_nodes; node++)
     {
       guint32 position = cursor[nodes[node].parent];
 
+      if (node + LOOK_AHEAD < n_nodes)
+        {
+          __builtin_prefetch (&cursor[nodes[node + LOOK_AHEAD].parent]);
+          __builtin_prefetch (&order[cursor[nodes[node + LOOK_AHEAD / 2].parent]]);
+        }
       order[position] = (DhVisit){ node, position + cursor[node] + 1 };
       cursor[nodes[node].parent] = order[position].end;
       cursor[node] = position + 1;

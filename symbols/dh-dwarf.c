@@ -6,6 +6,7 @@
 
 #define MAX_DEPTH 256
 #define MAX_OVERLAPS 16
+#define MIN_RANGES (1 << 20)
 #define NO_CALL G_MAXUINT
 
 /* Addresses that belong to a unit, a function or an inlined call: the one with that index. */
@@ -52,6 +53,7 @@ struct _DhDwarf
   guint64 first_code_address;
   DhDwarfNames *names;
   GArray *units, *unit_ranges;
+  gint64 ranges_left; /* in a damaged file, every entry may name the same long list */
 };
 
 /* Ranges */
@@ -99,7 +101,8 @@ add_range_list_5 (DhDwarf *self, const Unit *unit, Dwarf_Die die, guint64 value,
   DhReader list = find_range_list_5 (self, unit, die, value);
   guint64 base = unit->base_address, start, end;
 
-  for (guint kind; (kind = dh_reader_u8 (&list)) != DW_RLE_end_of_list && kind <= DW_RLE_start_length;)
+  for (guint kind; (kind = dh_reader_u8 (&list)) != DW_RLE_end_of_list && kind <= DW_RLE_start_length &&
+                   self->ranges_left-- > 0;)
     {
       if (kind == DW_RLE_offset_pair)
         start = base + dh_reader_varint (&list);
@@ -129,7 +132,8 @@ add_range_list_4 (DhDwarf *self, Dwarf_Die die, guint64 offset, guint64 base, GA
   Dwarf_Ranges *list;
   Dwarf_Signed count;
 
-  if (dwarf_get_ranges_b (self->handle, offset, die, &real_offset, &list, &count, &size, NULL) != DW_DLV_OK)
+  if (self->ranges_left <= 0 ||
+      dwarf_get_ranges_b (self->handle, offset, die, &real_offset, &list, &count, &size, NULL) != DW_DLV_OK)
     return;
 
   for (Dwarf_Signed i = 0; i < count; i++)
@@ -137,6 +141,7 @@ add_range_list_4 (DhDwarf *self, Dwarf_Die die, guint64 offset, guint64 base, GA
       base = list[i].dwr_addr2;
     else if (list[i].dwr_type == DW_RANGES_ENTRY)
       add_range (self, ranges, base + list[i].dwr_addr1, base + list[i].dwr_addr2, index);
+  self->ranges_left -= count;
   dwarf_dealloc_ranges (self->handle, list, count);
 }
 
@@ -401,6 +406,7 @@ dh_dwarf_new (DhElfFile *file, DhElfFile *shared_file)
   self = g_new0 (DhDwarf, 1);
   self->library = library;
   self->handle = dh_libdwarf_get_handle (library);
+  self->ranges_left = MIN_RANGES + file->size;
   self->first_code_address = find_first_code_address (file);
   if (shared_file != NULL && (self->shared_library = dh_libdwarf_open (shared_file)) != NULL)
     dwarf_set_tied_dbg (self->handle, dh_libdwarf_get_handle (self->shared_library), NULL);

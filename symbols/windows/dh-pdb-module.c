@@ -343,6 +343,17 @@ dh_pdb_module_lookup (DhPdbModule *self, guint64 position, GArray *places)
   add_inline_sites (self, procedure, position - procedure->start, places, places->len - 1);
 }
 
+void
+dh_pdb_module_list_methods (DhPdbModule *self, GHashTable *modules)
+{
+  GHashTableIter iter;
+  gpointer token;
+
+  g_hash_table_iter_init (&iter, self->methods);
+  while (g_hash_table_iter_next (&iter, &token, NULL))
+    g_hash_table_insert (modules, token, self);
+}
+
 gboolean
 dh_pdb_module_lookup_method (DhPdbModule *self, guint32 token, guint32 il_offset, gboolean or_first_line,
                              DhSourcePlace *out_place)

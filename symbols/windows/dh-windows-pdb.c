@@ -59,7 +59,10 @@ struct _DhWindowsPdb
   DhReader sections;
   guint16 globals_stream;
   GArray *modules, *contributions, *moves;
-  GArray *publics; /* NULL until needed */
+
+  /* NULL until needed. */
+  GArray *publics;
+  GHashTable *modules_by_token;
 };
 
 /* The info stream ends with the names of some streams, and a hash table from those to their numbers. */
@@ -103,6 +106,8 @@ read_info (DhWindowsPdb *self)
 static void
 read_modules (DhWindowsPdb *self, DhReader list)
 {
+  g_autoptr (GHashTable) streams = g_hash_table_new (NULL, NULL);
+
   for (; dh_reader_left (&list) > 0; dh_reader_align (&list, 4))
     {
       Module module = { 0 };
@@ -115,6 +120,9 @@ read_modules (DhWindowsPdb *self, DhReader list)
       dh_reader_skip (&list, 16);
       dh_reader_string (&list); /* the names of the object file and of its library */
       dh_reader_string (&list);
+      /* Modules that shared a stream would take many times the file's size to index. */
+      if (!g_hash_table_add (streams, GUINT_TO_POINTER (module.stream)))
+        module.symbols_size = module.lines_size = 0;
       g_array_append_val (self->modules, module);
     }
 }
@@ -223,6 +231,7 @@ dh_windows_pdb_free (DhWindowsPdb *self)
   g_array_unref (self->contributions);
   g_array_unref (self->moves);
   g_clear_pointer (&self->publics, g_array_unref);
+  g_clear_pointer (&self->modules_by_token, g_hash_table_unref);
   g_clear_pointer (&self->names, dh_codeview_names_free);
   g_clear_pointer (&self->msf, dh_msf_free);
   g_free (self);
@@ -324,10 +333,16 @@ static gboolean
 lookup_method (DhWindowsPdb *self, guint32 token, guint32 il_offset, gboolean or_first_line,
                DhSourcePlace *out_place)
 {
-  for (guint i = 0; i < self->modules->len; i++)
-    if (dh_pdb_module_lookup_method (get_module (self, i), token, il_offset, or_first_line, out_place))
-      return TRUE;
-  return FALSE;
+  DhPdbModule *module;
+
+  if (self->modules_by_token == NULL)
+    {
+      self->modules_by_token = g_hash_table_new (NULL, NULL);
+      for (guint i = self->modules->len; i > 0; i--)
+        dh_pdb_module_list_methods (get_module (self, i - 1), self->modules_by_token);
+    }
+  module = g_hash_table_lookup (self->modules_by_token, GUINT_TO_POINTER (token));
+  return module != NULL && dh_pdb_module_lookup_method (module, token, il_offset, or_first_line, out_place);
 }
 
 gboolean

@@ -23,8 +23,8 @@ def spin(workspace):
     return compile_c(SOURCE, workspace)
 
 
-def record(path, *arguments, events="cpu-clock:u", pipe=False):
-    command = [require("perf"), "record", "-q", "-N", "-F", "2000", "-e", events, "-o", "-" if pipe else path]
+def record(path, *arguments, events="cpu-clock:u", pipe=False, rate=2000):
+    command = [require("perf"), "record", "-q", "-N", "-F", str(rate), "-e", events, "-o", "-" if pipe else path]
     with open(path if pipe else os.devnull, "wb") as stream:
         done = subprocess.run([*command, *map(str, arguments)], stdout=stream, stderr=subprocess.PIPE, cwd=path.parent)
     if done.returncode != 0:
@@ -91,8 +91,9 @@ def test_children_and_go(host, spin, tmp_path):
         "package main\nvar sink int\n//go:noinline\nfunc leaf() { for i := 0; i < 1e8; i++ { sink += i } }\n"
         "func main() { leaf() }\n")
     output("go", "build", "-ldflags=-s -w", "-o", "goapp", "main.go", cwd=tmp_path)
-    summary, _ = opened(host, record(tmp_path / "trace", "--call-graph", "dwarf", "sh", "-c", f"./goapp; {spin} 0.05"))
-    found = stacks(host, summary["session"])
+    # All the copies fit perf's buffer, so the second program's mappings are not lost on a busy machine.
+    path = record(tmp_path / "trace", "--call-graph", "dwarf", "sh", "-c", f"./goapp; {spin} 0.05", rate=150)
+    found = stacks(host, host.open(path))
     assert ("runtime.goexit", "runtime.main", "main.main", "main.leaf") in found
     assert any(stack[0] == "_start" and stack[-1] == "inner_loop" for stack in found)
 

@@ -2,14 +2,28 @@
 
 #include "diaghost/import/dh-frame-namer.h"
 
+struct _DhAddressModule
+{
+  guint32 id;
+  DhImage *image; /* NULL if it cannot be looked for */
+  char *prefix;   /* of the names of its addresses */
+};
+
 struct _DhAddressNames
 {
   DhImport *import;
   DhImageSet *images;
   DhFrameNamer *namer;
-  GHashTable *by_module; /* to its DhImage */
+  GHashTable *modules; /* by id */
   guint64 n_unnamed;
 };
+
+static void
+free_module (gpointer module)
+{
+  g_free (((DhAddressModule *) module)->prefix);
+  g_free (module);
+}
 
 DhAddressNames *
 dh_address_names_new (DhImport *import)
@@ -17,7 +31,7 @@ dh_address_names_new (DhImport *import)
   DhAddressNames *self = g_new (DhAddressNames, 1);
 
   *self = (DhAddressNames){ import, dh_image_set_new (), dh_frame_namer_new (import->builder, 2),
-                            g_hash_table_new (NULL, NULL) };
+                            g_hash_table_new_full (NULL, NULL, NULL, free_module) };
   return self;
 }
 
@@ -32,34 +46,41 @@ dh_address_names_finish (DhAddressNames *self)
       "was recorded");
   dh_frame_namer_free (self->namer);
   dh_image_set_free (self->images);
-  g_hash_table_unref (self->by_module);
+  g_hash_table_unref (self->modules);
   g_free (self);
 }
 
-static DhImage *
-find_image (DhAddressNames *self, guint32 module, const char *path, const char *build_id)
+DhAddressModule *
+dh_address_names_get_module (DhAddressNames *self, const char *path, const char *build_id)
 {
-  DhImage *image = g_hash_table_lookup (self->by_module, GUINT_TO_POINTER (module));
+  guint32 id = dh_builder_module (self->import->builder, path, build_id);
+  DhAddressModule *module = g_hash_table_lookup (self->modules, GUINT_TO_POINTER (id));
+  g_autofree char *file = NULL;
 
-  if (image == NULL)
+  if (module != NULL)
+    return module;
+
+  file = g_path_get_basename (path);
+  module = g_new (DhAddressModule, 1);
+  *module =
+      (DhAddressModule){ id, .prefix = path[0] != '\0' ? g_strconcat (file, "+", NULL) : g_strdup ("") };
+  g_hash_table_insert (self->modules, GUINT_TO_POINTER (id), module);
+  if (path[0] == '/' || build_id[0] != '\0')
     {
-      image = dh_image_set_get (
+      module->image = dh_image_set_get (
           self->images, &(DhImageSource){ .path = path, .build_id = build_id[0] != '\0' ? build_id : NULL });
-      g_hash_table_insert (self->by_module, GUINT_TO_POINTER (module), image);
-      dh_image_list_files (image, self->import->dependencies);
+      dh_image_list_files (module->image, self->import->dependencies);
     }
-  return image;
+  return module;
 }
 
 guint32
-dh_address_names_frame (DhAddressNames *self, const char *path, const char *build_id, DhAddressKind kind,
-                        guint64 address)
+dh_address_names_frame (DhAddressNames *self, DhAddressModule *module, DhAddressKind kind, guint64 address)
 {
   DhBuilder *builder = self->import->builder;
-  DhFunctionInfo info = { .module = dh_builder_module (builder, path, build_id) };
-  DhImage *image =
-      path[0] == '/' || build_id[0] != '\0' ? find_image (self, info.module, path, build_id) : NULL;
-  g_autofree char *file = NULL, *name = NULL;
+  DhFunctionInfo info = { .module = module->id };
+  DhImage *image = module->image;
+  g_autofree char *name = NULL;
   guint64 base, offset;
 
   if (image != NULL && kind == DH_ADDRESS_FILE_OFFSET && dh_image_offset_to_address (image, address, &base))
@@ -69,8 +90,12 @@ dh_address_names_frame (DhAddressNames *self, const char *path, const char *buil
     return dh_frame_namer_frame (self->namer, image, offset);
 
   self->n_unnamed++;
-  file = path[0] != '\0' ? g_path_get_basename (path) : g_strdup ("");
-  info.name = name =
-      g_strdup_printf ("%s%s0x%" G_GINT64_MODIFIER "x", file, file[0] != '\0' ? "+" : "", address);
+  info.name = name = g_strdup_printf ("%s0x%" G_GINT64_MODIFIER "x", module->prefix, address);
   return dh_builder_source_frame (builder, dh_builder_function (builder, &info), 0, 0);
+}
+
+void
+dh_address_names_start (DhAddressNames *self)
+{
+  dh_frame_namer_flush (self->namer, 0);
 }

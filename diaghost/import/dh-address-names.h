@@ -14,9 +14,17 @@ typedef enum
 
 DhAddressNames *dh_address_names_new (DhImport *import);
 
-/* Frees it. */
+/* Has the frames so far named on other threads. */
+void dh_address_names_start (DhAddressNames *self);
+
+/* Waits for every name, and frees it. */
 void dh_address_names_finish (DhAddressNames *self);
 
-/* `build_id` may be "". Where no name is found, the frame is named after its address. */
-guint32 dh_address_names_frame (DhAddressNames *self, const char *path, const char *build_id,
-                                DhAddressKind kind, guint64 address);
+/* A binary that the file names. It lives as long as the names. `build_id` may be "". */
+typedef struct _DhAddressModule DhAddressModule;
+
+DhAddressModule *dh_address_names_get_module (DhAddressNames *self, const char *path, const char *build_id);
+
+/* Where no name is found, the frame is named after its address. */
+guint32 dh_address_names_frame (DhAddressNames *self, DhAddressModule *module, DhAddressKind kind,
+                                guint64 address);

@@ -9,6 +9,7 @@ typedef struct
   const DhFirefoxFile *file;
   DhBuilder *builder;
   DhAddressNames *names;
+  DhAddressModule **modules; /* by library; made on first use */
   guint64 n_bad;
 } Firefox;
 
@@ -66,7 +67,12 @@ add_processed_frame (Firefox *self, const DhFirefoxScope *scope, double row)
   DhFunctionInfo info = { .name = get_string (self, scope, get_cell (functions, COLUMN_name, function)) };
 
   if (address >= 0 && path[0] != '\0' && g_str_has_prefix (info.name, "0x"))
-    return dh_address_names_frame (self->names, path, code_id, DH_ADDRESS_RELATIVE, dh_to_ns (address));
+    {
+      DhAddressModule **module = &self->modules[(gsize) lib];
+
+      *module = *module ?: dh_address_names_get_module (self->names, path, code_id);
+      return dh_address_names_frame (self->names, *module, DH_ADDRESS_RELATIVE, dh_to_ns (address));
+    }
   info.module = dh_builder_module (self->builder, path, code_id);
   info.file = add_file (self, get_string (self, scope, file));
   info.line = dh_to_u32 (get_cell (functions, COLUMN_lineNumber, function));
@@ -292,6 +298,7 @@ add_thread (Firefox *self, gsize number, const DhArray *shared_stacks, double fi
 
   dh_builder_name_thread (self->builder, track.id, text (self, thread->name),
                           text (self, thread->process_name));
+  dh_address_names_start (self->names);
   add_samples (self, &track);
   add_allocations (self, &track, &thread->scope.tables[TABLE_jsAllocations]);
   add_allocations (self, &track, &thread->scope.tables[TABLE_nativeAllocations]);
@@ -320,7 +327,8 @@ load (DhImport *import, GError **error)
 {
   GError *cause = NULL;
   g_autoptr (DhFirefoxFile) file = dh_firefox_file_read (import->input, &cause);
-  Firefox self = { file, import->builder };
+  g_autofree DhAddressModule **modules = g_new0 (DhAddressModule *, file->libraries.len);
+  Firefox self = { file, import->builder, .modules = modules };
 
   if (!dh_forgive_cut (self.builder, file->threads.len > 0, cause, error))
     return FALSE;

@@ -259,9 +259,9 @@ resolve_location (Pprof *self, gsize position)
   *location = (Location){ .first_frame = self->frames.len, .is_known = TRUE };
   add_lines (self, source, dh_builder_module (self->builder, path, build_id), location);
   if (self->frames.len == location->first_frame && !location->is_dropped)
-    DH_PUSH (self->frames, guint32) =
-        dh_address_names_frame (self->names, path, build_id, DH_ADDRESS_FILE_OFFSET,
-                                source->address - mapping->start + mapping->file_offset);
+    DH_PUSH (self->frames, guint32) = dh_address_names_frame (
+        self->names, dh_address_names_get_module (self->names, path, build_id), DH_ADDRESS_FILE_OFFSET,
+        source->address - mapping->start + mapping->file_offset);
   location->n_frames = self->frames.len - location->first_frame;
   return location;
 }

@@ -170,7 +170,7 @@ read_digits (const char *text, guint64 *out_value)
   return count;
 }
 
-/* Returns the end of a number or a null, or NULL. */
+/* Returns the end of a number, a null or a false, or NULL. */
 static inline const char *
 read_item (const char *text, const char *end, double *out_value)
 {
@@ -180,8 +180,10 @@ read_item (const char *text, const char *end, double *out_value)
   *out_value = (double) (guint32) whole;
   if (n_digits > 0 && text[n_digits] == ',')
     return text + n_digits;
-  *out_value = NAN;
-  return memcmp (text, "null", 4) == 0 ? text + 4 : dh_json_read_decimal (text, end, out_value);
+  if (*text != 'n' && *text != 'f')
+    return dh_json_read_decimal (text, end, out_value);
+  *out_value = *text == 'n' ? NAN : 0;
+  return memcmp (text, "null", 4) == 0 ? text + 4 : memcmp (text, "false", 5) == 0 ? text + 5 : NULL;
 }
 
 /* Lists of numbers are most of many profiles, and yajl takes several times as long over them as it takes to
@@ -227,7 +229,7 @@ probe (const DhArray *source, gsize at, gsize *out_commas)
 
       if (c == ',' && n_commas < 2)
         out_commas[n_commas++] = i;
-      else if (!g_ascii_isdigit (c) && !is_blank (c) && strchr (",.-nul", c) == NULL)
+      else if (!g_ascii_isdigit (c) && !is_blank (c) && strchr (",.-nulfase", c) == NULL)
         return FALSE;
     }
   return n_commas == 2;

@@ -87,11 +87,19 @@ test_other_faults_still_end_the_process (Fixture *self, gconstpointer unused)
 
 typedef struct
 {
+  const char *name;
   const char *text; /* written at the offset, once the trace is being read */
   gsize offset, new_size;
   gboolean opens;
   int fd;
 } Change;
+
+static const Change changes[] = {
+  { "/trace/cut", "", 0, SIZE / 2 },
+  { "/trace/edited", "c", SIZE / 2, SIZE },
+  { "/trace/replaced", "c", SIZE - 9, 2 * SIZE },
+  { "/trace/added-to", "c 1", SIZE, SIZE, .opens = TRUE },
+};
 
 static void
 change_file (gpointer data, const char *message, double fraction)
@@ -150,12 +158,8 @@ main (int argc, char **argv)
   g_test_add ("/mapped-file/renamed-over", Fixture, NULL, set_up, test_renamed_over, tear_down);
   g_test_add ("/mapped-file/other-faults", Fixture, NULL, set_up, test_other_faults_still_end_the_process,
               tear_down);
-  g_test_add ("/trace/cut", Fixture, &((Change){ "", 0, SIZE / 2 }), set_up, test_trace, tear_down);
-  g_test_add ("/trace/edited", Fixture, &((Change){ "c", SIZE / 2, SIZE }), set_up, test_trace, tear_down);
-  g_test_add ("/trace/replaced", Fixture, &((Change){ "c", SIZE - 9, 2 * SIZE }), set_up, test_trace,
-              tear_down);
-  g_test_add ("/trace/added-to", Fixture, &((Change){ "c 1", SIZE, SIZE, TRUE }), set_up, test_trace,
-              tear_down);
+  for (const Change *change = changes; change < changes + G_N_ELEMENTS (changes); change++)
+    g_test_add (change->name, Fixture, change, set_up, test_trace, tear_down);
   g_test_add ("/program/cut", Fixture, NULL, set_up, test_program, tear_down);
   return g_test_run ();
 }

@@ -48,12 +48,6 @@ typedef struct
   guint64 limit;
 } DhPaging;
 
-static inline gboolean
-dh_paging_has (DhPaging self, guint64 index)
-{
-  return index >= self.offset && index - self.offset < self.limit;
-}
-
 /* The part of a list of `count` items that a page covers. */
 static inline guint64
 dh_paging_end (DhPaging self, guint64 count)

@@ -179,7 +179,7 @@ list_history (DhCall *call, GError **error)
       if (!dh_benchmark_matches (run->benchmark, benchmark) || g_strcmp0 (path, project) != 0 ||
           (parameters != NULL && !g_str_equal (run->parameters, parameters)))
         continue;
-      if (dh_paging_has (paging, count++))
+      if (dh_paging_covers (paging, count++))
         dh_benchmark_write_run (call->result, root, run);
     }
   dh_json_end_array (call->result);

@@ -60,7 +60,7 @@ dh_heap_write_growth (DhCall *call, DhView *baseline, DhView *candidate, GError 
     {
       const DhHeapChange *change = &g_array_index (changes, DhHeapChange, i);
 
-      if ((change->delta.count != 0 || change->delta.bytes != 0) && dh_paging_has (paging, count++))
+      if ((change->delta.count != 0 || change->delta.bytes != 0) && dh_paging_covers (paging, count++))
         write_change (call->result, change);
     }
   dh_json_end_array (call->result);

@@ -113,7 +113,7 @@ count_live_objects (DhCall *call, GError **error)
     {
       g_autofree char *folded = g_utf8_casefold (name, -1);
 
-      if (strstr (folded, wanted) == NULL || !dh_paging_has (paging, n_rows++))
+      if (strstr (folded, wanted) == NULL || !dh_paging_covers (paging, n_rows++))
         continue;
       dh_json_begin_object (call->result, NULL);
       dh_json_string (call->result, "id", dh_heap_format_address (id, text));

@@ -238,7 +238,7 @@ add_reference (References *self, guint32 from, guint32 to, gboolean is_outgoing)
   g_autofree char *field = NULL;
   DhDumpObject holder;
 
-  if (index >= self->paging.offset && !dh_paging_has (self->paging, index))
+  if (index >= self->paging.offset && !dh_paging_covers (self->paging, index))
     return;
   if (!is_handle && get_object (self->heap, from, &holder))
     offset = find_reference (self, &holder, from, to);

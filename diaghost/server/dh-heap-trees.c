@@ -133,7 +133,7 @@ dh_heap_method_dominators (DhCall *call, GError **error)
   if (!start_dominators (call, &heap, &writer, &row, error))
     return FALSE;
   dh_json_begin_array (call->result, "rows");
-  for (guint64 i = paging.offset; i < count_children (&writer, row) && dh_paging_has (paging, i); i++)
+  for (guint64 i = paging.offset; i < count_children (&writer, row) && dh_paging_covers (paging, i); i++)
     write_row (&writer, get_child (&writer, row, i));
   dh_json_end_array (call->result);
   dh_json_int (call->result, "count", count_children (&writer, row));

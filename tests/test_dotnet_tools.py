@@ -234,6 +234,8 @@ def test_an_older_runtime(host):
     assert types["Scenes+Victim"]["freedBytes"] == types["Scenes+Victim"]["bytes"]
     assert types["Scenes+Keeper"]["freedBytes"] == 0
     assert own(host, session, "exceptions", span=left["id"]) == {"System.FormatException": 20}
+    assert "by span" in host.fails("timeline/get", session=session, buckets=1,
+                                   filter={"metric": "liveBytes", "span": left["id"]}).message
     assert "Scenes.Serve" in [task["name"] for task in host.rows(session, "tasks")]
     assert [row["last"] for row in host.rows(session, "counters") if row["id"] == "Types/unloaded"] == [5]
 

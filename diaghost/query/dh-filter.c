@@ -1,5 +1,6 @@
 #include "diaghost/query/dh-filter.h"
 
+#include "base/dh-error.h"
 #include "base/dh-parallel.h"
 #include "diaghost/query/dh-selector.h"
 
@@ -121,6 +122,10 @@ dh_filter_foreach_run (const DhFilter *filter, DhProfile *profile, DhSampleRunFu
     return FALSE;
   if (filter->metric == NULL)
     return TRUE;
+  /* An object's death is dated by a collection, so a span would keep births without their deaths. */
+  if (dh_metric_is_live (filter->metric) && filter->span != NULL)
+    return dh_fail (error, DH_ERROR_UNSUPPORTED,
+                    "What is still alive cannot be told by span: look at what the span allocated");
   if (dh_metric_is_live (filter->metric))
     selector.start_ns = 0;
   segments = dh_table_unpack_range (filter->metric, selector.start_ns, selector.end_ns, error);

@@ -82,7 +82,7 @@ namespace Diaghost
                 .Any(used => used.Any(GivesConfig) && used.Any(member => member.DeclaringType?.Namespace == "BenchmarkDotNet.Running"));
             return isConfigured
                 ? $"The configuration that the Main of {assembly.GetName().Name} builds was not used. To have it apply, " +
-                  "make it a class and name that in [assembly: Config(typeof(...))]."
+                  "move it from there to a class, and name that in [assembly: Config(typeof(...))]."
                 : null;
         }
 

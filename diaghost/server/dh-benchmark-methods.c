@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "base/dh-names.h"
 #include "diaghost/benchmarks/dh-benchmark-search.h"
 #include "diaghost/server/dh-view.h"
 
@@ -28,20 +29,12 @@ dh_benchmark_parse_reply (GBytes *text)
   return json_node_dup_object (root);
 }
 
-static gboolean
-ends_with_part (const char *name, const char *end)
-{
-  gsize start = strlen (name) - strlen (end);
-
-  return g_str_has_suffix (name, end) && (start == 0 || name[start - 1] == '.' || name[start - 1] == '+');
-}
-
 gboolean
 dh_benchmark_matches (const char *id, const char *wanted)
 {
   g_autofree char *class_id = g_strndup (id, strchr (id, '.') != NULL ? strrchr (id, '.') - id : 0);
 
-  return ends_with_part (id, wanted) || ends_with_part (class_id, wanted) ||
+  return dh_name_ends_with_parts (id, wanted) || dh_name_ends_with_parts (class_id, wanted) ||
          g_pattern_match_simple (wanted, id);
 }
 

@@ -1,5 +1,6 @@
 #include "diaghost/server/dh-heap-view.h"
 
+#include "base/dh-names.h"
 #include "diaghost/heap/dh-heap-census.h"
 #include "diaghost/heap/dh-heap-folder.h"
 #include "diaghost/heap/dh-heap-names.h"
@@ -197,15 +198,6 @@ dh_heap_format_type_id (const DhHeapType *type, guint32 index, char id[DH_HEAP_I
   return id;
 }
 
-static gboolean
-has_name (const DhHeapType *type, const char *name, gboolean in_full)
-{
-  gsize start = strlen (type->name) - strlen (name);
-
-  return g_str_has_suffix (type->name, name) &&
-         (start == 0 || (!in_full && strchr (".+", type->name[start - 1]) != NULL));
-}
-
 guint32
 dh_heap_view_find_type (const DhHeapView *self, const char *id, GError **error)
 {
@@ -221,7 +213,8 @@ dh_heap_view_find_type (const DhHeapView *self, const char *id, GError **error)
           continue;
         if (g_str_equal (dh_heap_format_type_id (type, i, text), id))
           return i;
-        if (has_name (type, id, in_full) && n_found++ == 0)
+        if ((in_full ? g_str_equal (type->name, id) : dh_name_ends_with_parts (type->name, id)) &&
+            n_found++ == 0)
           found = i;
       }
 

@@ -38,9 +38,11 @@ def written(workspace, truth):
     """Slices of two versions of a service, which no fleet has yet."""
     folder = workspace / "slices"
     for version, mode in (("1", "cpu"), (AWKWARD, "libc")):
-        with running(truth, mode, 600, ready=False) as service:
-            run_cli("watch", "-o", folder, "--pid", service.pid, "-F", 1000, "--slice", "400ms", "--duration", "1.1s",
-                    "--tools", "cpu,wall", "--tag", f"version={version}", "--tag", f"host={mode}-host")
+        options = ("-F", 1000, "--slice", "400ms", "--tools", "cpu,wall", "--tag", f"version={version}", "--tag",
+                   f"host={mode}-host")
+        n_before = len(manifests(folder))
+        with running(truth, mode, 600, ready=False) as service, watching(folder, "--pid", service.pid, *options):
+            wait_until(lambda: len(manifests(folder)) > n_before + 3, "three whole slices")
     return folder
 
 
@@ -87,12 +89,15 @@ def test_versions_have_hot_lines_and_compare(database, slices, truth, workspace)
 
 def test_tags_are_counted(database, slices, tmp_path):
     run_cli("fleet", "push", slices)
-    n_old = sum(each["tags"]["version"] == "1" for each in manifests(slices))
+    old = [Recorded(each["path"]).summary() for each in manifests(slices) if each["tags"]["version"] == "1"]
+    n_old = sum(any(metric["count"] for metric in summary["metrics"]) for summary in old)
     assert f"{n_old}  version=1\n" in run_cli("fleet", "tags").stdout
     tags = json.loads(run_cli("fleet", "tags", "--json", "--tag", "host=libc-host").stdout)["tags"]
     assert {tag["key"]: tag["value"] for tag in tags} == {
         "host": "libc-host", "service": "truth", "version": AWKWARD, "watch": "slice"}
-    assert query(tmp_path / "old", "--tag", "version=1").summary()["name"] == "version=1"
+    assert "No slice" in run_cli("fleet", "tags", "--tag", "version=3").stdout
+    saved = query(tmp_path / "old", "--tag", "version=1").summary()
+    assert (saved["name"], saved["startedAt"]) == ("version=1", saved["info"]["startedAt"])
 
 
 def test_the_page_compares_versions(database, slices, workspace):
@@ -162,7 +167,7 @@ def test_retention_drops_what_has_expired_and_no_more(database, shards, slices, 
 
 
 def test_one_server_needs_no_cluster(shards, slices, tmp_path, monkeypatch):
-    for key, value in environment(shards[:1], "alone").items():
+    for key, value in environment(shards[:1], "alone/").items():
         monkeypatch.setenv(key, value)
     assert "fleet init" in run_cli("fleet", "push", slices, status=2).stderr
     run_cli("fleet", "init")

@@ -171,6 +171,11 @@ run_tags (int argc, char **argv)
   if ((result = dh_cli_call (host, "fleet/tags", params, &error)) == NULL)
     return dh_cli_fail (error);
 
+  if (json_array_get_length (json_object_get_array_member (result, "tags")) == 0)
+    {
+      dh_print (stdout, DH_STYLE_PLAIN, "No slice of the fleet has that time range and those tags\n");
+      return DH_EXIT_DONE;
+    }
   dh_grid_add_headings (grid, "Slices", "Tag");
   json_array_foreach_element (json_object_get_array_member (result, "tags"), add_tag, grid);
   dh_grid_print (grid, stdout);

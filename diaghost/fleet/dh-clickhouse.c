@@ -43,6 +43,8 @@ add_server (DhClickHouse *self, const char *url, GError **error)
                     "DIAGHOST_FLEET_USER and DIAGHOST_FLEET_PASSWORD");
 
   database = g_strdup (strlen (g_uri_get_path (uri)) > 1 ? g_uri_get_path (uri) + 1 : "diaghost");
+  if (g_str_has_suffix (database, "/"))
+    database[strlen (database) - 1] = '\0';
   if (!dh_clickhouse_is_identifier (database) ||
       (self->database != NULL && !g_str_equal (database, self->database)))
     return dh_fail (

@@ -69,6 +69,7 @@ fill_folder (DhSession *self, const char *into, DhSaveFlags flags, GError **erro
   g_autoptr (JsonObject) manifest = from != NULL ? dh_manifest_read (from, error) : dh_manifest_new ();
   g_autofree char *name = g_path_get_basename (dh_session_get_path (self));
   g_autoptr (DhProfile) profile = NULL;
+  const char *started_at;
 
   if (manifest == NULL || !dh_session_write_database (self, database, flags & DH_SAVE_SOURCES, error) ||
       !flush_to_disk (database, error) || (profile = dh_session_ref_profile (self, error)) == NULL)
@@ -78,6 +79,9 @@ fill_folder (DhSession *self, const char *into, DhSaveFlags flags, GError **erro
     return FALSE;
   if (from == NULL)
     json_object_set_string_member (manifest, "name", name);
+  /* Merged slices know when the first began. */
+  if (from == NULL && (started_at = g_tree_lookup (profile->overview->info, "startedAt")) != NULL)
+    json_object_set_string_member (manifest, "startedAt", started_at);
   json_object_set_string_member (manifest, "state", "stopped");
   json_object_set_double_member (manifest, "durationMs", (double) profile->overview->duration_ns / 1e6);
   return dh_manifest_write (manifest, into, error);

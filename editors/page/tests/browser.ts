@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Browser, chromium, type FrameLocator, type Locator, type Page } from 'playwright-core';
 
 const PATIENCE_MS = Number(process.env.PAGE_PATIENCE_MS ?? 60_000);
+const LAG_MS = Number(process.env.PAGE_LAG_MS ?? 0);
 const VIEWPORT = { width: 1280, height: 800 };
 
 export function given(name: string): string {
@@ -18,6 +19,19 @@ let opened: Promise<Page> | undefined;
 /** The browser's own errors, a refused script among them. */
 const problems: string[] = [];
 
+/** Runs in the page. It holds each of the host's messages back for a random time, as a busy machine might. */
+function delayMessages(lagMs: number): void {
+  Object.defineProperty(WebSocket.prototype, 'onmessage', {
+    set(this: WebSocket, receive: (event: MessageEvent) => void) {
+      let queue: Promise<unknown> = Promise.resolve();
+      this.addEventListener('message', (event) => {
+        const delay = new Promise((resolve) => setTimeout(resolve, Math.random() * lagMs));
+        queue = Promise.all([queue, delay]).then(() => receive(event));
+      });
+    },
+  });
+}
+
 async function newPage(): Promise<Page> {
   launched ??= chromium.launch({
     executablePath: given('CHROMIUM'),
@@ -29,6 +43,7 @@ async function newPage(): Promise<Page> {
     permissions: ['clipboard-read', 'clipboard-write'],
   });
   page.setDefaultTimeout(PATIENCE_MS);
+  if (LAG_MS > 0) await page.addInitScript(delayMessages, LAG_MS);
   page.on('pageerror', (error) => problems.push(error.message));
   page.on('console', (message) => message.type() === 'error' && problems.push(message.text()));
 
@@ -138,13 +153,31 @@ export async function tabTo(target: Locator): Promise<void> {
 }
 
 /** Drags across the timeline, between two fractions of its width. */
-export async function dragTimeline(page: Page, from: number, to: number, steps = 3): Promise<void> {
-  const box = await page.locator('.timeline .brush').first().boundingBox();
+export async function dragTimeline(page: Page | FrameLocator, from: number, to: number, steps = 3): Promise<void> {
+  const brush = page.locator('.timeline .brush').first();
+  const { mouse } = brush.page();
+  const box = await brush.boundingBox();
   assert.ok(box);
-  await page.mouse.move(box.x + from * box.width, box.y + box.height / 2);
-  await page.mouse.down();
-  await page.mouse.move(box.x + to * box.width, box.y + box.height / 2, { steps });
-  await page.mouse.up();
+  await mouse.move(box.x + from * box.width, box.y + box.height / 2);
+  await mouse.down();
+  await mouse.move(box.x + to * box.width, box.y + box.height / 2, { steps });
+  await mouse.up();
+}
+
+/** Selects the end of a recording, in which one function ran. A busy machine adds any amount of idle time after that. */
+export async function selectLastPhase(page: Page | FrameLocator, name: string): Promise<void> {
+  const chip = page.getByTitle('Clear the range');
+  const functions = list(page, 'Functions');
+  for (let from = 0.92; from > 0; from -= 0.04) {
+    await dragTimeline(page, from, 0.999);
+    await chip.waitFor();
+    await functions.and(page.locator('[aria-busy=false]')).waitFor();
+    const [first] = await rowsOf(functions);
+    if (first?.Function === name && /\((9[5-9]|100)\./.test(first.Self ?? '')) return;
+    await chip.click();
+    await chip.waitFor({ state: 'detached' });
+  }
+  assert.fail(`No range at the end has ${name} alone`);
 }
 
 export async function saveTo(page: Page, path: string): Promise<void> {

@@ -5,7 +5,6 @@ import type { Page } from 'playwright-core';
 import {
   button,
   closeBrowserAtEnd,
-  dragTimeline,
   eventually,
   expectColumn,
   expectFirst,
@@ -16,6 +15,7 @@ import {
   rowOf,
   rowsOf,
   scenario,
+  selectLastPhase,
   showTab,
   tabTo,
 } from './browser';
@@ -46,8 +46,7 @@ scenario('record, slice and go to the source', {}, async (page) => {
   const functions = list(page, 'Functions');
   await expectFirst(functions, 'Function', /^first_phase$/);
 
-  await dragTimeline(page, 0.93, 1.01);
-  await expectFirst(functions, 'Function', /^second_phase$/);
+  await selectLastPhase(page, 'second_phase');
   await rowOf(functions, 'second_phase').dblclick();
   await eventually(async () => {
     const [line] = await rowsOf(list(page, 'Source'), '.row[aria-selected=true]');

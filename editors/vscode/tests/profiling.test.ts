@@ -13,6 +13,7 @@ import {
   given,
   list,
   rowsOf,
+  selectLastPhase,
 } from '../../page/tests/browser';
 import { expectGutter, openFile, openWorkbench, pick, runCommand, stepsOf, webview } from './workbench';
 
@@ -40,14 +41,7 @@ step('record and slice', async () => {
   await status.waitFor({ state: 'hidden' });
   await page.getByRole('tab', { name: 'Functions', exact: true }).click();
   await expectFirst(list(page, 'Functions'), 'Function', /^first_phase$/);
-
-  const box = await page.locator('.timeline .brush').first().boundingBox();
-  assert.ok(box);
-  await editor.mouse.move(box.x + 0.9 * box.width, box.y + box.height / 2);
-  await editor.mouse.down();
-  await editor.mouse.move(box.x + box.width - 1, box.y + box.height / 2, { steps: 3 });
-  await editor.mouse.up();
-  await expectFirst(list(page, 'Functions'), 'Function', /^second_phase$/);
+  await selectLastPhase(page, 'second_phase');
 });
 
 step('go to the source, whose gutter follows the slice', async () => {

@@ -17,7 +17,18 @@ struct _DhAddressSpace
   GArray *current; /* DhMapping, by address, without overlaps */
   GArray *history; /* DhMapping, in the order that they ended */
   guint last_found;
+  guint64 version;
+  gint64 changed_ns; /* the latest time of any change */
 };
+
+static void
+note_change (DhAddressSpace *self, gint64 time_ns)
+{
+  static _Atomic guint64 n_versions;
+
+  self->version = ++n_versions;
+  self->changed_ns = MAX (self->changed_ns, time_ns);
+}
 
 DhAddressSpace *
 dh_address_space_new (DhImageSet *images)
@@ -36,6 +47,7 @@ dh_address_space_fork (DhAddressSpace *parent)
   DhAddressSpace *self = dh_address_space_new (parent->images);
 
   g_array_append_vals (self->current, parent->current->data, parent->current->len);
+  note_change (self, parent->changed_ns);
   return self;
 }
 
@@ -86,6 +98,7 @@ insert (DhAddressSpace *self, DhMapping mapping)
       is_same_memory (&all[first], &mapping))
     return;
 
+  note_change (self, mapping.since_ns);
   for (last = first; last < self->current->len && all[last].start < mapping.end; last++)
     retire (self, slice (&all[last], mapping.start, mapping.end), mapping.since_ns);
 
@@ -169,6 +182,7 @@ dh_address_space_map_listing (DhAddressSpace *self, gint64 time_ns, const char *
 void
 dh_address_space_exec (DhAddressSpace *self, gint64 time_ns)
 {
+  note_change (self, time_ns);
   for (guint i = 0; i < self->current->len; i++)
     retire (self, g_array_index (self->current, DhMapping, i), time_ns);
   g_array_set_size (self->current, 0);
@@ -212,4 +226,10 @@ dh_address_space_find (DhAddressSpace *self, guint64 address, gint64 time_ns)
         found = old;
     }
   return found;
+}
+
+guint64
+dh_address_space_get_version (DhAddressSpace *self, gint64 time_ns)
+{
+  return time_ns >= self->changed_ns ? self->version : 0;
 }

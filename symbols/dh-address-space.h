@@ -35,3 +35,6 @@ void dh_address_space_exec (DhAddressSpace *self, gint64 time_ns);
 
 /* NULL if nothing is mapped there. The result lasts until the next change. */
 const DhMapping *dh_address_space_find (DhAddressSpace *self, guint64 address, gint64 time_ns);
+
+/* Two equal results, from any spaces, mean that every address resolves alike. 0 is equal to nothing. */
+guint64 dh_address_space_get_version (DhAddressSpace *self, gint64 time_ns);

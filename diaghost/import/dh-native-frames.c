@@ -18,15 +18,19 @@ typedef struct
   guint32 frame;
 } CacheEntry;
 
-/* A stack that was built lately, from its root. */
 typedef struct
 {
+  guint64 address; /* 0 unless it is in an ELF file, since generated code changes without a new mapping */
+  guint32 frame, stack;
+} RecentNode;
+
+/* A stack that was built lately, from its root. Its last node is scratch, for all that lie deeper. */
+typedef struct
+{
+  guint64 version; /* of its address space */
   guint32 root;
   guint depth;
-  struct
-  {
-    guint32 frame, stack;
-  } nodes[RECENT_DEPTH];
+  RecentNode nodes[RECENT_DEPTH];
 } RecentStack;
 
 /* An address that is in no file and that no resolver claimed. */
@@ -167,7 +171,8 @@ stray_frame (DhNativeFrames *self, guint32 pid, guint64 address, gboolean is_map
 }
 
 static inline guint32
-frame_in_space (DhNativeFrames *self, DhAddressSpace *space, guint32 pid, gint64 time_ns, guint64 address)
+frame_in_space (DhNativeFrames *self, DhAddressSpace *space, guint32 pid, gint64 time_ns, guint64 address,
+                gboolean *out_is_elf)
 {
   const DhMapping *mapping = dh_address_space_find (space, address, time_ns);
   DhImage *image = mapping != NULL ? mapping->image : NULL;
@@ -176,6 +181,7 @@ frame_in_space (DhNativeFrames *self, DhAddressSpace *space, guint32 pid, gint64
   CacheEntry *cached = &self->cache[hash >> (64 - CACHE_BITS)];
   guint32 frame;
 
+  *out_is_elf = TRUE;
   if (image != NULL && cached->image == image && cached->offset == offset)
     return cached->frame;
   if (image != NULL && dh_image_is_elf_at (image, offset))
@@ -184,6 +190,7 @@ frame_in_space (DhNativeFrames *self, DhAddressSpace *space, guint32 pid, gint64
       return cached->frame;
     }
 
+  *out_is_elf = FALSE;
   if (self->jit.frame != NULL &&
       (frame = self->jit.frame (self->jit.user_data, pid, address, time_ns, mapping)) != 0)
     return frame;
@@ -195,7 +202,9 @@ frame_in_space (DhNativeFrames *self, DhAddressSpace *space, guint32 pid, gint64
 guint32
 dh_native_frames_frame (DhNativeFrames *self, guint32 pid, gint64 time_ns, guint64 address)
 {
-  return frame_in_space (self, dh_native_frames_get_space (self, pid), pid, time_ns, address);
+  gboolean is_elf;
+
+  return frame_in_space (self, dh_native_frames_get_space (self, pid), pid, time_ns, address, &is_elf);
 }
 
 /* Stacks */
@@ -240,24 +249,33 @@ dh_native_frames_stack (DhNativeFrames *self, guint32 pid, gint64 time_ns, const
   DhAddressSpace *space = dh_native_frames_get_space (self, pid);
   guint32 stack = end == DH_UNWIND_COMPLETE ? 0 : start_cut_stack (self, end);
   RecentStack *recent = find_recent (self, addresses, n_addresses, stack);
+  guint64 version = dh_address_space_get_version (space, time_ns);
 
+  if (version == 0 || version != recent->version)
+    recent->depth = 0;
+  recent->version = version;
   for (guint depth = 0; depth < n_addresses; depth++)
     {
-      guint32 frame = frame_in_space (self, space, pid, time_ns, addresses[n_addresses - 1 - depth]);
+      guint64 address = addresses[n_addresses - 1 - depth];
+      RecentNode *node = &recent->nodes[MIN (depth, RECENT_DEPTH - 1)];
+      gboolean is_elf;
+      guint32 frame;
 
-      if (depth < recent->depth && recent->nodes[depth].frame == frame)
+      if (depth < recent->depth && node->address == address && address != 0)
         {
-          stack = recent->nodes[depth].stack;
+          stack = node->stack;
           continue;
         }
 
-      stack = dh_builder_stack (self->builder, stack, frame);
-      if (depth < RECENT_DEPTH)
+      frame = frame_in_space (self, space, pid, time_ns, address, &is_elf);
+      if (depth < recent->depth && node->frame == frame)
+        stack = node->stack;
+      else
         {
-          recent->nodes[depth].frame = frame;
-          recent->nodes[depth].stack = stack;
-          recent->depth = depth + 1;
+          stack = dh_builder_stack (self->builder, stack, frame);
+          recent->depth = MIN (depth + 1, RECENT_DEPTH - 1);
         }
+      *node = (RecentNode){ is_elf ? address : 0, frame, stack };
     }
   return stack;
 }

@@ -15,9 +15,9 @@ from support.tools import is_sanitized, report, require, run_cli
 MEMORY_CAP = None if is_sanitized() else 1 << 30
 
 
-def repeated(start, filler, mebibytes):
+def zipped_zeros(mebibytes):
     """Members of a gzip file follow one another, so one serves for all."""
-    return gzip.compress(start) + gzip.compress(filler * ((1 << 20) // len(filler))) * mebibytes
+    return gzip.compress(bytes(1 << 20)) * mebibytes
 
 
 def pprof_with(name, n_lines=1, n_frames=1):
@@ -29,8 +29,7 @@ def pprof_with(name, n_lines=1, n_frames=1):
 def compressed_perf_data(path):
     trace = PerfData()
     trace.comm(1, "a")
-    packed = subprocess.run([require("zstd")], input=trace.records.pop() * 1_500_000, stdout=subprocess.PIPE, check=True)
-    trace.add(81, packed.stdout)
+    trace.add(81, subprocess.check_output([require("zstd")], input=trace.records.pop() * 1_500_000))
     return trace.write(path).read_bytes()
 
 
@@ -39,9 +38,9 @@ def jfr_with_a_long_name(path):
 
 
 REFUSED = {
-    "gzip": (lambda path: repeated(b"", b"\0", 300), "unpacks to more than the limit of 256 MiB"),
-    "gzip-twice": (lambda path: gzip.compress(repeated(b"", b"\0", 4096)), "unpacks to more than the limit of 256 MiB"),
-    "line": (lambda path: repeated(b"a;b 1\n", b"a", 65), "longer than the limit of 64 MiB"),
+    "gzip": (lambda path: zipped_zeros(100), "unpacks to more than the limit of 64 MiB"),
+    "gzip-twice": (lambda path: gzip.compress(zipped_zeros(4096)), "unpacks to more than the limit of 64 MiB"),
+    "line": (lambda path: b"a;b 1\n" + b"a" * (65 << 20), "longer than the limit of 64 MiB"),
     "nesting": (lambda path: b'{"traceEvents":' + b"[" * 100_001, "deeper than the limit of 100000"),
     "pprof-frames": (lambda path: pprof_with(b"f", 30_000, 30_000), "32 frames for each"),
     "perf-events": (lambda path: PerfData(events=["e"] * 4097).write(path).read_bytes(), "limit of 4096"),

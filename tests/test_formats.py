@@ -219,7 +219,7 @@ def test_nested_v8_profiles_of_any_depth(host, load):
 def test_lists_of_numbers_in_every_spelling(host, load, separator):
     """Long lists are converted without the JSON library, but not those inside a string."""
     rng = random.Random(5)
-    odd = ["null", "false", "-3", "2.5", "1e2", "0", "12345678", "123456789", "0.000125", "1.00000000000000000000", '"7"']
+    odd = ["null", "false", "-3", "2.5", "1e2", "0", "12345678", "123456789", "0.000125", "1." + "0" * 20, '"7"']
     weights = [rng.choice(odd) if rng.random() < 0.03 else str(rng.randrange(10 ** rng.randrange(1, 8)))
                for _ in range(600_000 if separator == "," else 20_000)]
     stacks = [str(rng.randrange(2)) for _ in weights]

@@ -105,7 +105,8 @@ def write_symbols(folder: Path) -> Iterator[bytes]:
     run(folder, f"clang++ --target=x86_64-pc-windows-msvc -O2 -g -gcodeview -c {SOURCE} -o app.obj")
     run(folder, "lld-link /debug /entry:main /nodefaultlib /subsystem:console app.obj")
     yield from ((folder / name).read_bytes() for name in ("app.pdb", "app.exe"))
-    perf.write_jitdump(folder / "dump", [(10, 0x1000, 64, "f", [(0x1000, "file:///x.js", 3)]), (20, 0x1010, 9, "g", [])])
+    lines = [(0x1000, "file:///x.js", 3)]
+    perf.write_jitdump(folder / "dump", [(10, 0x1000, 64, "f", lines), (20, 0x1010, 9, "g", [])])
     yield (folder / "dump").read_bytes()
     yield b"1000 40 first\n1020 100 second one\n"
 

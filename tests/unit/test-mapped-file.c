@@ -14,7 +14,7 @@ typedef struct
   char *path;
   int fd;
   GBytes *bytes;
-  const volatile char *data;
+  const volatile guint8 *data;
 } Fixture;
 
 static void

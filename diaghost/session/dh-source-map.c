@@ -105,11 +105,13 @@ dh_source_map_translate (DhSourceMap *self, const char *recorded_path)
 gboolean
 dh_source_map_allows (DhSourceMap *self, const char *path)
 {
-  g_autofree char *real = g_path_is_absolute (path) ? realpath (path, NULL) : NULL;
+  /* Most are absent, which realpath () would find with a system call for each folder. */
+  g_autofree char *real =
+      g_path_is_absolute (path) && g_file_test (path, G_FILE_TEST_IS_REGULAR) ? realpath (path, NULL) : NULL;
 
   for (guint i = 0; real != NULL && i < self->readable->len; i++)
     if (dh_path_below (real, self->readable->pdata[i]) != NULL)
-      return g_file_test (real, G_FILE_TEST_IS_REGULAR);
+      return TRUE;
   return FALSE;
 }
 

@@ -262,6 +262,9 @@ dh_perf_kernel_finish (DhPerfKernel *self, const char *build_id, gboolean is_thi
   g_array_sort (self->frames, dh_compare_addresses);
   if (list != NULL)
     {
+      char buffer[1 << 16];
+
+      setvbuf (list, buffer, _IOFBF, sizeof buffer);
       has_symbols = read_symbols (self, list, build_id != NULL, &shift);
       fclose (list);
     }

@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import struct
 import subprocess
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from support import nettrace_fixtures as fixtures
 from support.client import RpcError
 from support.dotnet import build_project, find_dotnet
-from support.nettrace import Trace, utf16
+from support.nettrace import RUNTIME, Trace, method, utf16
 from support.tools import PROGRAMS, shared
 
 CORPUS = [
@@ -164,6 +165,21 @@ def test_cut_and_damaged_files(client, tmp_path, name):
             continue
         assert {"truncated", "damaged"} & set(diagnostics(summary))
         assert client.call("table/rows", session=summary["session"], table="events")["count"] == summary["eventCount"]
+
+
+def test_a_small_file_cannot_claim_much(host, tmp_path):
+    trace = Trace()
+    threads = [trace.thread(1, tid) for tid in range(1, 1001)]
+    loaded, waits = trace.type(RUNTIME, 143, version=1), trace.type(RUNTIME, 81)
+    methods = (method(n << 24, "A", "Huge") for n in range(1, 1001))
+    huge = [payload[:24] + struct.pack("<I", 8 << 20) + payload[28:] for payload in methods]
+    trace.events([(1, thread, waits, bytes(3)) for thread in threads])
+    trace.events([(10**13, threads[0], loaded, payload) for payload in huge])
+    summary = host.call("session/open", path=trace.save(tmp_path / "trace"))
+
+    assert diagnostics(summary)["damagedCodeEvents"].startswith("984 ")
+    [metric] = summary["metrics"]
+    assert metric["total"] == pytest.approx(1000 * 1e16) and metric["count"] < 1_100_000
 
 
 def test_a_compressed_file_and_a_future_version(host, tmp_path):

@@ -8,6 +8,10 @@
 /* The runtime cuts a longer map short. */
 #define MAX_IL_MAP_LENGTH 7000
 
+/* Memory follows the size of code, so a few damaged events must not announce gigabytes of it. */
+#define PLAUSIBLE_MEAN_SIZE (16 << 10)
+#define MAX_EXCESS_SIZE (128 << 20)
+
 /* How far back a map's body may lie among those of its method. */
 #define MAX_TIERS 8
 
@@ -88,6 +92,18 @@ offer_il_map (DhCodeBody *body, GArray *il_map)
   g_clear_pointer (&il_map, g_array_unref);
 }
 
+static gboolean
+admit_size (DhCodeMap *map, const DhCodeBody *body)
+{
+  gint64 excess_size = map->excess_size + body->size - PLAUSIBLE_MEAN_SIZE;
+
+  if (body->size > DH_MAX_BODY_SIZE || body->start + body->size < body->start ||
+      excess_size > MAX_EXCESS_SIZE)
+    return FALSE;
+  map->excess_size = MAX (excess_size, 0);
+  return TRUE;
+}
+
 static void
 read_method (DhCodeMap *map, DhCodeProcess *process, EventKind kind, guint version, gint64 time_ns,
              DhReader *reader)
@@ -100,7 +116,7 @@ read_method (DhCodeMap *map, DhCodeProcess *process, EventKind kind, guint versi
   token = dh_reader_u32 (reader);
   flags = dh_reader_u32 (reader);
   body.method = read_method_names (map, process, method_id, reader);
-  if (body.size > DH_MAX_BODY_SIZE || body.start + body.size < body.start)
+  if (!admit_size (map, &body))
     dh_reader_fail (reader);
   if (reader->failed || body.size == 0)
     return;

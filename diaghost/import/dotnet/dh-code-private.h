@@ -128,6 +128,7 @@ struct _DhCodeMap
   DhCachedFrame *cache;
   DhLastStack *last_stacks; /* by thread */
   gboolean has_news;        /* since the last flush */
+  gint64 excess_size;       /* by how much the announced bodies are larger than is plausible */
   guint64 n_damaged, n_unnamed;
 };
 

@@ -211,7 +211,7 @@ on_restart (gpointer data, DhTraceEvent *event)
   self->trigger_thread = self->trigger_stack = 0;
 }
 
-/* Only a background collection can still run when another begins; any other has lost its end. */
+/* Only a background collection can still run when a young one begins; any other has lost its end. */
 static void
 abandon_overtaken (Gc *self, const Collection *next)
 {
@@ -219,7 +219,7 @@ abandon_overtaken (Gc *self, const Collection *next)
     {
       Collection *gc = link->data;
 
-      if (gc->end_ns < 0 && (!gc->is_background || next->generation >= 2))
+      if (gc->end_ns < 0 && (!gc->is_background || next->is_background || next->generation >= 2))
         gc->end_ns = gc->start_ns;
     }
 }

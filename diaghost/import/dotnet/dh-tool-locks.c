@@ -7,6 +7,10 @@
 #define PIECE_NS (1000 * DH_NS_PER_MS)
 #define MAX_PIECES 4096
 
+/* After this many pieces in all, waits are cut in two at most, so that memory follows the number of events.
+ */
+#define PIECE_BUDGET (1 << 20)
+
 typedef struct
 {
   gint64 start_ns;
@@ -23,6 +27,7 @@ typedef struct
   DhTable *metric;
   DhTable *table;
   GHashTable *waits; /* by thread */
+  guint64 n_pieces;
 } Locks;
 
 static gboolean
@@ -35,7 +40,7 @@ add_providers (GArray *providers, const DhTraceOptions *options, GError **error)
 static gpointer
 create (const DhTraceContext *context)
 {
-  Locks *self = g_new (Locks, 1);
+  Locks *self = g_new0 (Locks, 1);
 
   self->builder = context->builder;
   self->metric = dh_builder_metric (context->builder, "lockWait", "nanoseconds");
@@ -65,9 +70,10 @@ weigh (Locks *self, Wait *wait, gint64 duration_ns)
 static void
 weigh_pieces (Locks *self, Wait *wait, gint64 now_ns)
 {
-  gint64 piece_ns = MAX (PIECE_NS, (now_ns - wait->weighed_ns) / MAX_PIECES);
+  gint64 piece_ns =
+      MAX (PIECE_NS, (now_ns - wait->weighed_ns) / (self->n_pieces < PIECE_BUDGET ? MAX_PIECES : 2));
 
-  while (now_ns - wait->weighed_ns >= 2 * piece_ns)
+  for (; now_ns - wait->weighed_ns >= 2 * piece_ns; self->n_pieces++)
     weigh (self, wait, piece_ns);
 }
 

@@ -131,6 +131,13 @@ read_file (DhV8Profile *out_profile, DhJsonWalk *walk, DhInput *input, GError **
   dh_array_clear (&self.timestamps);
 }
 
+static void
+free_profile (gpointer profile)
+{
+  dh_v8_profile_clear (profile);
+  g_free (profile);
+}
+
 gboolean
 dh_cpuprofile_load (DhImport *import, const DhHandover *handover, GError **error)
 {
@@ -151,7 +158,7 @@ dh_cpuprofile_load (DhImport *import, const DhHandover *handover, GError **error
       dh_v8_profile_add (&profile, &walk, import->builder, thread, origin_ns, handover);
       dh_builder_extend_duration (import->builder, dh_to_ns (profile.end_us * 1e3) - origin_ns);
     }
-  dh_v8_profile_clear (&profile);
+  dh_free_later (import, g_memdup2 (&profile, sizeof profile), free_profile);
   dh_json_walk_clear (&walk);
   return ok;
 }

@@ -335,6 +335,7 @@ load (DhImport *import, GError **error)
   self.names = dh_address_names_new (import);
   add_threads (&self);
   dh_address_names_finish (self.names);
+  dh_free_later (import, g_steal_pointer (&file), (GDestroyNotify) dh_firefox_file_free);
   return TRUE;
 }
 

@@ -1,10 +1,12 @@
 #include "diaghost/import/dh-importing.h"
 
+#include "base/dh-memory.h"
 #include "base/dh-parallel.h"
 
 /* A timeline has about this many buckets. */
 #define PIECES_PER_TRACE 500
 
+#define LARGE_FILE_SIZE (1 << 20)
 #define ROWS_PER_JOB ((gsize) 8 * DH_SEGMENT_MAX_ROWS)
 
 gboolean
@@ -259,6 +261,32 @@ dh_frame_for_label (DhBuilder *builder, const char *label)
   else if (g_str_has_suffix (label, "_[k]"))
     info.kind = DH_CODE_KERNEL;
   return dh_builder_source_frame (builder, dh_builder_function (builder, &info), info.file, info.line);
+}
+
+typedef struct
+{
+  gpointer data;
+  GDestroyNotify destroy;
+} Garbage;
+
+static gpointer
+free_garbage (gpointer data)
+{
+  g_autofree Garbage *garbage = data;
+
+  garbage->destroy (garbage->data);
+  dh_memory_release ();
+  return NULL;
+}
+
+void
+dh_free_later (const DhImport *import, gpointer data, GDestroyNotify destroy)
+{
+  if (dh_input_get_size (import->input) < LARGE_FILE_SIZE)
+    destroy (data);
+  else
+    g_thread_unref (
+        g_thread_new ("free", free_garbage, g_memdup2 (&(Garbage){ data, destroy }, sizeof (Garbage))));
 }
 
 gboolean

@@ -91,6 +91,9 @@ guint32 dh_file_for_url (DhBuilder *builder, const char *url);
 /* The frame for a text such as "work (app.py:8)". The whole text is its name, and the place is its line. */
 guint32 dh_frame_for_label (DhBuilder *builder, const char *label);
 
+/* Frees what a large file was read into on another thread, since no view need wait for that. */
+void dh_free_later (const DhImport *import, gpointer data, GDestroyNotify destroy);
+
 /* Turns DH_ERROR_TRUNCATED into a diagnostic if something was read before the cut. Takes `cause`. */
 gboolean dh_forgive_cut (DhBuilder *builder, gboolean has_data, GError *cause, GError **error);
 

@@ -326,6 +326,21 @@ search_close (void *data)
   return TRUE;
 }
 
+/* Every file is shown to several formats, and a search for a path's first key is far quicker than a parse. */
+static gboolean
+may_have (const guint8 *head, gsize len, const char *const *paths)
+{
+  for (; *paths != NULL; paths++)
+    {
+      const char *key = *paths + strspn (*paths, "/[]");
+      g_autofree char *quoted = g_strdup_printf ("\"%.*s\"", (int) strcspn (key, "/"), key);
+
+      if (memmem (head, len, quoted, strlen (quoted)) != NULL)
+        return TRUE;
+    }
+  return FALSE;
+}
+
 gboolean
 dh_json_head_has (const guint8 *head, gsize len, const char *const *paths)
 {
@@ -339,7 +354,8 @@ dh_json_head_has (const guint8 *head, gsize len, const char *const *paths)
   yajl_handle parser = yajl_alloc (&callbacks, NULL, &search);
 
   yajl_config (parser, yajl_dont_validate_strings, TRUE);
-  yajl_parse (parser, head, len);
+  if (may_have (head, len, paths))
+    yajl_parse (parser, head, len);
   yajl_free (parser);
   return search.found;
 }

@@ -1,6 +1,5 @@
 #include "diaghost/import/dh-native-frames.h"
 
-#include "base/dh-memory.h"
 #include "diaghost/import/dh-frame-namer.h"
 #include "symbols/dh-jit-map.h"
 
@@ -86,20 +85,6 @@ dh_native_frames_free (DhNativeFrames *self)
   g_array_unref (self->addresses);
   g_free (self->perf_map_folder);
   g_free (self);
-}
-
-static gpointer
-free_on_thread (gpointer self)
-{
-  dh_native_frames_free (self);
-  dh_memory_release ();
-  return NULL;
-}
-
-void
-dh_native_frames_free_later (DhNativeFrames *self)
-{
-  g_thread_unref (g_thread_new ("free", free_on_thread, self));
 }
 
 DhAddressSpace *

@@ -16,10 +16,6 @@ DhNativeFrames *dh_native_frames_new (DhBuilder *builder, gboolean live);
 void dh_native_frames_free (DhNativeFrames *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (DhNativeFrames, dh_native_frames_free)
 
-/* Taking debug information apart is slow, and no view need wait for it. Only after dh_native_frames_finish
- * (). */
-void dh_native_frames_free_later (DhNativeFrames *self);
-
 /* Processes */
 
 /* Made on first use. Tell it of mappings and of exec. It lasts until the process exits or is forked anew. */

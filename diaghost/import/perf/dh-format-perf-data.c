@@ -1,6 +1,7 @@
 /* perf.data: follows the processes through their records, and adds each sample to its event's metric. */
 #include <sys/stat.h>
 
+#include "diaghost/import/dh-importing.h"
 #include "diaghost/import/perf/dh-perf-jit.h"
 #include "diaghost/import/perf/dh-perf-metric.h"
 #include "diaghost/import/perf/dh-perf-stacks.h"
@@ -302,7 +303,8 @@ finish (Importer *self, guint64 bytes_lost)
                          is_this_host (self), self->import->dependencies);
   dh_native_frames_finish (self->stacks.frames);
   dh_native_frames_list_files (self->stacks.frames, self->import->dependencies);
-  dh_native_frames_free_later (g_steal_pointer (&self->stacks.frames));
+  dh_free_later (self->import, g_steal_pointer (&self->stacks.frames),
+                 (GDestroyNotify) dh_native_frames_free);
   dh_builder_count_samples (builder, self->n_samples);
 
   /* Newer versions of perf report one loss in both ways. */

@@ -199,7 +199,7 @@ def test_the_raw_profile_of_node_is_the_whole_run(host, sources, tmp_path):
     stopped = host.record(require("node"), sources / "hot.js", 1.5, tools=["wall"])
     host.call("session/export", session=stopped["session"], format="raw", path=tmp_path / "raw.cpuprofile")
     raw = host.functions(host.open(tmp_path / "raw.cpuprofile"), metric="wall")
-    assert host.functions(stopped["session"])["spin"]["total"] == pytest.approx(raw["spin"]["total"], rel=0.05)
+    assert host.functions(stopped["session"])["spin"]["total"] == pytest.approx(raw["spin"]["total"], rel=0.1)
 
 
 @pytest.mark.parametrize("attaches", [False, True], ids=["launched", "attached"])

@@ -148,6 +148,14 @@ def test_children_are_followed_across_exec(sampled, sampler):
 
 
 @samplers
+def test_a_second_thread_that_calls_exec_is_followed(sampled, sampler):
+    session = sampled(sampler, "--tools", "cpu,wall", "sh", "-c", f"'{RECORDED}' exec; :")
+    cpu = session.seconds()
+    assert (cpu["run_burn"], cpu["*"]) == approx((0.3, session.truth["cpu_s"]), rel=0.15)
+    assert session.seconds("--metric", "wall")["run_burn"] >= cpu["run_burn"]
+
+
+@samplers
 def test_kernel_time_is_shown_as_such(sampled, sampler):
     session = sampled(sampler, RECORDED, "kernel", 0.3)
     seconds = session.seconds(column="self")
@@ -170,6 +178,11 @@ def test_ptrace_cuts_no_transfer_short(sampled):
 
 def test_ptrace_cuts_no_transfer_through_a_socket_short(sampled):
     assert sampled("ptrace", "-F", 5000, RECORDED, "socket", 150).truth == {"short": 0, "wrong": 0}
+
+
+def test_ptrace_holds_up_no_exec_among_busy_threads(sampled):
+    session = sampled("ptrace", "-F", 10000, RECORDED, "restarts", 60)
+    assert session.seconds()["*"] == approx(session.truth["cpu_s"], rel=0.15)
 
 
 def test_ptrace_loses_no_signal(sampled):

@@ -179,6 +179,55 @@ run_children (void)
   print_cpu ();
 }
 
+static void *
+become_burner (void *unused)
+{
+  burn (0.1);
+  execl ("/proc/self/exe", "recorded", "burn", "0.3", (char *) NULL);
+  return NULL;
+}
+
+/* Calls exec from a second thread, which thereby takes the first one's id. */
+static void
+run_exec (void)
+{
+  pthread_t thread;
+
+  pthread_create (&thread, NULL, become_burner, NULL);
+  pthread_join (thread, NULL);
+}
+
+static void *
+burn_for_ever (void *unused)
+{
+  burn (3600);
+  return NULL;
+}
+
+static void *
+start_again (void *unused)
+{
+  char left[32];
+
+  snprintf (left, sizeof left, "%.0f", number - 1);
+  burn (0.0005);
+  execl ("/proc/self/exe", "recorded", "restarts", left, (char *) NULL);
+  return NULL;
+}
+
+/* Calls exec NUMBER times, from one thread among several that are busy. */
+static void
+run_restarts (void)
+{
+  pthread_t thread;
+
+  for (int i = 0; i < 4 && number > 0; i++)
+    pthread_create (&thread, NULL, i == 2 ? start_again : burn_for_ever, NULL);
+  if (number > 0)
+    burn_for_ever (NULL);
+  print_cpu ();
+}
+
 /* Frames so large that 2,000 of them are several times what perf events can copy. */
 FRAME static void
 descend_wide (int depth)
@@ -357,11 +406,12 @@ main (int argc, char **argv)
   {
     const char *name;
     void (*run) (void);
-  } modes[] = { { "burn", run_burn },       { "work", run_work },         { "service", run_service },
-                { "hoard", run_hoard },     { "stubborn", run_stubborn }, { "threads", run_threads },
-                { "wide", run_wide },       { "children", run_children }, { "kernel", run_kernel },
-                { "signals", run_signals }, { "calls", run_calls },       { "pipe", run_pipe },
-                { "echo", run_echo },       { "socket", run_socket } };
+  } modes[] = { { "burn", run_burn },        { "work", run_work },         { "service", run_service },
+                { "hoard", run_hoard },      { "stubborn", run_stubborn }, { "threads", run_threads },
+                { "wide", run_wide },        { "children", run_children }, { "kernel", run_kernel },
+                { "signals", run_signals },  { "calls", run_calls },       { "pipe", run_pipe },
+                { "echo", run_echo },        { "socket", run_socket },     { "exec", run_exec },
+                { "restarts", run_restarts } };
 
   if (argc > 2 && strncmp (argv[1], "deny-", 5) == 0)
     return run_without (strcmp (argv[1], "deny-perf") == 0 ? SYS_perf_event_open : SYS_ptrace, argv + 2);

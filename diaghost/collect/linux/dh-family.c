@@ -112,6 +112,31 @@ dh_family_remove (DhFamily *self, gint64 time_ns, int tid)
     }
 }
 
+/* Only what a thread uses from now on is the recording's. */
+static void
+start_clock (DhTask *task)
+{
+  DhSchedule schedule;
+
+  if (dh_task_read_schedule (task, &schedule))
+    task->base_cpu_ns = task->ptrace.sampled_cpu_ns = schedule.cpu_ns;
+}
+
+void
+dh_family_note_exec (DhFamily *self, gint64 time_ns, int pid)
+{
+  g_autoptr (GList) tasks = NULL;
+
+  if (dh_family_find (self, pid) != NULL || find_process (self, pid) == NULL)
+    return;
+
+  tasks = g_hash_table_get_values (self->tasks);
+  start_clock (dh_family_add (self, time_ns, pid, pid, pid, 0));
+  for (GList *each = tasks; each != NULL; each = each->next)
+    if (((DhTask *) each->data)->process->pid == pid)
+      dh_family_remove (self, time_ns, ((DhTask *) each->data)->tid);
+}
+
 /* Mappings */
 
 static void
@@ -357,7 +382,6 @@ dh_family_new (int pid, DhOsQueue *queue)
 {
   DhFamily *self = g_new0 (DhFamily, 1);
   GHashTableIter iter;
-  DhSchedule schedule;
   DhTask *task;
 
   self->pid = pid;
@@ -370,8 +394,7 @@ dh_family_new (int pid, DhOsQueue *queue)
   self->base_cpu_ns = sum_cpu_ns (self);
   g_hash_table_iter_init (&iter, self->tasks);
   while (g_hash_table_iter_next (&iter, NULL, (gpointer *) &task))
-    if (dh_task_read_schedule (task, &schedule))
-      task->base_cpu_ns = task->ptrace.sampled_cpu_ns = schedule.cpu_ns;
+    start_clock (task);
   return self;
 }
 

@@ -21,6 +21,9 @@ DhTask *dh_family_find (DhFamily *self, int tid);
 DhTask *dh_family_add (DhFamily *self, gint64 time_ns, int pid, int tid, int parent_pid, int parent_tid);
 void dh_family_remove (DhFamily *self, gint64 time_ns, int tid);
 
+/* For an exec that the kernel reports. If another thread made it, that has become the first and only one. */
+void dh_family_note_exec (DhFamily *self, gint64 time_ns, int pid);
+
 /* Compares everything with /proc. Returns how many threads were new. */
 guint dh_family_scan (DhFamily *self);
 

@@ -293,6 +293,9 @@ apply_event (DhPerf *self, DhOsEvent *event)
     case DH_OS_EVENT_THREAD_END:
       dh_family_remove (self->family, event->time_ns, event->tid);
       return FALSE;
+    case DH_OS_EVENT_PROCESS_EXEC:
+      dh_family_note_exec (self->family, event->time_ns, event->pid);
+      return TRUE;
     case DH_OS_EVENT_LOST:
       self->n_lost += event->count;
       return TRUE;

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
@@ -35,7 +36,8 @@ struct _DhPtrace
   gboolean lists_mappings, finishes_calls;
   GHashTable *stopping; /* by each tid that is seized: its Rest, or NULL */
   timer_t alarm;        /* ends a wait, which has no timeout of its own */
-  gboolean has_alarm;
+  gboolean has_alarm, is_alarm_set;
+  gboolean has_lost_track; /* of a thread that called exec, and so will stop under its process's id */
 };
 
 static int
@@ -81,16 +83,34 @@ dh_ptrace_probe (int pid)
   return probe_child ();
 }
 
+static sigjmp_buf *volatile way_out; /* of a seizure that is under way */
+
 static void
-ignore_alarm (int signal_number)
+on_alarm (int signal_number)
 {
+  sigjmp_buf *target = way_out;
+
+  way_out = NULL;
+  if (target != NULL)
+    siglongjmp (*target, 1);
+}
+
+/* It repeats, in case it rings just before a wait begins. With 0 it is off. */
+static void
+set_alarm (DhPtrace *self, gint64 deadline_ns)
+{
+  struct itimerspec alarm = { .it_value = { deadline_ns / 1000000000, deadline_ns % 1000000000 },
+                              .it_interval = { 0, ALARM_REPEAT_NS } };
+
+  timer_settime (self->alarm, TIMER_ABSTIME, &alarm, NULL);
+  self->is_alarm_set = deadline_ns != 0;
 }
 
 DhPtrace *
 dh_ptrace_new (DhFamily *family, DhOsQueue *queue, gboolean lists_mappings, gboolean finishes_calls)
 {
   DhPtrace *self = g_new0 (DhPtrace, 1);
-  struct sigaction action = { .sa_handler = ignore_alarm };
+  struct sigaction action = { .sa_handler = on_alarm, .sa_flags = SA_NODEFER };
   struct sigevent target = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN };
   sigset_t signals;
 
@@ -118,19 +138,42 @@ dh_ptrace_free (DhPtrace *self)
   g_free (self);
 }
 
+/* Seizing waits for an exec to finish, and an exec waits for us to bury those of its threads that we hold.
+ * The kernel restarts the call after a signal, so only a jump from the alarm's handler ends that deadlock. */
+static gboolean
+seize_and_interrupt (DhPtrace *self, const DhTask *task)
+{
+  sigjmp_buf here;
+
+  if ((g_hash_table_size (self->stopping) > 0 || self->has_lost_track) && !self->is_alarm_set)
+    set_alarm (self, dh_monotonic_ns () + ALARM_REPEAT_NS);
+  if (sigsetjmp (here, FALSE) == 0)
+    {
+      way_out = &here;
+      ptrace (PTRACE_SEIZE, task->tid, NULL, (long) PTRACE_O_TRACESYSGOOD);
+      way_out = NULL;
+    }
+  if (ptrace (PTRACE_INTERRUPT, task->tid, NULL, NULL) == 0)
+    return TRUE;
+
+  /* A thread that was seized just before its exec has its process's id by now. */
+  self->has_lost_track |= !g_hash_table_contains (self->stopping, GINT_TO_POINTER (task->process->pid)) &&
+                          ptrace (PTRACE_INTERRUPT, task->process->pid, NULL, NULL) == 0;
+  return FALSE;
+}
+
 void
 dh_ptrace_interrupt (DhPtrace *self, DhTask *task, const DhTurn *turn)
 {
   if (g_hash_table_contains (self->stopping, GINT_TO_POINTER (task->tid)))
     return;
-  if (!self->has_alarm || ptrace (PTRACE_SEIZE, task->tid, NULL, (long) PTRACE_O_TRACESYSGOOD) != 0)
+  if (!self->has_alarm || !seize_and_interrupt (self, task))
     {
       /* A debugger has it, say. Its time so far will show as not sampled. */
       task->ptrace.sampled_cpu_ns = task->schedule.cpu_ns;
       return;
     }
 
-  ptrace (PTRACE_INTERRUPT, task->tid, NULL, NULL);
   task->ptrace.is_stopping = TRUE;
   task->ptrace.turn = *turn;
   g_hash_table_insert (self->stopping, GINT_TO_POINTER (task->tid), NULL);
@@ -267,8 +310,9 @@ handle_stop (DhPtrace *self, const siginfo_t *stop, gsize stack_bytes)
       if (may_go_on && follow_rest (self, task, &traced))
         return FALSE;
     }
-  ptrace (PTRACE_DETACH, tid, NULL, signal_number);
-  return TRUE;
+
+  /* One that was killed meanwhile stays ours, and holds up its process's exit or exec until it is buried. */
+  return ptrace (PTRACE_DETACH, tid, NULL, signal_number) == 0;
 }
 
 /* The parent of a traced thread hears of its death only once the tracer has. If we are that parent, the
@@ -289,14 +333,16 @@ check_thread (DhPtrace *self, int tid, gsize stack_bytes)
 {
   siginfo_t info = { 0 };
 
-  if (waitid (P_PID, tid, &info, WAIT_FLAGS | WNOHANG) == 0 && info.si_pid == 0)
+  if (waitid (P_PID, tid, &info, WAIT_FLAGS | WNOHANG) != 0)
+    self->has_lost_track = TRUE;
+  else if (info.si_pid == 0)
     return;
-  if (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED)
+  else if (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED)
     {
       if (!handle_stop (self, &info, stack_bytes))
         return;
     }
-  else if (info.si_pid != 0)
+  else
     release_dead (tid);
   forget (self, tid);
 }
@@ -310,32 +356,38 @@ check_all_threads (DhPtrace *self, gsize stack_bytes)
     check_thread (self, GPOINTER_TO_INT (each->data), stack_bytes);
 }
 
+static gboolean
+has_tracees (DhPtrace *self)
+{
+  siginfo_t ignored;
+
+  if (g_hash_table_size (self->stopping) > 0)
+    return TRUE;
+  self->has_lost_track = self->has_lost_track && waitid (P_ALL, 0, &ignored, WAIT_FLAGS | WNOHANG) == 0;
+  return self->has_lost_track;
+}
+
 gboolean
 dh_ptrace_collect (DhPtrace *self, gint64 deadline_ns, gsize stack_bytes)
 {
-  /* It repeats, in case it rings just before the wait begins. */
-  struct itimerspec alarm = { .it_value = { deadline_ns / 1000000000, deadline_ns % 1000000000 },
-                              .it_interval = { 0, ALARM_REPEAT_NS } };
-
-  if (g_hash_table_size (self->stopping) == 0)
+  if (!self->is_alarm_set && !has_tracees (self))
     return TRUE;
 
-  timer_settime (self->alarm, TIMER_ABSTIME, &alarm, NULL);
+  set_alarm (self, deadline_ns);
   do
     {
       siginfo_t info = { 0 };
       gboolean is_expected = waitid (P_ALL, 0, &info, WAIT_FLAGS) == 0 &&
                              g_hash_table_contains (self->stopping, GINT_TO_POINTER (info.si_pid));
 
-      /* A thread that calls exec takes its process's id, and so stops under one that we did not seize. */
       if (info.si_pid != 0)
         check_thread (self, info.si_pid, stack_bytes);
       if (!is_expected)
         check_all_threads (self, stack_bytes);
     }
-  while (g_hash_table_size (self->stopping) > 0 && dh_monotonic_ns () < deadline_ns);
-  timer_settime (self->alarm, 0, &(struct itimerspec){ 0 }, NULL);
-  return g_hash_table_size (self->stopping) == 0;
+  while (has_tracees (self) && dh_monotonic_ns () < deadline_ns);
+  set_alarm (self, 0);
+  return !has_tracees (self);
 }
 
 void

@@ -270,8 +270,8 @@ reconcile_family (DhSampleSink *self, gint64 slack_ns)
     dh_builder_diagnose (
         self->setup.builder, "unsampledTime", NULL,
         "%.0f ms of CPU time has no stack and is shown as " UNSAMPLED_FRAME
-        ": it was spent in the kernel, or in threads too short to sample; `diaghost doctor` says "
-        "how to see more",
+        ": it was spent in threads too short to sample, or in the kernel if `diaghost doctor` says "
+        "that kernel time is hidden",
         (double) self->unsampled_ns / DH_MS);
   else
     dh_builder_diagnose (self->setup.builder, "unsampledTime", NULL, NULL);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define MAX_LOOK_INTERVAL_NS 10000000
+#define CLOCK_LAG_NS 20000000 /* the clock of a running thread is behind by up to a scheduler tick */
 
 DhTask *
 dh_task_new (DhProcess *process, int tid)
@@ -51,9 +52,26 @@ read_again (DhTask *self, int *fd, const char *name, char *text, gsize size)
   return TRUE;
 }
 
+/* A thread that calls exec takes over the first thread's id, and brings its own clocks. They are made to go
+ * on from the last reading, or its time so far would count twice. */
+static void
+hide_jump (DhTask *self, DhSchedule *schedule)
+{
+  DhSchedule *last = &self->last_read.schedule, *shift = &self->last_read.shift;
+  gint64 now_ns = dh_monotonic_ns (), used_ns = schedule->cpu_ns + shift->cpu_ns - last->cpu_ns;
+
+  if (self->last_read.time_ns != 0 &&
+      (used_ns < 0 || used_ns > now_ns - self->last_read.time_ns + CLOCK_LAG_NS))
+    *shift = (DhSchedule){ last->cpu_ns - schedule->cpu_ns, last->ready_ns - schedule->ready_ns };
+  schedule->cpu_ns += shift->cpu_ns;
+  schedule->ready_ns += shift->ready_ns;
+  *last = *schedule;
+}
+
 gboolean
 dh_task_read_schedule (DhTask *self, DhSchedule *out)
 {
+  gint64 before_ns = dh_monotonic_ns ();
   char text[96], *at = text;
 
   if (!read_again (self, &self->schedule_fd, "schedstat", text, sizeof text))
@@ -61,6 +79,8 @@ dh_task_read_schedule (DhTask *self, DhSchedule *out)
   out->cpu_ns = strtoll (at, &at, 10);
   out->ready_ns = strtoll (at, &at, 10);
   out->n_turns = strtoull (at, &at, 10);
+  hide_jump (self, out);
+  self->last_read.time_ns = before_ns;
   return TRUE;
 }
 

@@ -55,6 +55,13 @@ typedef struct
 
   struct
   {
+    gint64 time_ns;
+    DhSchedule schedule; /* as it was given out then */
+    DhSchedule shift;    /* what is added to the kernel's numbers */
+  } last_read;
+
+  struct
+  {
     guint group;            /* the set of events whose samples count, when several reach this thread */
     DhRegisters *registers; /* at its last context switch */
   } perf;

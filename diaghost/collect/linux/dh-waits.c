@@ -24,7 +24,7 @@ dh_waits_flush (DhWaits *self, DhTask *task)
 static void
 begin (DhWaits *self, DhTask *task, gint64 now_ns)
 {
-  gboolean is_newborn = task->found_ns > self->started_ns;
+  gboolean is_newborn = task->found_ns > self->started_ns && task->base_cpu_ns == 0;
 
   task->waits.has_begun = TRUE;
   task->waits.looked_ns = now_ns;

@@ -11,9 +11,10 @@ from support.clickhouse import CLUSTER, PASSWORD, cluster, environment
 from support.client import Client
 from support.page import run_in_browser, serve_page
 from support.recording import Recorded, manifests, recorded_program, running, start_of, watching
-from support.tools import DIAGHOST, marked_lines, run_cli, wait_until
+from support.tools import DIAGHOST, PROGRAMS, compile_c, marked_lines, run_cli, wait_until
 
 pytestmark = pytest.mark.slow
+NO_UNWINDING = ("-g0", "-fno-asynchronous-unwind-tables", "-fomit-frame-pointer")
 AWKWARD = "it's \\ a \"tag\"); DROP TABLE x; -- é"
 
 
@@ -67,7 +68,8 @@ def test_the_fleet_answers_as_the_slices_do(database, slices, tmp_path):
         for column in ("self", "total"):
             assert whole.seconds("-m", metric, column=column) == approx(
                 local.seconds("-m", metric, "--since", "1h", column=column))
-    assert whole.summary()["info"]["hosts"] == "2" and whole.diagnostics() == []
+    assert whole.summary()["info"]["hosts"] == "2"
+    assert set(whole.diagnostics()) <= set(local.diagnostics())
 
     since = start_of(manifests(slices)[0]).replace(microsecond=0) + datetime.timedelta(seconds=1)
     second = ["--since", since.isoformat(), "--until", (since + datetime.timedelta(seconds=1)).isoformat()]
@@ -93,11 +95,20 @@ def test_tags_are_counted(database, slices, tmp_path):
     n_old = sum(any(metric["count"] for metric in summary["metrics"]) for summary in old)
     assert f"{n_old}  version=1\n" in run_cli("fleet", "tags").stdout
     tags = json.loads(run_cli("fleet", "tags", "--json", "--tag", "host=libc-host").stdout)["tags"]
-    assert {tag["key"]: tag["value"] for tag in tags} == {
+    assert {tag["key"]: tag["value"] for tag in tags if tag["key"] != "diagnostic"} == {
         "host": "libc-host", "service": "truth", "version": AWKWARD, "watch": "slice"}
     assert "No slice" in run_cli("fleet", "tags", "--tag", "version=3").stdout
     saved = query(tmp_path / "old", "--tag", "version=1").summary()
     assert (saved["name"], saved["startedAt"]) == ("version=1", saved["info"]["startedAt"])
+
+
+def test_losses_reach_the_fleet(database, tmp_path):
+    folder, program = tmp_path / "slices", compile_c(PROGRAMS / "page-phases.c", tmp_path, *NO_UNWINDING)
+    with running(program, 600_000, 0) as service, watching(folder, "--pid", service.pid, "-F", 1000, "--slice", "1s"):
+        wait_until(lambda: len(manifests(folder)) > 1, "a whole slice")
+    run_cli("fleet", "push", folder)
+    assert "brokenStacks" in Recorded(folder).diagnostics()
+    assert "brokenStacks" in query(tmp_path / "lost", "--tag", "diagnostic=brokenStacks").diagnostics()
 
 
 def test_the_page_compares_versions(database, slices, workspace):

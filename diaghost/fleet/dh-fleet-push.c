@@ -146,20 +146,31 @@ merge_cells (GArray *cells)
   g_array_set_size (cells, n);
 }
 
+static gboolean
+add_loss_tag (gpointer key, gpointer unused, gpointer texts)
+{
+  const DhDiagnostic *diagnostic = key;
+
+  if (diagnostic->count > 0)
+    g_ptr_array_add (texts, g_strconcat (DH_FLEET_LOSS_KEY "=", diagnostic->code, NULL));
+  return FALSE;
+}
+
 static void
 put_tags (Slice *self)
 {
   JsonObject *tags = dh_slices_get_tags (self->manifest);
   g_autoptr (GList) keys = tags != NULL ? json_object_get_members (tags) : NULL;
+  g_autoptr (GPtrArray) texts = g_ptr_array_new_with_free_func (g_free);
+
+  for (GList *key = keys; key != NULL; key = key->next)
+    g_ptr_array_add (texts, g_strconcat (key->data, "=", dh_manifest_get_text (tags, key->data, ""), NULL));
+  g_tree_foreach (self->profile->overview->diagnostics, add_loss_tag, texts);
 
   dh_row_put_text (self->samples, tags != NULL ? dh_manifest_get_text (tags, "host", "") : "");
-  dh_row_put_length (self->samples, g_list_length (keys));
-  for (GList *key = keys; key != NULL; key = key->next)
-    {
-      g_autofree char *tag = g_strconcat (key->data, "=", dh_manifest_get_text (tags, key->data, ""), NULL);
-
-      dh_row_put_text (self->samples, tag);
-    }
+  dh_row_put_length (self->samples, texts->len);
+  for (guint i = 0; i < texts->len; i++)
+    dh_row_put_text (self->samples, texts->pdata[i]);
 }
 
 static void

@@ -322,6 +322,69 @@ add_samples (Query *self, GError **error)
   return TRUE;
 }
 
+/* Tags */
+
+static void
+clear_tag (gpointer data)
+{
+  DhFleetTag *tag = data;
+
+  g_free (tag->key);
+  g_free (tag->value);
+}
+
+static DhFleetTag
+read_tag (DhReader *reader)
+{
+  g_autofree char *text = dh_row_read_text (reader);
+  gsize key_length = strcspn (text, "=");
+
+  return (DhFleetTag){ g_strndup (text, key_length), g_strdup (text + key_length + (text[key_length] == '=')),
+                       dh_reader_u64 (reader) & G_MAXINT64 };
+}
+
+static GArray *
+read_tags (DhClickHouse *server, const char *condition, GError **error)
+{
+  g_autoptr (GArray) tags = g_array_new (FALSE, FALSE, sizeof (DhFleetTag));
+  g_autoptr (GBytes) rows =
+      dh_clickhouse_select (server, NULL, error,
+                            "SELECT tag, uniqExact(slice) FROM %s." DH_FLEET_SAMPLES
+                            " ARRAY JOIN tags AS tag WHERE %s GROUP BY tag ORDER BY tag",
+                            dh_clickhouse_get_database (server), condition);
+  DhReader reader;
+
+  if (rows == NULL)
+    return NULL;
+  g_array_set_clear_func (tags, clear_tag);
+  for (reader = dh_row_reader_new (rows); dh_reader_left (&reader) > 0;)
+    {
+      DhFleetTag tag = read_tag (&reader);
+
+      g_array_append_val (tags, tag);
+    }
+  return check_answer (&reader, error) ? g_steal_pointer (&tags) : NULL;
+}
+
+static gboolean
+read_losses (Query *self, GError **error)
+{
+  g_autoptr (GArray) tags = read_tags (self->server, self->condition, error);
+
+  for (guint i = 0; tags != NULL && i < tags->len; i++)
+    {
+      const DhFleetTag *tag = &g_array_index (tags, DhFleetTag, i);
+
+      if (g_str_equal (tag->key, DH_FLEET_LOSS_KEY))
+        dh_builder_diagnose (self->builder, tag->value, NULL,
+                             "%" G_GUINT64_FORMAT
+                             " of the slices had the diagnostic %s: `diaghost fleet tags "
+                             "--tag %s=%s` lists their hosts, which have the details",
+                             tag->n_slices, tag->value, tag->key, tag->value);
+    }
+  return tags != NULL;
+}
+
 /* The questions. Each server that is tried starts afresh. */
 
 typedef struct
@@ -350,7 +413,8 @@ ask_for_profile (DhClickHouse *server, gpointer user_data, GError **error)
     .frames = frames,
   };
 
-  if (!read_extent (&query, error) || !read_metrics (&query, error) || !add_samples (&query, error))
+  if (!read_extent (&query, error) || !read_metrics (&query, error) || !add_samples (&query, error) ||
+      !read_losses (&query, error))
     return FALSE;
   dh_builder_set_format (builder, "fleet");
   question->answer = g_steal_pointer (&builder);
@@ -367,51 +431,13 @@ dh_fleet_open (DhClickHouse *server, const DhFleetChoice *choice, DhSourceMap *s
   return dh_session_new_for_builder ("fleet", question.answer, sources);
 }
 
-static void
-clear_tag (gpointer data)
-{
-  DhFleetTag *tag = data;
-
-  g_free (tag->key);
-  g_free (tag->value);
-}
-
-static DhFleetTag
-read_tag (DhReader *reader)
-{
-  g_autofree char *text = dh_row_read_text (reader);
-  gsize key_length = strcspn (text, "=");
-
-  return (DhFleetTag){ g_strndup (text, key_length), g_strdup (text + key_length + (text[key_length] == '=')),
-                       dh_reader_u64 (reader) & G_MAXINT64 };
-}
-
 static gboolean
 ask_for_tags (DhClickHouse *server, gpointer user_data, GError **error)
 {
   Question *question = user_data;
   g_autofree char *condition = make_condition (question->choice);
-  g_autoptr (GArray) tags = g_array_new (FALSE, FALSE, sizeof (DhFleetTag));
-  g_autoptr (GBytes) rows =
-      dh_clickhouse_select (server, NULL, error,
-                            "SELECT tag, uniqExact(slice) FROM %s." DH_FLEET_SAMPLES
-                            " ARRAY JOIN tags AS tag WHERE %s GROUP BY tag ORDER BY tag",
-                            dh_clickhouse_get_database (server), condition);
-  DhReader reader;
 
-  if (rows == NULL)
-    return FALSE;
-  g_array_set_clear_func (tags, clear_tag);
-  for (reader = dh_row_reader_new (rows); dh_reader_left (&reader) > 0;)
-    {
-      DhFleetTag tag = read_tag (&reader);
-
-      g_array_append_val (tags, tag);
-    }
-  if (!check_answer (&reader, error))
-    return FALSE;
-  question->answer = g_steal_pointer (&tags);
-  return TRUE;
+  return (question->answer = read_tags (server, condition, error)) != NULL;
 }
 
 GArray *

@@ -20,6 +20,9 @@
 #define DH_FLEET_STACKS "diaghost_stacks"
 #define DH_FLEET_PLACES "diaghost_places"
 
+/* A slice has this tag once for each code of what it lost. */
+#define DH_FLEET_LOSS_KEY "diagnostic"
+
 /* Creates the tables on every server, unless they exist. With a cluster they are distributed over it. */
 gboolean dh_fleet_init (DhClickHouse *server, const char *cluster, GError **error);
 

@@ -164,7 +164,7 @@ export async function dragTimeline(page: Page | FrameLocator, from: number, to: 
   await mouse.up();
 }
 
-/** Selects the end of a recording, in which one function ran. A busy machine adds any amount of idle time after that. */
+/** Selects the end of a recording, in which one function ran. A busy machine adds idle time after that. */
 export async function selectLastPhase(page: Page | FrameLocator, name: string): Promise<void> {
   const chip = page.getByTitle('Clear the range');
   const functions = list(page, 'Functions');

@@ -34,7 +34,6 @@ struct _DhDotnetRecording
   DhDotnetFrames *frames;
   gboolean is_stopping;
 
-  char *port_path;
   DhDotnetPort *port;
   DhPortKeeper *keeper;  /* NULL if no runtime is to wait */
   GAsyncQueue *arrivals; /* DhDotnetIpc, from the port's thread */
@@ -329,17 +328,20 @@ create (DhRecording *recording, GError **error)
 static gboolean
 open_port (DhDotnetRecording *self, DhLaunch *launch, GError **error)
 {
-  /* Beside the folder, since it may have to outlast that. */
-  g_autofree char *path = g_strconcat (dh_recording_get_scratch_dir (self->recording), "-dotnet", NULL);
+  gboolean waits = is_dotnet (self->recording);
+  /* A port with a keeper lies beside the folder, since it may have to outlast that. */
+  g_autofree char *path =
+      g_strconcat (dh_recording_get_scratch_dir (self->recording), waits ? "-dotnet" : "/dotnet", NULL);
   g_autoptr (GSocket) listener = dh_dotnet_port_listen (path, error);
   const char *other_ports = g_environ_getenv (launch->envp, DH_DOTNET_PORTS_VARIABLE);
-  gboolean waits = is_dotnet (self->recording);
 
   if (listener == NULL)
     return FALSE;
-  self->port_path = g_strdup (path);
   if (waits && (self->keeper = dh_port_keeper_start (listener, path, error)) == NULL)
-    return FALSE;
+    {
+      g_unlink (path);
+      return FALSE;
+    }
 
   self->waiting_ports = other_ports != NULL ? g_strconcat (other_ports, ";", path, NULL) : g_strdup (path);
   self->running_ports = g_strconcat (self->waiting_ports, NO_SUSPEND, NULL);
@@ -355,10 +357,7 @@ close_port (DhDotnetRecording *self)
   g_clear_pointer (&self->port, dh_dotnet_port_free);
   while (g_idle_remove_by_data (self))
     continue;
-  if (self->keeper == NULL && self->port_path != NULL)
-    g_unlink (self->port_path);
   g_clear_pointer (&self->keeper, dh_port_keeper_free);
-  g_free (self->port_path);
   g_free (self->waiting_ports);
   g_free (self->running_ports);
 }

@@ -362,19 +362,13 @@ add_unit (DhDwarf *self, Dwarf_Die die, Unit unit)
 static void
 read_units (DhDwarf *self)
 {
-  Dwarf_Half version, address_size, offset_size, extension_size, type;
-  Dwarf_Unsigned length, type_offset, next;
-  Dwarf_Off abbreviations;
-  Dwarf_Sig8 signature;
-
-  while (dh_dwarf_try (self->handle, dwarf_next_cu_header_d, self->handle, TRUE, &length, &version,
-                       &abbreviations, &address_size, &offset_size, &extension_size, &signature, &type_offset,
-                       &next, &type))
+  for (DhUnitHeader header; dh_libdwarf_next_unit (self->library, &header);)
     {
       dh_auto_die die = NULL;
 
       if (dwarf_siblingof_b (self->handle, NULL, TRUE, &die, NULL) == DW_DLV_OK)
-        add_unit (self, die, (Unit){ offset_of (die), version, address_size, offset_size });
+        add_unit (self, die,
+                  (Unit){ offset_of (die), header.version, header.address_size, header.offset_size });
     }
   g_array_sort (self->unit_ranges, dh_compare_addresses);
 }

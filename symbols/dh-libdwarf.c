@@ -14,6 +14,9 @@ typedef Dwarf_Endianness ByteOrder;
 #define BYTE_ORDER_OF(is_big) ((is_big) ? DW_OBJECT_MSB : DW_OBJECT_LSB)
 #endif
 
+/* Moving past a unit takes about as long as searching past this many. */
+#define MOVE_COST 8
+
 struct _DhLibdwarf
 {
   DhElfFile *file;
@@ -21,6 +24,11 @@ struct _DhLibdwarf
   Dwarf_Debug handle;
   GPtrArray *sections;  /* DhElfSection: those that libdwarf is told of, after a null one */
   GHashTable *contents; /* DhElfSection to GBytes, or to NULL if it cannot be read */
+
+  /* Offsets in .debug_info. */
+  Dwarf_Unsigned unit_start, unit_end; /* of libdwarf's current unit */
+  Dwarf_Unsigned last_end;             /* 0 until every unit has been read without an error */
+  Dwarf_Unsigned searched;             /* from the first unit on, since it last started again */
 };
 
 /* Locations, macros and the like are large and of no use here. */
@@ -184,10 +192,45 @@ dh_libdwarf_read (DhLibdwarf *self, const char *section, guint64 offset)
   return reader;
 }
 
+gboolean
+dh_libdwarf_next_unit (DhLibdwarf *self, DhUnitHeader *out_header)
+{
+  Dwarf_Unsigned length, type_offset, next;
+  Dwarf_Half extension_size, type;
+  Dwarf_Off abbreviations;
+  Dwarf_Sig8 signature;
+  gboolean has_unit =
+      dh_dwarf_try (self->handle, dwarf_next_cu_header_d, self->handle, TRUE, &length, &out_header->version,
+                    &abbreviations, &out_header->address_size, &out_header->offset_size, &extension_size,
+                    &signature, &type_offset, &next, &type);
+
+  if (!has_unit)
+    self->last_end = self->unit_end == dh_libdwarf_read (self, ".debug_info", 0).len ? self->unit_end : 0;
+  self->unit_start = has_unit ? self->unit_end : 0;
+  self->unit_end = has_unit ? next : 0;
+  return has_unit;
+}
+
+/* For each entry, libdwarf searches a list of the units: from its current one, or from the first if the entry
+ * is before that. A program may have 50,000 of them, so the current one is kept near. It only moves forward,
+ * and goes round once the searches have cost as much as that will. */
+static void
+approach (DhLibdwarf *self, Dwarf_Off offset)
+{
+  DhUnitHeader header;
+
+  if (offset < self->unit_start && (self->searched += offset) / MOVE_COST > self->last_end)
+    for (self->searched = 0; self->last_end > 0 && dh_libdwarf_next_unit (self, &header);)
+      continue;
+  while (offset >= self->unit_end && offset < self->last_end && dh_libdwarf_next_unit (self, &header))
+    continue;
+}
+
 Dwarf_Die
 dh_libdwarf_open_entry (DhLibdwarf *self, Dwarf_Off offset)
 {
   Dwarf_Die die;
 
+  approach (self, offset);
   return dh_dwarf_try (self->handle, dwarf_offdie_b, self->handle, offset, TRUE, &die) ? die : NULL;
 }

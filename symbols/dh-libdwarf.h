@@ -61,7 +61,15 @@ DhLibdwarf *dh_libdwarf_open (DhElfFile *file);
 void dh_libdwarf_free (DhLibdwarf *self);
 Dwarf_Debug dh_libdwarf_get_handle (DhLibdwarf *self);
 
-/* The entry at an offset in .debug_info, or NULL. */
+typedef struct
+{
+  Dwarf_Half version, address_size, offset_size;
+} DhUnitHeader;
+
+/* Moves to the next unit. After the last it returns FALSE, and then starts again. */
+gboolean dh_libdwarf_next_unit (DhLibdwarf *self, DhUnitHeader *out_header);
+
+/* The entry at an offset in .debug_info, or NULL. It is found soonest if offsets rise. */
 Dwarf_Die dh_libdwarf_open_entry (DhLibdwarf *self, Dwarf_Off offset);
 
 /* A section from `offset` on; a failed reader if there is no such place. */

@@ -140,7 +140,6 @@ def sample_with_llvm(path, count):
 
 
 LIBC = output("cc", "-print-file-name=libc.so.6").strip()
-BASE_FILES = ("error", "mapped-file", "memory", "reader")
 
 
 @pytest.mark.parametrize("path", [LIBC, sys.executable])
@@ -153,8 +152,8 @@ def test_system_binaries_agree_with_llvm(host, path):
 @pytest.mark.parametrize("libdwarf, linker", [("system", "lld"), ("current", "bfd")])
 def test_both_versions_of_libdwarf(tmp_path, libdwarf, linker):
     """Thousands of addresses against LLVM, and the unwinder's own tests."""
-    libraries = output("pkg-config", "--cflags", "--libs", "gio-2.0", "libelf", "libzstd").split()
-    flags = ["-D_GNU_SOURCE", f"-I{ROOT}", *libraries, "-ldwarf", "-liberty", "-ldeflate"]
+    libraries = output("pkg-config", "--cflags", "--libs", "gio-unix-2.0", "libelf", "libzstd").split()
+    flags = ["-D_GNU_SOURCE", f"-I{ROOT}", *libraries, "-ldwarf", "-liberty", "-ldeflate", "-lm"]
     if libdwarf == "current":
         prefix = conda_tool("libdwarf-2", "libdwarf-dev>=2")
         (tmp_path / "include").mkdir()
@@ -164,7 +163,7 @@ def test_both_versions_of_libdwarf(tmp_path, libdwarf, linker):
             shutil.copy(library, tmp_path)
         flags = [f"-I{tmp_path}/include", f"-L{tmp_path}", f"-Wl,-rpath,{tmp_path}", *flags]
 
-    sources = [*(ROOT / "symbols").rglob("*.c"), *(ROOT / f"base/dh-{name}.c" for name in BASE_FILES)]
+    sources = [*(ROOT / "symbols").rglob("*.c"), *(ROOT / "base").glob("*.c")]
     output("cc", "-c", *sources, *flags, cwd=tmp_path)
     for name, source in (("lookup", PROGRAMS / "symbols/lookup.c"), ("unwind", ROOT / "tests/unit/test-unwind.c")):
         output("cc", "-O2", "-g", f"-fuse-ld={linker}", source, *tmp_path.glob("*.o"), *flags, "-o", tmp_path / name)

@@ -1,5 +1,7 @@
 #include "diaghost/import/dh-frame-namer.h"
 
+#include "symbols/dh-bisect.h"
+
 #define UNKNOWN_NAME "[unknown]"
 
 typedef struct
@@ -115,6 +117,7 @@ look_up_batch (gpointer data, gpointer done)
   Batch *batch = data;
 
   dh_image_get_state (batch->image); /* reads the tables here, even if no offset is in them */
+  g_array_sort (batch->requests, dh_compare_addresses); /* neighbours are found faster */
   for (guint i = 0; i < batch->requests->len; i++)
     {
       Request *request = &g_array_index (batch->requests, Request, i);

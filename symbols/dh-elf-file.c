@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <libdeflate.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #include <zstd.h>
 #ifdef __linux__
@@ -249,6 +250,17 @@ read_into_memory (DhElfFile *self)
   self->fd = -1;
 }
 
+/* A trace of a whole machine can name more programs than the usual limit. It is raised no sooner than that,
+ * since programs that we start inherit it. */
+static void
+keep_room_for_files (int fd)
+{
+  struct rlimit limit;
+
+  if (getrlimit (RLIMIT_NOFILE, &limit) == 0 && (rlim_t) fd > limit.rlim_cur / 2)
+    setrlimit (RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
 DhElfFile *
 dh_elf_file_open (const char *path, GError **error)
 {
@@ -270,6 +282,8 @@ dh_elf_file_open (const char *path, GError **error)
   self->size = status.st_size;
   if (self->fd >= 0 && self->size <= MAX_SIZE_IN_MEMORY)
     read_into_memory (self);
+  else if (self->fd >= 0)
+    keep_room_for_files (self->fd);
   if (!S_ISREG (status.st_mode) || !read_headers (self))
     {
       dh_fail (error, DH_ERROR_BAD_FILE, "%s is not an ELF file", path);

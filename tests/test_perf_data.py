@@ -1,5 +1,6 @@
 """perf.data and perf script: recorded by the real perf, and written here where it cannot record them."""
 
+import json
 import os
 import random
 import re
@@ -13,7 +14,7 @@ from support import perf_data as perf
 from support.binaries import addresses_in, build_id, codes, output, stacks
 from support.client import RpcError
 from support.perf_data import PerfData
-from support.tools import PROGRAMS, compile_c, marked_lines, report, require
+from support.tools import DIAGHOST, PROGRAMS, compile_c, marked_lines, report, require
 
 SOURCE = PROGRAMS / "symbols/spin.c"
 
@@ -123,6 +124,19 @@ def test_copies_of_a_function_are_one_and_namesakes_are_two(host, tmp_path):
         trace.sample(2, int(address, 16))
     rows = host.call("profile/functions", session=host.open(trace.write(tmp_path / "trace")))["rows"]
     assert [(row["line"], row["self"]) for row in rows if row["name"] == "helper"] == [(1, 2), (2, 1)]
+
+
+def test_more_programs_than_may_be_open(tmp_path):
+    program = compile_c(SOURCE, tmp_path)
+    address, identity, trace = addresses_in(program, "sort_for")[0], build_id(program), PerfData()
+    os.truncate(program, 1 << 20)  # a small one is read whole, and closed
+    for number in range(100):
+        os.link(program, tmp_path / f"copy{number}")
+        trace.mmap(2 * number + 1, 0, 0x10000, tmp_path / f"copy{number}", build_id=identity)
+        trace.sample(2 * number + 2, address)
+    rows = json.loads(output("prlimit", "--nofile=64:", DIAGHOST, "report", trace.write(tmp_path / "trace"), "--json",
+                             "--limit", 200))["rows"]
+    assert [row["name"] for row in rows] == ["sort_for"] * 100
 
 
 def test_a_binary_that_perf_kept(tmp_path, monkeypatch):

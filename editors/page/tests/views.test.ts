@@ -244,8 +244,12 @@ scenario('the host holds only the session that is shown', report('small.folded')
 scenario('a file that is no trace gets its error', report('letter.txt'), async (page) => {
   await expectText(page.getByRole('alert'), /speedscope/);
   await button(page, 'Sessions').click();
+  await page.setViewportSize({ width: 1000, height: 600 });
+  await page.getByText('Options').click();
   await button(page, 'Start recording').click();
   await expectText(page.getByRole('alert'), /Choose a program/);
+  const box = await page.getByRole('alert').boundingBox();
+  assert.ok(box && box.y + box.height < 600);
 });
 
 scenario('the theme follows the system', report('small.folded', 'flameGraph'), async (page) => {

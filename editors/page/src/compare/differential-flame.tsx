@@ -46,6 +46,7 @@ export function DifferentialFlame(sides: Sides) {
         ['Larger share', changeColor(1, dark)],
       ]}
       onOpen={open}
+      startAt={(bar) => bar.user}
       empty={sides.candidate.noSamples}
     />
   );

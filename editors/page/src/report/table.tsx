@@ -113,6 +113,10 @@ export function trackColumn(axis: Range, colorOf: (row: TableRow) => string): Co
   return { id: 'track', title, width: 200, grow: 70, text: () => '', render };
 }
 
+function narrows({ startMs, threads, focus, span, labels, where = {} }: Filter): boolean {
+  return [startMs, threads, focus, span, labels, ...Object.values(where)].some((part) => part !== undefined);
+}
+
 export function Table(props: TableProps) {
   const { table, title, tools, show, adapt } = props;
   const report = useReport();
@@ -171,7 +175,11 @@ export function Table(props: TableProps) {
         search={search}
         onSort={setSort}
         onSelect={onSelect}
-        empty={search ? 'No row matches the search.' : (props.empty ?? 'No rows pass the filter.')}
+        empty={
+          search
+            ? 'No row matches the search.'
+            : (props.empty ?? (narrows(query.filter) ? 'No rows pass the filter.' : 'None were recorded.'))
+        }
       />
     </Pane>
   );

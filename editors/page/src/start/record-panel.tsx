@@ -139,27 +139,29 @@ export function RecordPanel() {
       )}
       <Tools />
       <Options />
-      {!allowed && (
-        <div class="banner">Trust this workspace to launch its programs. You can still attach to a process.</div>
-      )}
-      {state.error && (
-        <div class="banner failed" role="alert">
-          {state.error}
-        </div>
-      )}
-      <div class="toolbar actions">
-        <Button kind="primary" icon="record" disabled={!allowed || state.starting} onClick={start}>
-          {!state.starting ? 'Start recording' : kind === 'project' ? 'Building…' : 'Starting…'}
-        </Button>
-        {kind === 'process' && (
-          <Button icon="pulse" disabled={pid === undefined} onClick={() => navigate({ view: 'live', pid })}>
-            Watch live
+      <footer>
+        {!allowed && (
+          <div class="banner">Trust this workspace to launch its programs. You can still attach to a process.</div>
+        )}
+        {state.error && (
+          <div class="banner failed" role="alert">
+            {state.error}
+          </div>
+        )}
+        <div class="toolbar actions">
+          <Button kind="primary" icon="record" disabled={!allowed || state.starting} onClick={start}>
+            {!state.starting ? 'Start recording' : kind === 'project' ? 'Building…' : 'Starting…'}
           </Button>
-        )}
-        {kind !== 'process' && shell.startInTerminal && (
-          <Checkbox label="Run in a terminal" value={inTerminal} onChange={(on) => change({ inTerminal: on })} />
-        )}
-      </div>
+          {kind === 'process' && (
+            <Button icon="pulse" disabled={pid === undefined} onClick={() => navigate({ view: 'live', pid })}>
+              Watch live
+            </Button>
+          )}
+          {kind !== 'process' && shell.startInTerminal && (
+            <Checkbox label="Run in a terminal" value={inTerminal} onChange={(on) => change({ inTerminal: on })} />
+          )}
+        </div>
+      </footer>
     </section>
   );
 }

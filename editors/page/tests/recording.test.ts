@@ -75,10 +75,7 @@ scenario('record, slice and go to the source', {}, async (page) => {
 scenario('a report fills while it records, until it is stopped', {}, async (page) => {
   await record(page, 'after', 'build=new', '100 600000');
   await showTab(page, 'Functions');
-  await eventually(async () =>
-    assert.match((await rowsOf(list(page, 'Functions')))[0]?.Self ?? '', /\((8|9)\d\.\d%\)/),
-  );
-  await expectFirst(list(page, 'Functions'), 'Function', /^second_phase$/);
+  await expectText(list(page, 'Functions').locator('.row').first(), /^second_phase[^%]*(8[5-9]|9\d)\.\d%/);
   await button(page, 'Stop').click();
   await page.getByText('Recording', { exact: true }).waitFor({ state: 'detached' });
 });

@@ -83,10 +83,7 @@ step('the status bar stops a recording', async () => {
   await button(page, 'Sessions').click();
   await record('after', '100 600000');
   await page.getByRole('tab', { name: 'Functions', exact: true }).click();
-  await eventually(async () =>
-    assert.match((await rowsOf(list(page, 'Functions')))[0]?.Self ?? '', /\((8|9)\d\.\d%\)/),
-  );
-  await expectFirst(list(page, 'Functions'), 'Function', /^second_phase$/);
+  await expectText(list(page, 'Functions').locator('.row').first(), /^second_phase[^%]*(8[5-9]|9\d)\.\d%/);
   await status.click();
   await status.waitFor({ state: 'hidden' });
 });

@@ -42,6 +42,18 @@ def test_two_ranges_of_one_session(client, tmp_path):
     assert (top["name"], top["baselineShare"], top["candidateShare"]) == ("b", 0, 1)
 
 
+def test_waits_are_not_compared_with_cpu_time_nor_counted_by_its_samples(client, tmp_path):
+    def waits(name, counts):
+        samples = [Sample([Place(function)], 1e6, metric="lockWait") for function in counts]
+        return client.open(write_session(tmp_path / name, [*samples, Sample([Place("a")], 9000, metric="samples")]))
+
+    before, after = waits("before", "aaabb"), waits("after", "aabbb")
+    top = client.call("session/compare", baseline=before, candidate=after)["functions"][0]
+    assert (top["name"], top["candidateShare"], top["significant"]) == ("b", 0.6, False)
+    cpu = client.open(write_session(tmp_path / "cpu", [Sample([Place("a")])]))
+    assert client.fails("session/compare", baseline=cpu, candidate=before).kind == "unknownMetric"
+
+
 def test_noise_among_many_functions_is_rarely_significant(client, tmp_path):
     rng, names = random.Random(1), [f"f{i}" for i in range(200)]
     client.check = False

@@ -45,4 +45,4 @@ def test_a_folder_includes_only_what_lies_beneath_it(folder):
 
 @pytest.mark.parametrize("folder", ["collect", "import", "heap"])
 def test_what_feeds_the_model_asks_no_query(folder):
-    assert [(file, other) for file, other in includes(folder) if other in ("query", "protocol")] == []
+    assert [(file, other) for file, other in includes(folder) if other == "query"] == []

@@ -201,3 +201,11 @@ def test_a_live_metric_counts_what_is_alive_at_the_end_of_the_range(host, worksp
     assert weights(host.functions(session, startMs=4, endMs=5).values()) == {"kept": (8, 8), "freed": (100, 100)}
     assert weights(host.functions(session, startMs=7).values()) == {"kept": (16, 16)}
     assert host.call("timeline/get", session=session, buckets=2, filter={"endMs": 10})["values"] == [108, 16]
+
+
+def test_thread_states_come_a_page_at_a_time(client, tmp_path):
+    samples = [Sample([Place("work")], 1e6 * (1 + thread % 2), 2, thread) for thread in range(1, 3001)]
+    session = client.open(write_session(tmp_path / "crowd", samples))
+    states = client.call("threads/states", session=session, buckets=1, filter={"endMs": 2}, offset=2000, limit=2)
+    assert states["count"] == 3000
+    assert [(lane["id"], lane["running"]) for lane in states["threads"]] == [("2001", [1]), ("2002", [0.5])]

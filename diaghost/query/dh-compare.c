@@ -88,28 +88,47 @@ add_moments (const DhSampleRun *run, gpointer data)
 }
 
 gboolean
+dh_metric_samples_time (const DhTable *metric)
+{
+  static const char *const of_events[] = { "lockWait",         "lockHeld",    "lockAcquires", "ioWait",
+                                           "allocatedObjects", "liveObjects", "exceptions",   NULL };
+
+  return !g_str_equal (dh_metric_unit (metric), "bytes") && !g_strv_contains (of_events, metric->spec.name);
+}
+
+/* Where a file has summed its samples, one row stands for many, and another metric says for how many. */
+static const DhTable *
+find_sample_counts (const DhProfile *profile, const DhTable *metric)
+{
+  const DhTable *samples = dh_profile_find_table (profile, DH_ROLE_METRIC, "samples");
+
+  if (metric == NULL || (metric != samples && !(dh_metric_samples_time (metric) &&
+                                                g_str_equal (dh_metric_unit (metric), "nanoseconds"))))
+    return NULL;
+  if (g_str_equal (metric->spec.name, "wall"))
+    return dh_profile_find_table (profile, DH_ROLE_METRIC, "wallSamples") ?: samples;
+  return samples;
+}
+
+gboolean
 dh_count_observations (DhProfile *profile, const DhFilter *filter, double *out_count,
                        const DhProgress *progress, GError **error)
 {
-  const DhTable *samples = dh_profile_find_table (profile, DH_ROLE_METRIC, "samples");
+  const DhTable *samples = find_sample_counts (profile, filter->metric);
   DhFilter counting = *filter;
   Moments moments = { .least = INFINITY };
 
-  /* Where a file has summed its samples, one row stands for many, and its metric "samples" says for how many.
-   */
-  if (samples != NULL && filter->metric != NULL &&
-      g_str_equal (dh_metric_unit (filter->metric), "nanoseconds"))
+  if (samples != NULL)
     counting.metric = samples;
   if (!dh_filter_foreach_run (&counting, profile, add_moments, &moments, progress, error))
     return FALSE;
   /* Folded stacks have no unit. If even the rarest has so many, they are nanoseconds, and it is about one
    * sample. */
-  if (counting.metric == samples && moments.least >= SHORTEST_PERIOD_NS)
+  if (samples != NULL && moments.least >= SHORTEST_PERIOD_NS)
     moments.sum /= moments.least;
   /* Otherwise, Kish's effective size of a weighted sample. */
-  *out_count = counting.metric == samples || moments.sum == 0
-                   ? moments.sum
-                   : moments.sum * moments.sum / moments.sum_of_squares;
+  *out_count =
+      samples != NULL || moments.sum == 0 ? moments.sum : moments.sum * moments.sum / moments.sum_of_squares;
   return TRUE;
 }
 

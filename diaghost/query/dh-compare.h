@@ -19,6 +19,9 @@ typedef struct
   gboolean significant;
 } DhChange;
 
+/* Whether its shares say where time went, as those of CPU time, cycles and bare sample counts do. */
+gboolean dh_metric_samples_time (const DhTable *metric);
+
 /* How many independent samples the filter's weight is worth. */
 gboolean dh_count_observations (DhProfile *profile, const DhFilter *filter, double *out_count,
                                 const DhProgress *progress, GError **error);

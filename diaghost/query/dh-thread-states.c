@@ -3,18 +3,17 @@
 typedef struct
 {
   DhBuckets buckets;
-  DhLane **lanes; /* by thread */
+  DhLane *lanes; /* by thread */
   gboolean is_wait;
 } Survey;
 
 static void
-free_lane (gpointer data)
+lane_clear (gpointer data)
 {
   DhLane *lane = data;
 
   g_free (lane->running);
   g_free (lane->blocked);
-  g_free (lane);
 }
 
 static void
@@ -37,20 +36,15 @@ static void
 add_sample (const DhSample *sample, gpointer data)
 {
   Survey *survey = data;
-  DhLane *lane = survey->lanes[sample->thread];
+  DhLane *lane = &survey->lanes[sample->thread];
   gint64 length_ns = dh_ns_from_ms (sample->weight / 1e6);
   gint64 start_ns = survey->is_wait ? sample->time_ns : sample->time_ns - length_ns;
 
-  if (lane == NULL)
-    {
-      lane = survey->lanes[sample->thread] = g_new (DhLane, 1);
-      *lane = (DhLane){ sample->thread, G_MAXINT64, 0, g_new0 (double, survey->buckets.n_buckets),
-                        g_new0 (double, survey->buckets.n_buckets) };
-    }
   lane->first_ns = MIN (lane->first_ns, start_ns);
   lane->last_ns = MAX (lane->last_ns, start_ns + length_ns);
-  spread (survey->buckets, survey->is_wait ? lane->blocked : lane->running, (double) start_ns,
-          (double) (start_ns + length_ns));
+  if (lane->running != NULL)
+    spread (survey->buckets, survey->is_wait ? lane->blocked : lane->running, (double) start_ns,
+            (double) (start_ns + length_ns));
 }
 
 static gboolean
@@ -67,21 +61,38 @@ add_metric (Survey *survey, DhProfile *profile, const DhFilter *filter, const ch
          dh_filter_foreach_sample (&by_thread, profile, add_sample, survey, progress, error);
 }
 
-GPtrArray *
-dh_thread_states (DhProfile *profile, const DhFilter *filter, DhBuckets buckets, const DhProgress *progress,
-                  GError **error)
+static gboolean
+add_metrics (Survey *survey, DhProfile *profile, const DhFilter *filter, const DhProgress *progress,
+             GError **error)
 {
-  g_autoptr (GPtrArray) lanes = g_ptr_array_new_with_free_func (free_lane);
-  g_autofree DhLane **by_thread = g_new0 (DhLane *, profile->n_threads);
-  Survey survey = { buckets, by_thread };
-  gboolean ok = add_metric (&survey, profile, filter, "cpu", progress, error) &&
-                add_metric (&survey, profile, filter, "lockWait", progress, error);
+  return add_metric (survey, profile, filter, "cpu", progress, error) &&
+         add_metric (survey, profile, filter, "lockWait", progress, error);
+}
 
-  for (guint32 i = 0; i < profile->n_threads; i++)
-    if (by_thread[i] != NULL && by_thread[i]->first_ns < buckets.end_ns &&
-        by_thread[i]->last_ns > buckets.start_ns)
-      g_ptr_array_add (lanes, by_thread[i]);
-    else
-      g_clear_pointer (&by_thread[i], free_lane);
-  return ok ? g_steal_pointer (&lanes) : NULL;
+/* The first pass finds who was there, so that only the threads on the page take memory for their buckets. */
+GArray *
+dh_thread_states (DhProfile *profile, const DhFilter *filter, DhBuckets buckets, DhPaging paging,
+                  const DhProgress *progress, GError **error)
+{
+  g_autoptr (GArray) lanes = g_array_new (FALSE, FALSE, sizeof (DhLane));
+  g_autofree DhLane *by_thread = g_new (DhLane, profile->n_threads);
+  Survey survey = { buckets, by_thread };
+
+  g_array_set_clear_func (lanes, lane_clear);
+  for (guint32 thread = 0; thread < profile->n_threads; thread++)
+    by_thread[thread] = (DhLane){ thread, G_MAXINT64, G_MININT64 };
+  if (!add_metrics (&survey, profile, filter, progress, error))
+    return NULL;
+
+  for (DhLane *lane = by_thread; lane < by_thread + profile->n_threads; lane++)
+    if (lane->first_ns < buckets.end_ns && lane->last_ns > buckets.start_ns)
+      {
+        if (dh_paging_covers (paging, lanes->len))
+          {
+            lane->running = g_new0 (double, buckets.n_buckets);
+            lane->blocked = g_new0 (double, buckets.n_buckets);
+          }
+        g_array_append_vals (lanes, lane, 1);
+      }
+  return add_metrics (&survey, profile, filter, progress, error) ? g_steal_pointer (&lanes) : NULL;
 }

@@ -9,15 +9,15 @@ typedef struct
   guint32 thread;
   gint64 first_ns, last_ns; /* when it was seen, in the whole session */
 
-  /* The nanoseconds in each bucket. */
+  /* The nanoseconds in each bucket; NULL off the page. */
   double *running;
   double *blocked;
 } DhLane;
 
 /* The lanes of the threads that pass the filter and were seen in its range, in the order of their appearance.
  */
-GPtrArray *dh_thread_states (DhProfile *profile, const DhFilter *filter, DhBuckets buckets,
-                             const DhProgress *progress, GError **error);
+GArray *dh_thread_states (DhProfile *profile, const DhFilter *filter, DhBuckets buckets, DhPaging paging,
+                          const DhProgress *progress, GError **error);
 
 /* The start of a bucket, or with n_buckets the end of the last. */
 static inline double

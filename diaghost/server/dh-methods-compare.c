@@ -22,9 +22,12 @@ agree_on_metric (DhCall *call, DhView *baseline, DhView *candidate, GError **err
     same = dh_profile_find_table (follower->profile, DH_ROLE_METRIC, leader->filter.metric->spec.name);
   if (same != NULL)
     follower->filter.metric = same;
-  /* Bare sample counts stand for time, and have shares like it. */
-  if (g_str_equal (dh_metric_unit (leader->filter.metric), "bytes") ==
-      g_str_equal (dh_metric_unit (follower->filter.metric), "bytes"))
+  if (same != NULL ||
+      (dh_metric_samples_time (leader->filter.metric) && dh_metric_samples_time (follower->filter.metric)))
+    return TRUE;
+  /* Whoever names both may mean it, as with the time that locks were held and waited for. */
+  if (!baseline_follows && !candidate_follows &&
+      g_str_equal (dh_metric_unit (leader->filter.metric), dh_metric_unit (follower->filter.metric)))
     return TRUE;
   return dh_fail (error, DH_ERROR_UNKNOWN_METRIC,
                   "'%s' cannot be compared with '%s': choose a metric that both sessions have",

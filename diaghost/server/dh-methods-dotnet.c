@@ -33,14 +33,15 @@ get_thread_states (DhCall *call, GError **error)
   guint n_buckets = dh_call_require_int (call, "buckets", 1, MAX_BUCKETS);
   DhPaging paging = dh_call_get_paging (call);
   g_auto (DhView) view = { 0 };
-  g_autoptr (GPtrArray) lanes = NULL;
+  g_autoptr (GArray) lanes = NULL;
   DhJson *json = call->result;
   DhBuckets buckets;
 
   if (!dh_view_init (&view, call, error))
     return FALSE;
   buckets = dh_buckets_new (view.profile, &view.filter, n_buckets);
-  if ((lanes = dh_thread_states (view.profile, &view.filter, buckets, &call->progress, error)) == NULL)
+  if ((lanes = dh_thread_states (view.profile, &view.filter, buckets, paging, &call->progress, error)) ==
+      NULL)
     return FALSE;
 
   dh_json_milliseconds (json, "startMs", buckets.start_ns);
@@ -49,7 +50,7 @@ get_thread_states (DhCall *call, GError **error)
   dh_json_begin_array (json, "threads");
   for (guint64 i = paging.offset; i < dh_paging_end (paging, lanes->len); i++)
     {
-      const DhLane *lane = lanes->pdata[i];
+      const DhLane *lane = &g_array_index (lanes, DhLane, i);
       const DhThreadName *name = dh_profile_thread_name (view.profile, lane->thread);
 
       dh_json_begin_object (json, NULL);

@@ -6,6 +6,7 @@
 #include "diaghost/export/dh-export.h"
 #include "diaghost/server/dh-html-report.h"
 #include "diaghost/server/dh-table-providers.h"
+#include "diaghost/session/dh-session-folder.h"
 
 typedef struct
 {
@@ -77,17 +78,11 @@ is_same_file (const char *a, const char *b)
 static gboolean
 is_part_of_session (DhSession *session, const char *path)
 {
-  static const char *const own_files[] = { "session.json",    "profile.db*",      "trace.nettrace",
-                                           "trace.jfr",       "trace.cpuprofile", "counters.json",
-                                           "heap-*.nettrace", "full.dmp" };
   g_autofree char *folder = g_path_get_dirname (path), *name = g_path_get_basename (path);
 
   if (dh_session_get_folder (session) == NULL)
     return is_same_file (path, dh_session_get_path (session));
-  for (guint i = 0; i < G_N_ELEMENTS (own_files); i++)
-    if (g_pattern_match_simple (own_files[i], name))
-      return is_same_file (folder, dh_session_get_folder (session));
-  return FALSE;
+  return dh_is_session_file (name) && is_same_file (folder, dh_session_get_folder (session));
 }
 
 static DhOutput *

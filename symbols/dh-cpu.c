@@ -61,6 +61,16 @@ x86_64_find_plt_depth (const guint8 *entry, guint offset)
   return depth;
 }
 
+/* glibc ends the tables of clone () before its system call, since the child returns from that too. What
+ * follows is `test %rax,%rax; jl error; jz child; ret`. */
+static gboolean
+x86_64_is_in_clone (const guint8 *code)
+{
+  const guint8 *test = memcmp (code, "\x0f\x05", 2) == 0 ? code + 2 : code;
+
+  return memcmp (test, "\x48\x85\xc0\x7c", 4) == 0 && memcmp (test + 5, "\x74\x01\xc3", 3) == 0;
+}
+
 static gboolean
 x86_64_is_frameless (const guint8 *code, guint *out_offset)
 {
@@ -69,7 +79,8 @@ x86_64_is_frameless (const guint8 *code, guint *out_offset)
   gboolean is_mov_rsp_rbp = memcmp (code, "\x48\x89\xe5", 3) == 0;
 
   *out_offset = is_mov_rsp_rbp ? 8 : 0;
-  return is_push_rbp || is_ret || is_mov_rsp_rbp || memcmp (code, endbr64, sizeof endbr64) == 0;
+  return is_push_rbp || is_ret || is_mov_rsp_rbp || memcmp (code, endbr64, sizeof endbr64) == 0 ||
+         x86_64_is_in_clone (code);
 }
 
 /* The length of `call *operand`, from the bytes after its opcode. */

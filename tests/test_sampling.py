@@ -156,6 +156,12 @@ def test_a_second_thread_that_calls_exec_is_followed(sampled, sampler):
 
 
 @samplers
+def test_stacks_pass_through_clone_which_has_no_unwind_table(sampled, sampler):
+    session = sampled(sampler, "--tools", "wall", RECORDED, "clone", 0.4)
+    assert session.seconds("--metric", "wall")["run_clone"] > 0.2
+
+
+@samplers
 def test_kernel_time_is_shown_as_such(sampled, sampler):
     session = sampled(sampler, RECORDED, "kernel", 0.3)
     seconds = session.seconds(column="self")

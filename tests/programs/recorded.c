@@ -179,6 +179,22 @@ run_children (void)
   print_cpu ();
 }
 
+static int
+sleep_in_child (void *unused)
+{
+  return usleep ((useconds_t) (number * 1e6));
+}
+
+/* Waits for NUMBER seconds inside clone (). */
+static void
+run_clone (void)
+{
+  static _Alignas(16) char stack[65536];
+
+  waitpid (clone (sleep_in_child, stack + sizeof stack, CLONE_VFORK | SIGCHLD, NULL), NULL, 0);
+  print_cpu ();
+}
+
 static void *
 become_burner (void *unused)
 {
@@ -406,12 +422,12 @@ main (int argc, char **argv)
   {
     const char *name;
     void (*run) (void);
-  } modes[] = { { "burn", run_burn },        { "work", run_work },         { "service", run_service },
-                { "hoard", run_hoard },      { "stubborn", run_stubborn }, { "threads", run_threads },
-                { "wide", run_wide },        { "children", run_children }, { "kernel", run_kernel },
-                { "signals", run_signals },  { "calls", run_calls },       { "pipe", run_pipe },
-                { "echo", run_echo },        { "socket", run_socket },     { "exec", run_exec },
-                { "restarts", run_restarts } };
+  } modes[] = { { "burn", run_burn },         { "work", run_work },         { "service", run_service },
+                { "hoard", run_hoard },       { "stubborn", run_stubborn }, { "threads", run_threads },
+                { "wide", run_wide },         { "children", run_children }, { "kernel", run_kernel },
+                { "signals", run_signals },   { "calls", run_calls },       { "pipe", run_pipe },
+                { "echo", run_echo },         { "socket", run_socket },     { "exec", run_exec },
+                { "restarts", run_restarts }, { "clone", run_clone } };
 
   if (argc > 2 && strncmp (argv[1], "deny-", 5) == 0)
     return run_without (strcmp (argv[1], "deny-perf") == 0 ? SYS_perf_event_open : SYS_ptrace, argv + 2);

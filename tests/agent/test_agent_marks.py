@@ -26,7 +26,7 @@ def test_nothing_is_needed_when_nothing_records():
 
 
 @pytest.mark.parametrize("compiler, flags, tools", [("gcc", ("-no-pie", "-fno-pie"), "cpu"),
-                                                    ("clang++", ("-xc++",), "cpu,allocations")])
+                                                    ("clang++", ("-xc++",), "cpu,allocations,contention")])
 def test_spans_counters_and_pause(trace, compiler, flags, tools):
     run = trace([build_native(PROGRAMS / "marks.c", *STRICT, *flags, compiler=compiler)], tools)
     assert run.truth == {"recording": 1}
@@ -49,6 +49,11 @@ def test_spans_counters_and_pause(trace, compiler, flags, tools):
         assert work(metric) == {"parse", "helper_work", "outside"}
         assert work(metric, span=load["id"]) == {"parse", "helper_work"}
         assert work(metric, span=parse["id"]) == {"parse"}
+
+    if "contention" in tools:
+        # The release went unseen, so the hold ends with the pause's start: before 200 ms of work.
+        between_ms = spans["never ended"]["startMs"] - load["startMs"] - load["durationMs"]
+        assert 0 < run.own("lockHeld")["main"] / 1e6 < between_ms - 190
 
 
 @pytest.mark.slow

@@ -34,6 +34,7 @@ int
 main (void)
 {
   diaghost_span load = diaghost_span_begin ("load"), inner = diaghost_span_begin ("parse \"a\"");
+  pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
   pthread_t helper;
 
   parse ();
@@ -44,7 +45,9 @@ main (void)
 
   for (int i = 1; i <= 3; i++)
     diaghost_counter ("queue", i * 1.5);
+  pthread_mutex_lock (&mutex);
   diaghost_pause ();
+  pthread_mutex_unlock (&mutex);
   diaghost_span_end (diaghost_span_begin ("in the pause"));
   unwanted ();
   diaghost_resume ();

@@ -26,36 +26,36 @@ struct _DhDwarfNames
 };
 
 gboolean
-dh_die_get_number (Dwarf_Die die, Dwarf_Half name, guint64 *out_value)
+dh_die_get_number (Dwarf_Debug handle, Dwarf_Die die, Dwarf_Half name, guint64 *out_value)
 {
   dh_auto_attribute attribute = NULL;
   Dwarf_Unsigned value = 0;
   Dwarf_Half form;
-  int result;
+  gboolean ok;
 
-  if (dwarf_attr (die, name, &attribute, NULL) != DW_DLV_OK ||
+  if (!dh_dwarf_try (handle, dwarf_attr, die, name, &attribute) ||
       dwarf_whatform (attribute, &form, NULL) != DW_DLV_OK)
     return FALSE;
 
   /* The old libdwarf reads an implicit constant only as a signed one. */
   if (form == DW_FORM_implicit_const)
-    result = dwarf_formsdata (attribute, (Dwarf_Signed *) &value, NULL);
+    ok = dh_dwarf_try (handle, dwarf_formsdata, attribute, (Dwarf_Signed *) &value);
   else if (form == DW_FORM_sec_offset)
-    result = dwarf_global_formref (attribute, &value, NULL);
+    ok = dh_dwarf_try (handle, dwarf_global_formref, attribute, &value);
   else
-    result = dwarf_formudata (attribute, &value, NULL);
+    ok = dh_dwarf_try (handle, dwarf_formudata, attribute, &value);
   *out_value = value;
-  return result == DW_DLV_OK;
+  return ok;
 }
 
 static const char *
-get_string (Dwarf_Die die, Dwarf_Half name)
+get_string (Dwarf_Debug handle, Dwarf_Die die, Dwarf_Half name)
 {
   dh_auto_attribute attribute = NULL;
   char *text;
 
-  return dwarf_attr (die, name, &attribute, NULL) == DW_DLV_OK &&
-                 dwarf_formstring (attribute, &text, NULL) == DW_DLV_OK &&
+  return dh_dwarf_try (handle, dwarf_attr, die, name, &attribute) &&
+                 dh_dwarf_try (handle, dwarf_formstring, attribute, &text) &&
                  !g_str_has_prefix (text, "<DW_FORM")
              ? text
              : NULL;
@@ -67,7 +67,7 @@ dh_die_advance (Dwarf_Debug handle, Dwarf_Die *die)
   dh_auto_die current = *die;
   Dwarf_Off from = 0, to = 0;
 
-  if (dwarf_siblingof_b (handle, current, TRUE, die, NULL) != DW_DLV_OK)
+  if (!dh_dwarf_try (handle, dwarf_siblingof_b, handle, current, TRUE, die))
     {
       *die = NULL;
       return;
@@ -115,7 +115,9 @@ library_of (DhDwarfNames *self, Reference reference)
 static Dwarf_Debug
 handle_of (DhDwarfNames *self, Reference reference)
 {
-  return dh_libdwarf_get_handle (library_of (self, reference));
+  DhLibdwarf *library = library_of (self, reference);
+
+  return library != NULL ? dh_libdwarf_get_handle (library) : NULL;
 }
 
 static Reference
@@ -137,15 +139,15 @@ open_entry (DhDwarfNames *self, Reference reference)
 
 /* Where an attribute of the entry at `from` leads, or 0. */
 static Reference
-follow (Dwarf_Die die, Reference from, Dwarf_Half name)
+follow (Dwarf_Debug handle, Dwarf_Die die, Reference from, Dwarf_Half name)
 {
   dh_auto_attribute attribute = NULL;
   Dwarf_Off offset;
   Dwarf_Half form;
 
-  if (dwarf_attr (die, name, &attribute, NULL) != DW_DLV_OK ||
+  if (!dh_dwarf_try (handle, dwarf_attr, die, name, &attribute) ||
       dwarf_whatform (attribute, &form, NULL) != DW_DLV_OK || form == DW_FORM_ref_sig8 ||
-      dwarf_global_formref (attribute, &offset, NULL) != DW_DLV_OK)
+      !dh_dwarf_try (handle, dwarf_global_formref, attribute, &offset))
     return 0;
   if (form == DW_FORM_GNU_ref_alt || form == DW_FORM_ref_sup4 || form == DW_FORM_ref_sup8)
     return offset | IN_SHARED_FILE;
@@ -164,7 +166,8 @@ get_children (DhDwarfNames *self, Reference parent)
 
   children = g_array_new (FALSE, FALSE, sizeof (Reference));
   g_hash_table_insert (self->children, g_memdup2 (&parent, sizeof parent), children);
-  if ((die = open_entry (self, parent)) == NULL || dwarf_child (die, &child, NULL) != DW_DLV_OK)
+  if ((die = open_entry (self, parent)) == NULL ||
+      !dh_dwarf_try (handle_of (self, parent), dwarf_child, die, &child))
     return children;
 
   for (; child != NULL; dh_die_advance (handle_of (self, parent), &child))
@@ -182,6 +185,7 @@ static Name get_name (DhDwarfNames *self, Reference reference, gboolean qualify,
 static void
 append_scope (DhDwarfNames *self, Reference scope, GString *name, guint depth)
 {
+  Dwarf_Debug handle = handle_of (self, scope);
   dh_auto_die die = open_entry (self, scope);
   const char *own_name;
   Dwarf_Half tag = 0;
@@ -192,11 +196,11 @@ append_scope (DhDwarfNames *self, Reference scope, GString *name, guint depth)
 
   if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine)
     g_string_assign (name, get_name (self, scope, TRUE, depth + 1).text ?: "");
-  else if ((own_name = get_string (die, DW_AT_name)) != NULL)
+  else if ((own_name = get_string (handle, die, DW_AT_name)) != NULL)
     g_string_append (name, own_name);
   else if (tag == DW_TAG_namespace)
     g_string_append (name, "(anonymous namespace)");
-  else if (dh_die_get_number (die, DW_AT_decl_line, &line))
+  else if (dh_die_get_number (handle, die, DW_AT_decl_line, &line))
     g_string_append_printf (name, "{lambda at line %" G_GUINT64_FORMAT "}", line);
   else
     g_string_append (name, "{lambda}");
@@ -233,6 +237,7 @@ keep (DhDwarfNames *self, const char *name)
 DhDwarfFiles *
 dh_dwarf_names_get_files (DhDwarfNames *self, guint64 unit_offset)
 {
+  Dwarf_Debug handle = handle_of (self, unit_offset);
   gpointer files = NULL;
   dh_auto_die die = NULL;
   guint64 lines;
@@ -240,9 +245,10 @@ dh_dwarf_names_get_files (DhDwarfNames *self, guint64 unit_offset)
   if (g_hash_table_lookup_extended (self->files, &unit_offset, NULL, &files))
     return files;
 
-  if ((die = open_entry (self, unit_offset)) != NULL && dh_die_get_number (die, DW_AT_stmt_list, &lines))
-    files = dh_dwarf_files_new (library_of (self, unit_offset), lines, get_string (die, DW_AT_comp_dir) ?: "",
-                                self->strings);
+  if ((die = open_entry (self, unit_offset)) != NULL &&
+      dh_die_get_number (handle, die, DW_AT_stmt_list, &lines))
+    files = dh_dwarf_files_new (library_of (self, unit_offset), lines,
+                                get_string (handle, die, DW_AT_comp_dir) ?: "", self->strings);
   g_hash_table_insert (self->files, g_memdup2 (&unit_offset, sizeof unit_offset), files);
   return files;
 }
@@ -250,9 +256,10 @@ dh_dwarf_names_get_files (DhDwarfNames *self, guint64 unit_offset)
 static const char *
 read_declared_file (DhDwarfNames *self, Dwarf_Die die, Reference reference)
 {
+  Dwarf_Debug handle = handle_of (self, reference);
   guint64 index;
 
-  if (!dh_die_get_number (die, DW_AT_decl_file, &index))
+  if (!dh_die_get_number (handle, die, DW_AT_decl_file, &index))
     return NULL;
   return dh_dwarf_files_get (dh_dwarf_names_get_files (self, unit_of (die, reference)), index);
 }
@@ -261,6 +268,7 @@ read_declared_file (DhDwarfNames *self, Dwarf_Die die, Reference reference)
 static Name
 read_name (DhDwarfNames *self, Reference reference, gboolean qualify, guint depth)
 {
+  Dwarf_Debug handle = handle_of (self, reference);
   dh_auto_die die = open_entry (self, reference);
   g_autofree char *full_name = NULL;
   Name name = { 0 };
@@ -271,18 +279,19 @@ read_name (DhDwarfNames *self, Reference reference, gboolean qualify, guint dept
   if (die == NULL || depth > MAX_REFERENCES)
     return name;
 
-  origin = follow (die, reference, DW_AT_abstract_origin) ?: follow (die, reference, DW_AT_specification);
+  origin = follow (handle, die, reference, DW_AT_abstract_origin)
+               ?: follow (handle, die, reference, DW_AT_specification);
   if (origin != 0)
     name = get_name (self, origin, qualify, depth + 1);
   name.file = read_declared_file (self, die, reference) ?: name.file;
-  if (dh_die_get_number (die, DW_AT_decl_line, &line))
+  if (dh_die_get_number (handle, die, DW_AT_decl_line, &line))
     name.line = line;
 
   /* In C a linker name is only an alias, such as "__GI_read". */
-  text = get_string (die, DW_AT_linkage_name) ?: get_string (die, DW_AT_MIPS_linkage_name);
+  text = get_string (handle, die, DW_AT_linkage_name) ?: get_string (handle, die, DW_AT_MIPS_linkage_name);
   if (text != NULL && text[0] == '_' && (text[1] == 'Z' || text[1] == 'R' || text[1] == 'D'))
     name.text = keep (self, full_name = dh_demangle (text));
-  else if (name.text == NULL && (text = get_string (die, DW_AT_name)) != NULL)
+  else if (name.text == NULL && (text = get_string (handle, die, DW_AT_name)) != NULL)
     name.text = keep (self, qualify ? full_name = qualify_name (self, die, reference, text, depth) : text);
   return name;
 }

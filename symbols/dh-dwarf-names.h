@@ -20,7 +20,7 @@ void dh_dwarf_names_fill (DhDwarfNames *self, Dwarf_Off offset, gboolean qualify
 DhDwarfFiles *dh_dwarf_names_get_files (DhDwarfNames *self, guint64 unit_offset);
 
 /* The value of an attribute that is a constant or an offset. */
-gboolean dh_die_get_number (Dwarf_Die die, Dwarf_Half name, guint64 *out_value);
+gboolean dh_die_get_number (Dwarf_Debug handle, Dwarf_Die die, Dwarf_Half name, guint64 *out_value);
 
 /* Replaces `*die` by its next sibling, or by NULL. */
 void dh_die_advance (Dwarf_Debug handle, Dwarf_Die *die);

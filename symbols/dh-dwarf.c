@@ -83,7 +83,7 @@ find_range_list_5 (DhDwarf *self, const Unit *unit, Dwarf_Die die, guint64 value
   dh_auto_attribute attribute = NULL;
   Dwarf_Half form;
 
-  if (dwarf_attr (die, DW_AT_ranges, &attribute, NULL) == DW_DLV_OK &&
+  if (dh_dwarf_try (self->handle, dwarf_attr, die, DW_AT_ranges, &attribute) &&
       dwarf_whatform (attribute, &form, NULL) == DW_DLV_OK && form == DW_FORM_rnglistx)
     {
       DhReader entry =
@@ -132,8 +132,8 @@ add_range_list_4 (DhDwarf *self, Dwarf_Die die, guint64 offset, guint64 base, GA
   Dwarf_Ranges *list;
   Dwarf_Signed count;
 
-  if (self->ranges_left <= 0 ||
-      dwarf_get_ranges_b (self->handle, offset, die, &real_offset, &list, &count, &size, NULL) != DW_DLV_OK)
+  if (self->ranges_left <= 0 || !dh_dwarf_try (self->handle, dwarf_get_ranges_b, self->handle, offset, die,
+                                               &real_offset, &list, &count, &size))
     return;
 
   for (Dwarf_Signed i = 0; i < count; i++)
@@ -158,7 +158,7 @@ add_ranges (DhDwarf *self, const Unit *unit, Dwarf_Die die, GArray *ranges, guin
   if (dh_dwarf_try (self->handle, dwarf_lowpc, die, &low) &&
       dh_dwarf_try (self->handle, dwarf_highpc_b, die, &high, &form, &class))
     add_range (self, ranges, low, class == DW_FORM_CLASS_CONSTANT ? low + high : high, index);
-  else if (!dh_die_get_number (die, DW_AT_ranges, &list))
+  else if (!dh_die_get_number (self->handle, die, DW_AT_ranges, &list))
     return FALSE;
   else if (unit->version >= 5)
     add_range_list_5 (self, unit, die, list, ranges, index);
@@ -197,12 +197,13 @@ tag_of (Dwarf_Die die)
 }
 
 static Dwarf_Die
-first_child (Dwarf_Die parent, guint depth)
+first_child (DhDwarf *self, Dwarf_Die parent, guint depth)
 {
   Dwarf_Die child;
 
-  return parent != NULL && depth < MAX_DEPTH && dwarf_child (parent, &child, NULL) == DW_DLV_OK ? child
-                                                                                                : NULL;
+  return parent != NULL && depth < MAX_DEPTH && dh_dwarf_try (self->handle, dwarf_child, parent, &child)
+             ? child
+             : NULL;
 }
 
 /* Functions */
@@ -210,7 +211,7 @@ first_child (Dwarf_Die parent, guint depth)
 static void
 read_calls (DhDwarf *self, Unit *unit, Function *function, Dwarf_Die parent, guint caller, guint depth)
 {
-  for (Dwarf_Die die = first_child (parent, depth); die != NULL; dh_die_advance (self->handle, &die))
+  for (Dwarf_Die die = first_child (self, parent, depth); die != NULL; dh_die_advance (self->handle, &die))
     {
       Dwarf_Half tag = tag_of (die);
       guint index = function->calls->len;
@@ -235,8 +236,8 @@ get_call (DhDwarf *self, Function *function, guint index)
 
   if (die != NULL)
     {
-      dh_die_get_number (die, DW_AT_call_file, &file);
-      dh_die_get_number (die, DW_AT_call_line, &line);
+      dh_die_get_number (self->handle, die, DW_AT_call_file, &file);
+      dh_die_get_number (self->handle, die, DW_AT_call_line, &line);
       *call = (Call){ call->offset, call->caller, TRUE, file, line };
     }
   return call;
@@ -276,7 +277,7 @@ clear_function (gpointer data)
 static void
 read_functions (DhDwarf *self, Unit *unit, Dwarf_Die parent, guint depth)
 {
-  for (Dwarf_Die die = first_child (parent, depth); die != NULL; dh_die_advance (self->handle, &die))
+  for (Dwarf_Die die = first_child (self, parent, depth); die != NULL; dh_die_advance (self->handle, &die))
     {
       Dwarf_Half tag = tag_of (die);
 
@@ -323,7 +324,7 @@ index_unit (DhDwarf *self, Unit *unit)
   guint64 offset;
 
   unit->files = dh_dwarf_names_get_files (self->names, unit->offset);
-  if (die != NULL && dh_die_get_number (die, DW_AT_stmt_list, &offset))
+  if (die != NULL && dh_die_get_number (self->handle, die, DW_AT_stmt_list, &offset))
     unit->lines = dh_dwarf_lines_new (self->library, offset, self->first_code_address);
 
   unit->functions = g_array_new (FALSE, FALSE, sizeof (Function));
@@ -350,8 +351,8 @@ add_unit (DhDwarf *self, Dwarf_Die die, Unit unit)
 
   if (dh_dwarf_try (self->handle, dwarf_lowpc, die, &base))
     unit.base_address = base;
-  dh_die_get_number (die, DW_AT_rnglists_base, &unit.range_table);
-  dh_die_get_number (die, DW_AT_language, &language);
+  dh_die_get_number (self->handle, die, DW_AT_rnglists_base, &unit.range_table);
+  dh_die_get_number (self->handle, die, DW_AT_language, &language);
   unit.is_c = language == DW_LANG_C || language == DW_LANG_C89 || language == DW_LANG_C99 ||
               language == DW_LANG_C11 || language == DW_LANG_Mips_Assembler;
   unit.has_scopes = !unit.is_c && language != DW_LANG_Go;
@@ -366,7 +367,7 @@ read_units (DhDwarf *self)
     {
       dh_auto_die die = NULL;
 
-      if (dwarf_siblingof_b (self->handle, NULL, TRUE, &die, NULL) == DW_DLV_OK)
+      if (dh_dwarf_try (self->handle, dwarf_siblingof_b, self->handle, NULL, TRUE, &die))
         add_unit (self, die,
                   (Unit){ offset_of (die), header.version, header.address_size, header.offset_size });
     }

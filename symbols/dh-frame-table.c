@@ -19,6 +19,7 @@ struct _DhFrameTable
 {
   const DhCpu *cpu;
   DhLibdwarf *dwarf;
+  Dwarf_Debug handle;
   Entries entries[2]; /* of .eh_frame and of .debug_frame */
 };
 
@@ -34,8 +35,9 @@ dh_frame_table_new (DhElfFile *file)
   self = g_new0 (DhFrameTable, 1);
   self->cpu = file->cpu;
   self->dwarf = dwarf;
-  dwarf_set_frame_rule_table_size (dh_libdwarf_get_handle (dwarf), N_COLUMNS);
-  dwarf_set_frame_rule_initial_value (dh_libdwarf_get_handle (dwarf), DW_FRAME_SAME_VAL);
+  self->handle = dh_libdwarf_get_handle (dwarf);
+  dwarf_set_frame_rule_table_size (self->handle, N_COLUMNS);
+  dwarf_set_frame_rule_initial_value (self->handle, DW_FRAME_SAME_VAL);
   return self;
 }
 
@@ -44,8 +46,8 @@ dh_frame_table_free (DhFrameTable *self)
 {
   for (Entries *entries = self->entries; entries < self->entries + G_N_ELEMENTS (self->entries); entries++)
     if (entries->fdes != NULL)
-      dwarf_dealloc_fde_cie_list (dh_libdwarf_get_handle (self->dwarf), entries->cies, entries->n_cies,
-                                  entries->fdes, entries->n_fdes);
+      dwarf_dealloc_fde_cie_list (self->handle, entries->cies, entries->n_cies, entries->fdes,
+                                  entries->n_fdes);
   dh_libdwarf_free (self->dwarf);
   g_free (self);
 }
@@ -59,14 +61,14 @@ find_entry (DhFrameTable *self, guint64 address, guint64 *out_start)
       Dwarf_Addr low, high;
       Dwarf_Fde fde;
 
-      if (!entries->is_read && (i == 0 ? dwarf_get_fde_list_eh : dwarf_get_fde_list) (
-                                   dh_libdwarf_get_handle (self->dwarf), &entries->cies, &entries->n_cies,
-                                   &entries->fdes, &entries->n_fdes, NULL) != DW_DLV_OK)
+      if (!entries->is_read &&
+          !dh_dwarf_try (self->handle, (i == 0 ? dwarf_get_fde_list_eh : dwarf_get_fde_list), self->handle,
+                         &entries->cies, &entries->n_cies, &entries->fdes, &entries->n_fdes))
         entries->fdes = NULL;
       entries->is_read = TRUE;
 
       if (entries->fdes != NULL && entries->n_fdes > 0 &&
-          dwarf_get_fde_at_pc (entries->fdes, address, &fde, &low, &high, NULL) == DW_DLV_OK)
+          dh_dwarf_try (self->handle, dwarf_get_fde_at_pc, entries->fdes, address, &fde, &low, &high))
         {
           *out_start = low;
           return fde;
@@ -122,7 +124,8 @@ dh_frame_table_get_rules (DhFrameTable *self, guint64 address, DhFrameRules *out
   guint64 start;
   Dwarf_Fde fde = find_entry (self, address, &start);
 
-  if (fde == NULL || dwarf_get_fde_info_for_all_regs3 (fde, address, &row, &row_address, NULL) != DW_DLV_OK)
+  if (fde == NULL ||
+      !dh_dwarf_try (self->handle, dwarf_get_fde_info_for_all_regs3, fde, address, &row, &row_address))
     return FALSE;
 
   *out_rules = (DhFrameRules){

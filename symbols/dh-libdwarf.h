@@ -43,8 +43,8 @@ dh_clear_attribute (Dwarf_Attribute *attribute)
   g_clear_pointer (attribute, dwarf_dealloc_attribute);
 }
 
-/* Whether a call succeeds. Most take NULL for their error, but those that read a unit's header or an address
- * may look at it. */
+/* Whether a call succeeds. Any call that reads a section goes through this: on some damage, libdwarf looks at
+ * the error even if none was asked for. */
 #define dh_dwarf_try(handle, function, ...)                                                                  \
   ({                                                                                                         \
     Dwarf_Error dwarf_error = NULL;                                                                          \

@@ -4,6 +4,7 @@ import os
 import random
 import re
 import shutil
+import struct
 import sys
 
 import pytest
@@ -186,6 +187,15 @@ def test_damaged_files_never_end_the_host(tmp_path, compiler):
         _, offset, size = section(program, name)
         for at in [*range(12), *rng.sample(range(size), 12)]:
             copies.append(data[:offset + at] + bytes([rng.randrange(256)]) + data[offset + at + 1:])
+
+    # Each section in turn is cut short, or misplaced. Without a base, a unit depends on its table's header.
+    base = re.search(r"<(\w+)> +DW_AT_str_offsets_base", output("readelf", "--debug-dump=info", program))
+    at = section(program, ".debug_info")[1] + int(base[1], 16) if base else len(data)
+    for name in set(re.findall(r"\.debug_\w+", output("readelf", "-SW", program))):
+        _, offset, size = section(program, name)
+        copies += [whole.replace(struct.pack("<QQ", offset, size), struct.pack("<QQ", *place))
+                   for whole in (data, data[:at] + bytes(4) + data[at + 4:])
+                   for place in ((offset, 3), (offset + 1, size))]
 
     # Debian's libdwarf leaks a little when it gives up on a unit.
     with Client(DIAGHOST, tmp_path, env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}) as client:

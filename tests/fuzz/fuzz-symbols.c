@@ -14,8 +14,12 @@
 #define CODE_STEP 13
 #define STACK_START 0x70000
 #define STACK_WORDS 64
+#define MIN_LAID_OUT_SIZE 1024
+#define WINDOW_SIZE 48
 
 int LLVMFuzzerTestOneInput (const guint8 *data, size_t size);
+size_t LLVMFuzzerMutate (guint8 *data, size_t size, size_t max_size);
+size_t LLVMFuzzerCustomMutator (guint8 *data, size_t size, size_t max_size, unsigned seed);
 const char *__asan_default_options (void);
 
 /* Debian's libdwarf leaks a little when it gives up on a unit. */
@@ -23,6 +27,22 @@ const char *
 __asan_default_options (void)
 {
   return "detect_leaks=0:allocator_may_return_null=1";
+}
+
+/* An insertion would move every section, and most of a small binary is padding. So a few bytes are changed in
+ * place, around one that is in use. */
+size_t
+LLVMFuzzerCustomMutator (guint8 *data, size_t size, size_t max_size, unsigned seed)
+{
+  gsize at = 0;
+
+  if (size < MIN_LAID_OUT_SIZE)
+    return LLVMFuzzerMutate (data, size, MIN (max_size, MIN_LAID_OUT_SIZE - 1));
+  for (guint n_tries = 0; n_tries == 0 || (n_tries < 200 && (data[at] == 0 || data[at] == 0xcc)); n_tries++)
+    at = (seed = seed * 1664525 + 1013904223) / 256 % size;
+  at = MIN (at - MIN (at, WINDOW_SIZE / 2), size - WINDOW_SIZE);
+  LLVMFuzzerMutate (data + at, WINDOW_SIZE, WINDOW_SIZE);
+  return size;
 }
 
 static void
@@ -74,6 +94,7 @@ try_elf (const char *path, guint machine, GArray *places)
       unwind_from (space, cpu, address);
     }
   check_places (places);
+  g_free (dh_image_explain (image));
 }
 
 static void

@@ -16,6 +16,8 @@ from support import jfr, perf_data as perf, profiles  # noqa: E402
 from support.tools import PROGRAMS  # noqa: E402
 
 SOURCE = PROGRAMS / "symbols/nested.cpp"
+LINKER_NAMES = ["_ZN4shop4packINS_4CartEJicEEEvRKT_DpT0_.isra.0", "_ZN4shop8checkout17h0123456789abcdefE",
+                "_RINvNtCs1234_4core3mem8align_ofRTjB2_EEB4_", "_D4shop4Cart5weighMFSQsQpiZv"]
 
 
 def run(folder: Path, command: str) -> bytes:
@@ -50,7 +52,8 @@ def write_jfr() -> bytes:
     return jfr.chunk(profiles.SMALL, [(name, 5, 9, 1, 1, *fields) for name, *fields in [
         ("jdk.ObjectAllocationInNewTLAB", 1, 16, 64), ("profiler.LiveObject", 1, 2), ("jdk.JavaMonitorEnter", 1),
         ("jdk.JavaExceptionThrow", 1, "no"), ("jdk.FileRead", "/a", 4), ("jdk.SystemGC",), ("jdk.CPULoad", 0.5, 0.1),
-        ("jdk.GarbageCollection", 1, "G1", "System.gc()"), ("jdk.GCHeapSummary", 1, "Before GC", 99)]])
+        ("jdk.GarbageCollection", 1, "G1", "System.gc()"), ("jdk.GCHeapSummary", 1, "Before GC", 99),
+        *((name, 1) for name, fields in jfr.TYPES.items() if fields.count(":") == 5 and fields.endswith(":long"))]])
 
 
 def write_perf_data(folder: Path) -> Iterator[bytes]:
@@ -77,6 +80,7 @@ def write_perf_data(folder: Path) -> Iterator[bytes]:
 def write_traces(folder: Path) -> Iterator[bytes]:
     yield from (write(profiles.SMALL) for write in profiles.WRITERS.values())
     yield profiles.pprof(profiles.SMALL, labels=lambda number: {"route": "ab"[number % 2]}, drop_frames="so.t")
+    yield profiles.pprof([([(name, "", 1) for name in LINKER_NAMES], 1)])
     yield gzip.compress("a (b.py:3);c_[k] 1.5\r\n".encode("utf-16"))
     yield from (json.dumps(value, separators=(",", ":")).encode() for value in write_json())
     yield write_jfr()

@@ -24,6 +24,9 @@ TYPES = {
     "jdk.GarbageCollection": COMMON + "gcId:int name:java.lang.String cause:java.lang.String",
     "jdk.GCHeapSummary": COMMON + "gcId:int when:java.lang.String heapUsed:long",
     "jdk.SystemGC": COMMON,
+    **{name: COMMON + f"{field}:long" for name, field in [
+        ("jdk.CPUTimeSample", "samplingPeriod"), ("jdk.NativeMethodSample", "state"), ("profiler.Malloc", "size"),
+        ("profiler.WallClockSample", "samples"), ("jdk.AllocationRequiringGC", "gcId"), ("jdk.DataLoss", "amount")]},
     "jdk.CPULoad": COMMON + "jvmUser:float jvmSystem:float",
 }
 IDS = {name: number for number, name in enumerate(TYPES, 2)}

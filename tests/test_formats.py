@@ -281,3 +281,5 @@ def test_a_trace_that_is_written_over_after_opening(host, tmp_path):
     summary = host.call("session/open", path=path)
     path.write_bytes(b"a;b 1\n")
     assert self_weights(host, summary) == SMALL_SELF
+    refusal = host.fails("session/export", session=summary["session"], format="raw", path=tmp_path / "copy")
+    assert "open it again" in refusal.message

@@ -51,6 +51,8 @@ copy_raw_trace (DhCall *call, DhView *view, const char *name, DhOutput *output, 
     return dh_fail (
         error, DH_ERROR_UNSUPPORTED,
         "This session has no raw trace, since diaghost sampled it itself; save the session instead.");
+  if (!dh_session_check_trace (view->session, error))
+    return FALSE;
   stream = g_file_read (file, NULL, error);
   while (stream != NULL && (size = g_input_stream_read (G_INPUT_STREAM (stream), block, sizeof block,
                                                         call->progress.cancellable, error)) > 0)

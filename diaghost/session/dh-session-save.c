@@ -44,9 +44,11 @@ copy_heap_file (DhSession *self, const DhProfile *profile, const char *into, DhS
                 GError **error)
 {
   if (g_str_equal (profile->overview->format, "gcdump"))
-    return copy_file (dh_session_get_path (self), into, "heap-1.gcdump", error);
+    return dh_session_check_trace (self, error) &&
+           copy_file (dh_session_get_path (self), into, "heap-1.gcdump", error);
   if (g_str_equal (profile->overview->format, "dump") && (flags & DH_SAVE_DUMP))
-    return copy_file (dh_session_get_path (self), into, "full.dmp", error);
+    return dh_session_check_trace (self, error) &&
+           copy_file (dh_session_get_path (self), into, "full.dmp", error);
   return TRUE;
 }
 

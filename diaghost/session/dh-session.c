@@ -14,7 +14,8 @@ struct _DhSession
 {
   char *id;
   char *path;
-  char *database; /* NULL unless it is a folder */
+  char *database;    /* NULL unless it is a folder */
+  char *fingerprint; /* of a trace file, as it was opened */
   DhMemo *memo;
   DhSourceMap *sources;
 
@@ -33,7 +34,6 @@ struct _DhSession
 typedef struct
 {
   DhSession *session;
-  char *fingerprint;
   GPtrArray *dependencies;
 } Indexing;
 
@@ -132,9 +132,8 @@ save_index (gpointer data)
 {
   g_autofree Indexing *indexing = data;
 
-  dh_index_cache_save (indexing->session->path, indexing->fingerprint, indexing->dependencies,
+  dh_index_cache_save (indexing->session->path, indexing->session->fingerprint, indexing->dependencies,
                        indexing->session->builder);
-  g_free (indexing->fingerprint);
   g_ptr_array_unref (indexing->dependencies);
   return NULL;
 }
@@ -145,21 +144,23 @@ open_trace (const char *path, DhSourceMap *sources, const DhProgress *progress, 
   g_autofree char *fingerprint = dh_fingerprint_file (path);
   g_autoptr (DhBuilder) builder = fingerprint != NULL ? dh_index_cache_load (path) : NULL;
   g_autoptr (GPtrArray) dependencies = g_ptr_array_new_with_free_func (g_free);
+  gboolean is_cached = builder != NULL;
   Indexing indexing;
 
-  if (builder != NULL)
-    return dh_session_new_for_builder (path, g_steal_pointer (&builder), sources);
-  builder = dh_builder_new ();
-  if (!dh_import_file (path, builder, dependencies, progress, error))
-    return NULL;
-  dh_builder_shrink_samples (builder);
-  dh_builder_drop_indexes (builder);
+  if (!is_cached)
+    {
+      builder = dh_builder_new ();
+      if (!dh_import_file (path, builder, dependencies, progress, error))
+        return NULL;
+      dh_builder_shrink_samples (builder);
+      dh_builder_drop_indexes (builder);
+    }
 
   /* The first view does not wait for the index. */
   indexing.session = dh_session_new_for_builder (path, g_steal_pointer (&builder), sources);
-  if (fingerprint != NULL)
+  indexing.session->fingerprint = g_strdup (fingerprint);
+  if (fingerprint != NULL && !is_cached)
     {
-      indexing.fingerprint = g_steal_pointer (&fingerprint);
       indexing.dependencies = g_steal_pointer (&dependencies);
       indexing.session->indexer =
           g_thread_new ("indexer", save_index, g_memdup2 (&indexing, sizeof indexing));
@@ -215,6 +216,7 @@ session_clear (gpointer data)
   g_free (self->id);
   g_free (self->path);
   g_free (self->database);
+  g_free (self->fingerprint);
 }
 
 void
@@ -239,6 +241,15 @@ const char *
 dh_session_get_folder (DhSession *self)
 {
   return self->database != NULL ? self->path : NULL;
+}
+
+gboolean
+dh_session_check_trace (DhSession *self, GError **error)
+{
+  g_autofree char *now = dh_fingerprint_file (self->path);
+
+  return self->database != NULL || (now != NULL && g_strcmp0 (now, self->fingerprint) == 0) ||
+         dh_fail (error, DH_ERROR_IO, "%s is no longer the file that was opened: open it again", self->path);
 }
 
 DhMemo *

@@ -28,6 +28,9 @@ const char *dh_session_get_path (DhSession *self);
 /* NULL unless it is a session folder. */
 const char *dh_session_get_folder (DhSession *self);
 
+/* Before a trace file is read again. Fails if it has changed since it was opened; a folder always passes. */
+gboolean dh_session_check_trace (DhSession *self, GError **error);
+
 /* For what others derive from the session's files, such as heap graphs. */
 DhMemo *dh_session_get_memo (DhSession *self);
 

@@ -98,6 +98,12 @@ def test_types_are_cached_until_the_file_changes(tmp_path):
     assert types()[0] == ("Blob", 8000)
 
 
+def test_a_file_that_was_written_over_is_not_taken_for_the_one_opened(host, tmp_path):
+    session = open_bytes(host, tmp_path / "heap", FILES["gcdump"])["session"]
+    (tmp_path / "heap").write_bytes(gcdump([*GRAPH, Node("More", 24)]))
+    assert "again" in host.fails("heap/treemap", session=session).message
+
+
 def test_a_session_without_a_heap_says_how_to_take_one(tmp_path):
     (tmp_path / "stacks").write_text("main;work 1\n")
     assert "diaghost heap snapshot" in run_cli("heap", "types", tmp_path / "stacks", status=2).stderr

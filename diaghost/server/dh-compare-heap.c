@@ -6,6 +6,8 @@
 static const DhHeapGraph *
 get_last_census (DhCall *call, DhView *view, GArray *entries, GError **error)
 {
+  if (!dh_session_check_trace (view->session, error))
+    return NULL;
   return dh_heap_get_census (view->session, dh_heap_pick_entry (entries, FALSE), DH_CENSUS_WITH_RETAINED,
                              &call->progress, error);
 }

@@ -138,6 +138,8 @@ dh_heap_view_select (DhHeapView *self, DhCall *call, DhView *view, gboolean pref
   if (self->entries->len == 0)
     return dh_fail (error, DH_ERROR_NOT_FOUND,
                     "The session has no heap snapshot; take one while a .NET program is being recorded");
+  if (!dh_session_check_trace (view->session, error))
+    return FALSE;
 
   self->entry = dh_call_get_value (call, "snapshot") != NULL
                     ? dh_heap_find_entry (self->entries, call, "snapshot", error)

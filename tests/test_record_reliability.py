@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import resource
 import signal
 import socket
 import subprocess
@@ -242,6 +243,13 @@ def test_five_hundred_threads(tmp_path, sampler, tools):
     require_sampler(sampler)
     session = record(tmp_path / "out", "-O", f"sampler={sampler}", "--tools", tools, RECORDED, "threads", 500)
     assert_crowd_is_counted(session, 500, tools)
+
+
+def test_more_threads_than_open_files(tmp_path):
+    session = record(tmp_path / "out", "--tools", "cpu,wall", RECORDED, "threads", 300,
+                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (160, 160)))
+    assert_crowd_is_counted(session, 300, "cpu,wall")
+    assert "thread_work" in session.seconds("--metric", "wall")
 
 
 @pytest.mark.slow

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from support.recording import Recorded, cpu_seconds, record, recorded_program, require_sampler, running
-from support.tools import DIAGHOST, PROGRAMS, marked_lines, require
+from support.recording import Recorded, cpu_seconds, process_state, record, recorded_program, require_sampler, running
+from support.tools import DIAGHOST, PROGRAMS, marked_lines, require, wait_until
 
 RECORDED = recorded_program()
 NOBODY = 65534
@@ -128,6 +128,14 @@ def test_attach_sees_a_thread_that_was_already_asleep(sampled, sampler):
     end = session.summary()["durationMs"]
     assert 0.5 < session.seconds()["doze"] <= end / 1000
     assert session.seconds("--start", end - 500, "--end", end - 300)["doze"] == approx(0.2, abs=0.03)
+
+
+@samplers
+def test_attach_to_a_process_whose_first_thread_has_ended(sampled, sampler):
+    with running(RECORDED, "headless") as service:
+        wait_until(lambda: process_state(service.pid) is None, "the first thread to end")
+        session = sampled(sampler, "--pid", service.pid, "--duration", 0.6)
+    assert session.shares()["burn"] > 0.5
 
 
 @samplers

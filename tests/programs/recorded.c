@@ -220,6 +220,17 @@ burn_for_ever (void *unused)
   return NULL;
 }
 
+/* Goes on without its first thread. */
+static void
+run_headless (void)
+{
+  pthread_t thread;
+
+  pthread_create (&thread, NULL, burn_for_ever, NULL);
+  announce_ready ();
+  pthread_exit (NULL);
+}
+
 static void *
 start_again (void *unused)
 {
@@ -427,7 +438,7 @@ main (int argc, char **argv)
                 { "wide", run_wide },         { "children", run_children }, { "kernel", run_kernel },
                 { "signals", run_signals },   { "calls", run_calls },       { "pipe", run_pipe },
                 { "echo", run_echo },         { "socket", run_socket },     { "exec", run_exec },
-                { "restarts", run_restarts }, { "clone", run_clone } };
+                { "restarts", run_restarts }, { "clone", run_clone },       { "headless", run_headless } };
 
   if (argc > 2 && strncmp (argv[1], "deny-", 5) == 0)
     return run_without (strcmp (argv[1], "deny-perf") == 0 ? SYS_perf_event_open : SYS_ptrace, argv + 2);

@@ -87,7 +87,8 @@ read_counts (OsInstrument *self, gint64 *values)
       DhProcStat stat;
 
       values[CPU] += MAX (cpu_ns, 0);
-      if (dh_proc_read_thread_stat (pid, pid, &stat) && !dh_proc_stat_is_dead (&stat))
+      if (dh_proc_read_thread_stat (pid, dh_proc_find_living_thread (pid), &stat) &&
+          !dh_proc_stat_is_dead (&stat))
         {
           values[MEMORY] += stat.resident_bytes;
           values[THREADS] += stat.n_threads;

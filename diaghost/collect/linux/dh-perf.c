@@ -59,7 +59,7 @@ dh_perf_probe (int pid, gboolean with_kernel)
 
   dh_perf_attr_init (&attr, PERF_COUNT_SW_CPU_CLOCK, with_kernel);
   attr.disabled = 1;
-  if ((fd = dh_perf_event_open (&attr, pid, -1)) < 0)
+  if ((fd = dh_perf_event_open (&attr, dh_proc_find_living_thread (pid), -1)) < 0)
     return errno;
   close (fd);
   return 0;
@@ -105,6 +105,11 @@ open_on_all_cpus (DhPerf *self, struct perf_event_attr *attr, int tid, gint64 pe
                         .stack_bytes = attr->sample_stack_user };
       Source *kept;
 
+      if (source.fd >= 0 && !dh_may_keep_open (source.fd))
+        {
+          source_close (&source);
+          return EMFILE;
+        }
       if (source.fd < 0 || ioctl (source.fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
           ioctl (source.fd, PERF_EVENT_IOC_ID, &source.id) != 0)
         {

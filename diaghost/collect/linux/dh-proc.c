@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -125,12 +126,31 @@ dh_proc_is_running (int pid)
   return dh_proc_read_thread_stat (pid, pid, &stat) && !dh_proc_stat_has_ended (&stat);
 }
 
+static gboolean
+is_thread_alive (int pid, int tid)
+{
+  DhProcStat stat;
+
+  return dh_proc_read_thread_stat (pid, tid, &stat) && !dh_proc_stat_is_dead (&stat);
+}
+
+int
+dh_proc_find_living_thread (int pid)
+{
+  g_autoptr (GArray) tids = is_thread_alive (pid, pid) ? NULL : dh_proc_list_threads (pid);
+
+  for (guint i = 0; tids != NULL && i < tids->len; i++)
+    if (is_thread_alive (pid, g_array_index (tids, int, i)))
+      return g_array_index (tids, int, i);
+  return pid;
+}
+
 static GStrv
 read_words (int pid, const char *name)
 {
   g_autoptr (GStrvBuilder) words = g_strv_builder_new ();
   gsize length = 0;
-  g_autofree char *text = read_with_length (pid, name, &length);
+  g_autofree char *text = read_with_length (dh_proc_find_living_thread (pid), name, &length);
 
   /* A process that sets its title pads it with NULs. */
   while (length > 0 && text[length - 1] == '\0')
@@ -156,7 +176,7 @@ char *
 dh_proc_read_executable (int pid)
 {
   static const char deleted[] = " (deleted)";
-  g_autofree char *link = g_strdup_printf ("/proc/%d/exe", pid);
+  g_autofree char *link = g_strdup_printf ("/proc/%d/exe", dh_proc_find_living_thread (pid));
   char *path = g_file_read_link (link, NULL);
 
   if (path == NULL)
@@ -290,4 +310,12 @@ void
 dh_proc_signal_pidfd (int pidfd, int signal_number)
 {
   syscall (SYS_pidfd_send_signal, pidfd, signal_number, NULL, 0);
+}
+
+gboolean
+dh_may_keep_open (int fd)
+{
+  struct rlimit limit;
+
+  return getrlimit (RLIMIT_NOFILE, &limit) != 0 || (rlim_t) fd < limit.rlim_cur / 4 * 3;
 }

@@ -43,6 +43,10 @@ dh_proc_stat_has_ended (const DhProcStat *stat)
 /* FALSE once the process has ended, even if nobody has waited for it yet. */
 gboolean dh_proc_is_running (int pid);
 
+/* `pid`, or another of its threads once the first has ended: that one no longer leads to the process's memory
+ * and files. */
+int dh_proc_find_living_thread (int pid);
+
 /* None of these returns NULL: what cannot be read is empty. */
 GStrv dh_proc_read_argv (int pid);
 GStrv dh_proc_read_environment (int pid);
@@ -71,6 +75,10 @@ int dh_proc_read_newest_id (void);
 /* A descriptor that becomes readable when the process ends, or -1 with errno set. */
 int dh_proc_open_pidfd (int pid);
 void dh_proc_signal_pidfd (int pidfd, int signal_number);
+
+/* FALSE for a new descriptor that shows us to be near the limit on open files. What is left is for the
+ * session and for symbols, not for what is kept open for each thread. */
+gboolean dh_may_keep_open (int fd);
 
 /* CLOCK_MONOTONIC, the clock of every recording. */
 gint64 dh_monotonic_ns (void);

@@ -68,7 +68,8 @@ probe_child (void)
 int
 dh_ptrace_probe (int pid)
 {
-  g_autofree char *status = pid != 0 ? dh_proc_read (pid, "status") : NULL;
+  int tid = dh_proc_find_living_thread (pid);
+  g_autofree char *status = pid != 0 ? dh_proc_read (tid, "status") : NULL;
   char byte;
   struct iovec local = { &byte, 1 }, remote = { NULL, 1 };
 
@@ -78,7 +79,7 @@ dh_ptrace_probe (int pid)
     return EBUSY;
 
   /* Reading memory passes the same checks as tracing, and disturbs nothing. */
-  if (pid != 0 && process_vm_readv (pid, &local, 1, &remote, 1, 0) < 0 && errno != EFAULT)
+  if (pid != 0 && process_vm_readv (tid, &local, 1, &remote, 1, 0) < 0 && errno != EFAULT)
     return errno;
   return probe_child ();
 }

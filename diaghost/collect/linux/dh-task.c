@@ -33,23 +33,28 @@ dh_task_free (DhTask *self)
   g_free (self);
 }
 
-/* The file stays open: reading it again costs a fraction of opening it. */
+/* The file stays open if it may: reading it again costs a fraction of opening it. */
 static gboolean
 read_again (DhTask *self, int *fd, const char *name, char *text, gsize size)
 {
+  gboolean is_new = *fd < 0;
   gssize length;
 
-  if (*fd < 0)
+  if (is_new)
     {
       char path[64];
 
       g_snprintf (path, sizeof path, "/proc/%d/task/%d/%s", self->process->pid, self->tid, name);
       *fd = open (path, O_RDONLY | O_CLOEXEC);
     }
-  if (*fd < 0 || (length = pread (*fd, text, size - 1, 0)) <= 0)
+  if (*fd < 0)
     return FALSE;
-  text[length] = '\0';
-  return TRUE;
+
+  length = pread (*fd, text, size - 1, 0);
+  text[MAX (length, 0)] = '\0';
+  if (is_new && !dh_may_keep_open (*fd))
+    close (g_steal_fd (fd));
+  return length > 0;
 }
 
 /* A thread that calls exec takes over the first thread's id, and brings its own clocks. They are made to go

@@ -362,7 +362,7 @@ flush (Agent *self)
   if (n_refused > 0)
     dh_builder_count_loss (
         self->shared.builder, "agentRefused", n_refused,
-        "processes ran without the agent, because the recorder was out of memory or threads.");
+        "processes ran without the agent, because the recorder was out of memory, threads or open files.");
 }
 
 static void

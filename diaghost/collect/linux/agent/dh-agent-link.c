@@ -422,7 +422,7 @@ dh_agent_link_take_maps (DhAgentLink *self)
 char *
 dh_agent_link_read_maps (DhAgentLink *self)
 {
-  g_autofree char *maps = dh_proc_read (self->pid, "maps");
+  g_autofree char *maps = dh_proc_read (dh_proc_find_living_thread (self->pid), "maps");
 
   return maps != NULL && strstr (maps, self->inode_mark) != NULL ? g_steal_pointer (&maps) : NULL;
 }

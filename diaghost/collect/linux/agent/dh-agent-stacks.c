@@ -1,5 +1,6 @@
 #include "diaghost/collect/linux/agent/dh-agent-stacks.h"
 
+#include "diaghost/collect/linux/dh-proc.h"
 #include "diaghost/import/dh-native-frames.h"
 
 #include <string.h>
@@ -28,7 +29,6 @@ struct _DhAgentStacks
   /* The samplers hear of forks and execs in their own time, so a link has an address space of its own, in
    * which it is always time 0. */
   guint32 space_id;
-  char *proc_dir;
   char *maps;
   gint64 maps_read_ns;
 
@@ -50,7 +50,6 @@ dh_agent_stacks_new (DhRecording *recording, DhAgentLink *link, guint serial)
   self->link = link;
   self->region = dh_agent_link_get_region (link);
   self->space_id = FIRST_SPACE_ID + serial;
-  self->proc_dir = g_strdup_printf ("/proc/%d", dh_agent_link_get_pid (link));
   self->maps = g_strdup ("");
   self->maps_read_ns = -1;
   self->by_key = g_hash_table_new (NULL, NULL);
@@ -68,12 +67,20 @@ dh_agent_stacks_free (DhAgentStacks *self)
   g_array_unref (self->addresses);
   g_array_unref (self->unwound);
   g_array_unref (self->guesses);
-  g_free (self->proc_dir);
   g_free (self->maps);
   g_free (self);
 }
 
 /* Mappings */
+
+static void
+map_listing (DhAgentStacks *self, DhAddressSpace *space, gint64 time_ns)
+{
+  g_autofree char *proc_dir =
+      g_strdup_printf ("/proc/%d", dh_proc_find_living_thread (dh_agent_link_get_pid (self->link)));
+
+  dh_address_space_map_listing (space, time_ns, self->maps, proc_dir);
+}
 
 static DhAddressSpace *
 get_space (DhAgentStacks *self)
@@ -89,7 +96,7 @@ apply_maps (DhAgentStacks *self, char *maps)
 
   g_free (self->maps);
   self->maps = maps;
-  dh_address_space_map_listing (get_space (self), 0, maps, self->proc_dir);
+  map_listing (self, get_space (self), 0);
   return TRUE;
 }
 
@@ -287,7 +294,7 @@ find_frame (DhAgentStacks *self, guint64 address, gint64 time_ns)
 
   real_space = dh_native_frames_get_space (self->frames, pid);
   if (mapping != NULL && dh_address_space_find (real_space, address, time_ns) == NULL)
-    dh_address_space_map_listing (real_space, time_ns, self->maps, self->proc_dir);
+    map_listing (self, real_space, time_ns);
   return dh_native_frames_frame (self->frames, pid, time_ns, address);
 }
 

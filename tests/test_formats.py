@@ -247,6 +247,7 @@ def test_a_long_string_is_passed_over(host, load):
 
 @pytest.mark.parametrize("content,expected", [
     (b"main 1\noperator new(unsigned long) 2\n", {"main": 1, "operator new(unsigned long)": 2}),
+    (b"2024-05-01-job.py;work 1\n", {"work": 1}),
     (b"work (app.py:8) 1\n", {"work (app.py:8)": 1}),
     (b"Web Content 2;js::RunScript 1\nWeb Content 2 3\n", {"js::RunScript": 1, "Web Content 2": 3})])
 def test_folded_stacks_with_few_calls(host, load, content, expected):

@@ -4,6 +4,12 @@
 
 #include <math.h>
 
+/* How the lines of a log begin. */
+#define DATE "\\d{4}[-/]\\d\\d[-/]\\d\\d[T ]"
+#define TIME_OF_DAY "(\\w{3} +\\d+ )?\\d\\d:\\d\\d:\\d\\d"
+#define LEVEL "(DEBUG|INFO|WARN|WARNING|ERROR)[]: ]"
+#define CAPTION "\\w+:( [^;]*)?$"
+
 typedef struct
 {
   DhBuilder *builder;
@@ -78,11 +84,8 @@ classify_stack (const char *stack, GRegex *log_prefix)
 static gboolean
 sniff (const guint8 *head, gsize len)
 {
-  /* A date, a time of day, a level, or a word and a colon. */
   g_autoptr (GRegex) log_prefix =
-      g_regex_new ("^([^;]{0,24}(\\d{4}[-/]\\d\\d[-/"
-                   "]\\d\\d|\\d\\d:\\d\\d:\\d\\d)|\\[?(DEBUG|INFO|WARN|WARNING|ERROR)[]: ]|\\w+:( [^;]*)?$)",
-                   G_REGEX_RAW, 0, NULL);
+      g_regex_new ("^\\[?(" DATE "|" TIME_OF_DAY "|" LEVEL "|" CAPTION ")", G_REGEX_RAW, 0, NULL);
   g_autofree char *text = g_strndup ((const char *) head, len);
   guint n[N_LINE_KINDS] = { 0 };
   char *rest;

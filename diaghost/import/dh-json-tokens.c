@@ -1,297 +1,37 @@
 #include "diaghost/import/dh-json-tokens.h"
 
-#include <math.h>
-#include <yajl/yajl_parse.h>
-
 #include "base/dh-error.h"
+#include "diaghost/import/dh-json-lexer.h"
 
 #define N_AHEAD 4
 #define PIECE_SIZE ((gsize) 128 << 10)
 #define MAX_VALUE_SIZE ((gsize) 256 << 20)
-#define MAX_DEPTH 100000
 
-/* A list of numbers is looked for this often, and must be this long. */
-#define PROBE_DISTANCE 192
-#define MIN_LIST_SIZE 64
-
-/* A cache line that both threads write to would travel between their cores. So this is aligned, has
- * its own copy of the piece, and leaves it to the worker to allocate the parser. */
 typedef struct
 {
-  _Alignas(128) yajl_handle parser;
-  guint64 size;
+  DhInput *input;
+  DhJsonLexer *lexer;
+  GThreadPool *worker; /* NULL for a small file */
   GAsyncQueue *done;
-  DhJsonPiece piece;
-  gsize fed; /* where in the piece the bytes that yajl is reading begin */
-  guint depth;
-  gboolean has_failed;
+  DhJsonPiece pieces[N_AHEAD];
+  gsize n_read, n_used;
+  gboolean is_all_read;
+  gsize unfinished; /* how much has come since the last token */
 } Tokenizer;
 
-static inline int
-add_token (Tokenizer *self, DhJsonToken token)
-{
-  *(DhJsonToken *) dh_array_extend (&self->piece.tokens, 1) = token;
-  return TRUE;
-}
-
-/* For text that has escapes, or that began in an earlier piece. */
-static int
-add_decoded (Tokenizer *self, DhJsonTokenKind kind, const void *text, gsize len)
-{
-  gsize start = self->piece.decoded.len;
-
-  memcpy (dh_array_extend (&self->piece.decoded, len), text, len);
-  return add_token (self, (DhJsonToken){ start, len, kind, .is_decoded = TRUE });
-}
-
-static inline int
-add_text (Tokenizer *self, DhJsonTokenKind kind, const void *text, gsize len)
-{
-  gsize start = GPOINTER_TO_SIZE (text) - GPOINTER_TO_SIZE (self->piece.source.data);
-
-  return G_LIKELY (start < self->piece.source.len) ? add_token (self, (DhJsonToken){ start, len, kind })
-                                                   : add_decoded (self, kind, text, len);
-}
-
-static int
-add_bracket (Tokenizer *self, DhJsonTokenKind kind)
-{
-  self->depth += kind == DH_JSON_TOKEN_CLOSE ? -1 : 1;
-  return self->depth <= MAX_DEPTH &&
-         add_token (self,
-                    (DhJsonToken){ self->fed + yajl_get_bytes_consumed (self->parser) - 1, .kind = kind });
-}
-
-static int
-on_null (void *data)
-{
-  return add_token (data, (DhJsonToken){ .kind = DH_JSON_TOKEN_SCALAR });
-}
-
-static int
-on_boolean (void *data, int value)
-{
-  return add_decoded (data, DH_JSON_TOKEN_SCALAR, value ? "1" : "0", 1);
-}
-
-static int
-on_number (void *data, const char *text, size_t len)
-{
-  return add_text (data, DH_JSON_TOKEN_SCALAR, text, len);
-}
-
-static int
-on_string (void *data, const unsigned char *text, size_t len)
-{
-  return add_text (data, DH_JSON_TOKEN_SCALAR, text, len);
-}
-
-static int
-on_key (void *data, const unsigned char *text, size_t len)
-{
-  return add_text (data, DH_JSON_TOKEN_KEY, text, len);
-}
-
-static int
-on_object (void *data)
-{
-  return add_bracket (data, DH_JSON_TOKEN_OBJECT);
-}
-
-static int
-on_array (void *data)
-{
-  return add_bracket (data, DH_JSON_TOKEN_ARRAY);
-}
-
-static int
-on_close (void *data)
-{
-  return add_bracket (data, DH_JSON_TOKEN_CLOSE);
-}
-
-static gboolean
-fail_syntax (Tokenizer *self, GError **error)
-{
-  guint64 offset = self->piece.offset + self->fed + yajl_get_bytes_consumed (self->parser);
-  unsigned char *reason = yajl_get_error (self->parser, FALSE, NULL, 0);
-  /* Writers that stream often leave a comma before the last bracket. */
-  gboolean at_end = offset + 4 >= self->size;
-
-  dh_fail (error, at_end ? DH_ERROR_TRUNCATED : DH_ERROR_BAD_FILE,
-           "The JSON is damaged near byte %" G_GUINT64_FORMAT " (%s); save or copy the profile again.",
-           offset, g_strchomp ((char *) reason));
-  yajl_free_error (self->parser, reason);
-  return FALSE;
-}
-
-/* Has yajl read the piece up to `end`. */
-static gboolean
-feed (Tokenizer *self, gsize end, GError **error)
-{
-  yajl_status status =
-      yajl_parse (self->parser, (guint8 *) self->piece.source.data + self->fed, end - self->fed);
-
-  if (status == yajl_status_client_canceled)
-    return dh_fail (error, DH_ERROR_TOO_LARGE,
-                    "The JSON is nested deeper than the limit of %d; check that the file is a profile.",
-                    MAX_DEPTH);
-  if (status != yajl_status_ok)
-    return fail_syntax (self, error);
-  self->fed = end;
-  return TRUE;
-}
-
-static inline gboolean
-is_blank (char c)
-{
-  return (guint8) c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t');
-}
-
-/* Reads up to eight digits without a branch for each, which the processor could not predict. There must be
- * eight bytes at `text`. Returns how many digits it found. */
-static inline guint
-read_digits (const char *text, guint64 *out_value)
-{
-  const guint64 each = G_GUINT64_CONSTANT (0x0101010101010101);
-  guint64 word, others;
-  guint count;
-
-  memcpy (&word, text, sizeof word);
-  word = GUINT64_FROM_LE (word) ^ each * '0';
-  others = (word | (word + each * (0x80 - 10))) & each * 0x80;
-  count = others != 0 ? __builtin_ctzll (others) / 8 : 8;
-
-  /* Neighbours are joined into pairs, then fours, then one. */
-  word <<= (64 - 8 * count) % 64;
-  word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
-  word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
-  *out_value = (guint32) (word * 10000 + (word >> 32));
-  return count;
-}
-
-/* Returns the end of a number, a null or a false, or NULL. */
-static inline const char *
-read_item (const char *text, const char *end, double *out_value)
-{
-  guint64 whole;
-  guint n_digits = read_digits (text, &whole);
-
-  *out_value = (double) (guint32) whole;
-  if (n_digits > 0 && text[n_digits] == ',')
-    return text + n_digits;
-  if (*text != 'n' && *text != 'f')
-    return dh_json_read_decimal (text, end, out_value);
-  *out_value = *text == 'n' ? NAN : 0;
-  return memcmp (text, "null", 4) == 0 ? text + 4 : memcmp (text, "false", 5) == 0 ? text + 5 : NULL;
-}
-
-/* Lists of numbers are most of many profiles, and yajl takes several times as long over them as it takes to
- * convert them. After a comma in an array it is in the same state however many items came before, so it can
- * be spared those that are plainly numbers:
- *
- *   "samples":[4,8,15,16,23,42]      yajl reads      "samples":[4,8,42]  */
+/* The worker makes the lexer, and so it lies in that thread's heap: a cache line that both threads wrote to
+ * would travel between their cores. */
 static void
-take_numbers (Tokenizer *self)
-{
-  const char *source = self->piece.source.data, *end = source + self->piece.source.len;
-  const char *item = source + self->fed;
-  DhArray *numbers = &self->piece.numbers;
-  double *first, *next;
-
-  dh_array_reserve (numbers, (end - item) / 2 + 1);
-  for (first = next = (double *) numbers->data + numbers->len; end - item > 2 * (gssize) sizeof (guint64);
-       next++)
-    {
-      const char *after;
-
-      while (G_UNLIKELY (is_blank (*item)) && end - item > (gssize) sizeof (guint64) + 1)
-        item++;
-      after = read_item (item, end, next);
-      if (after == NULL || after == end || *after != ',')
-        break;
-      item = after + 1;
-    }
-  add_token (self, (DhJsonToken){ numbers->len, next - first, DH_JSON_TOKEN_NUMBERS });
-  numbers->len += next - first;
-  self->fed = item - source;
-}
-
-/* Finds the first two commas of what looks like a list of numbers at `at`. */
-static gboolean
-probe (const DhArray *source, gsize at, gsize *out_commas)
-{
-  guint n_commas = 0;
-
-  for (gsize i = at; i < at + MIN_LIST_SIZE; i++)
-    {
-      char c = ((const char *) source->data)[i];
-
-      if (c == ',' && n_commas < 2)
-        out_commas[n_commas++] = i;
-      else if (!g_ascii_isdigit (c) && !is_blank (c) && strchr (",.-nulfase", c) == NULL)
-        return FALSE;
-    }
-  return n_commas == 2;
-}
-
-static gboolean
-parse (Tokenizer *self, GError **error)
-{
-  const DhArray *source = &self->piece.source;
-  gsize commas[2], n_tokens;
-
-  self->fed = 0;
-  for (gsize at = 0; at + MIN_LIST_SIZE < source->len; at = MAX (at + PROBE_DISTANCE, self->fed))
-    {
-      if (!probe (source, at, commas))
-        continue;
-      if (!feed (self, commas[0] + 1, error))
-        return FALSE;
-      n_tokens = self->piece.tokens.len;
-      if (!feed (self, commas[1] + 1, error))
-        return FALSE;
-      /* A value between two commas is an array's. Without one, all this is inside a string. */
-      if (self->piece.tokens.len == n_tokens)
-        break;
-      take_numbers (self);
-    }
-  return feed (self, source->len, error);
-}
-
-static gboolean
-finish (Tokenizer *self, GError **error)
-{
-  return yajl_complete_parse (self->parser) == yajl_status_ok ||
-         dh_fail (error, DH_ERROR_TRUNCATED,
-                  "The JSON ends before the profile does; save or copy the profile again.");
-}
-
-static void
-make_parser (Tokenizer *self)
-{
-  static const yajl_callbacks callbacks = { on_null,   on_boolean, NULL,     NULL,     on_number, on_string,
-                                            on_object, on_key,     on_close, on_array, on_close };
-
-  self->parser = yajl_alloc (&callbacks, NULL, self);
-  yajl_config (self->parser, yajl_dont_validate_strings, TRUE);
-}
-
-static void
-tokenize_piece (gpointer data, gpointer tokenizer)
+tokenize_piece (gpointer piece, gpointer tokenizer)
 {
   Tokenizer *self = tokenizer;
-  DhJsonPiece *piece = data;
 
-  if (self->parser == NULL)
-    make_parser (self);
-  self->piece = *piece;
-  self->has_failed = self->has_failed || !(piece->source.len > 0 ? parse : finish) (self, &self->piece.error);
-  *piece = self->piece;
+  if (self->lexer == NULL)
+    self->lexer = dh_json_lexer_new (dh_input_get_size (self->input));
+  dh_json_lexer_read (self->lexer, piece);
   g_async_queue_push (self->done, piece);
 }
 
-/* An empty piece ends the file. */
 static gboolean
 read_piece (DhJsonPiece *piece, DhInput *input, gsize size, GError **error)
 {
@@ -308,76 +48,86 @@ read_piece (DhJsonPiece *piece, DhInput *input, gsize size, GError **error)
   return TRUE;
 }
 
+/* yajl reads an unfinished value again with each piece, so those of a long one come singly and double in
+ * size. */
 static gboolean
-pass_pieces (Tokenizer *self, GThreadPool *worker, DhJsonPiece *pieces, DhInput *input, DhJsonPieceFunc func,
-             gpointer data, GError **error)
+read_ahead (Tokenizer *self, GError **error)
 {
-  gboolean is_all_read = FALSE;
-  gsize unfinished = 0; /* how much has come since the last token */
+  gsize size = MAX (MIN (self->unfinished, MAX_VALUE_SIZE - self->unfinished), PIECE_SIZE);
 
-  for (gsize n_read = 0, n_used = 0; !is_all_read || n_used < n_read; n_used++)
+  while (!self->is_all_read && self->n_read < self->n_used + (self->unfinished > 0 ? 1 : N_AHEAD))
     {
-      DhJsonPiece *piece;
+      DhJsonPiece *piece = &self->pieces[self->n_read++ % N_AHEAD];
 
-      /* yajl reads an unfinished value again with each piece, so those of a long one double in size. */
-      for (; !is_all_read && n_read < n_used + (unfinished > 0 ? 1 : N_AHEAD); n_read++)
-        {
-          piece = &pieces[n_read % N_AHEAD];
-          if (!read_piece (piece, input, MAX (MIN (unfinished, MAX_VALUE_SIZE - unfinished), PIECE_SIZE),
-                           error))
-            return FALSE;
-          is_all_read = piece->source.len == 0;
-          if (worker != NULL)
-            g_thread_pool_push (worker, piece, NULL);
-          else
-            tokenize_piece (piece, self);
-        }
-      piece = g_async_queue_pop (self->done);
-      func (piece, data);
-      if (piece->error != NULL)
-        {
-          g_propagate_error (error, g_steal_pointer (&piece->error));
-          return FALSE;
-        }
-      unfinished = piece->tokens.len == 0 ? unfinished + piece->source.len : 0;
-      if (unfinished >= MAX_VALUE_SIZE)
-        return dh_fail (
-            error, DH_ERROR_TOO_LARGE,
-            "A string in the JSON is longer than the limit of %zu MiB; record without what it holds.",
-            MAX_VALUE_SIZE >> 20);
-      if (piece->source.len > PIECE_SIZE)
-        dh_array_clear (&piece->source);
+      if (!read_piece (piece, self->input, size, error))
+        return FALSE;
+      self->is_all_read = piece->source.len == 0;
+      if (self->worker != NULL)
+        g_thread_pool_push (self->worker, piece, NULL);
+      else
+        tokenize_piece (piece, self);
     }
   return TRUE;
+}
+
+static gboolean
+pass_piece (Tokenizer *self, DhJsonPieceFunc func, gpointer data, GError **error)
+{
+  DhJsonPiece *piece = g_async_queue_pop (self->done);
+
+  func (piece, data);
+  if (piece->error != NULL)
+    {
+      g_propagate_error (error, g_steal_pointer (&piece->error));
+      return FALSE;
+    }
+  self->n_used++;
+  self->unfinished = piece->tokens.len == 0 ? self->unfinished + piece->source.len : 0;
+  if (piece->source.len > PIECE_SIZE)
+    dh_array_clear (&piece->source);
+  return self->unfinished < MAX_VALUE_SIZE ||
+         dh_fail (error, DH_ERROR_TOO_LARGE,
+                  "A string in the JSON is longer than the limit of %zu MiB; record without what it holds.",
+                  MAX_VALUE_SIZE >> 20);
+}
+
+static void
+tokenizer_init (Tokenizer *self, DhInput *input)
+{
+  *self = (Tokenizer){ input, .done = g_async_queue_new () };
+  if (dh_input_get_size (input) > PIECE_SIZE)
+    self->worker = g_thread_pool_new (tokenize_piece, self, 1, TRUE, NULL);
+  for (guint i = 0; i < N_AHEAD; i++)
+    self->pieces[i] = (DhJsonPiece){ DH_ARRAY_OF (char), DH_ARRAY_OF (char), DH_ARRAY_OF (double),
+                                     DH_ARRAY_OF (DhJsonToken) };
+}
+
+static void
+tokenizer_clear (Tokenizer *self)
+{
+  if (self->worker != NULL)
+    g_thread_pool_free (self->worker, TRUE, TRUE);
+  for (DhJsonPiece *piece = self->pieces; piece < self->pieces + N_AHEAD; piece++)
+    {
+      dh_array_clear (&piece->source);
+      dh_array_clear (&piece->decoded);
+      dh_array_clear (&piece->numbers);
+      dh_array_clear (&piece->tokens);
+      g_clear_error (&piece->error);
+    }
+  g_async_queue_unref (self->done);
+  g_clear_pointer (&self->lexer, dh_json_lexer_free);
 }
 
 gboolean
 dh_json_tokenize (DhInput *input, DhJsonPieceFunc func, gpointer data, GError **error)
 {
-  Tokenizer *self = &(Tokenizer){ .size = dh_input_get_size (input), .done = g_async_queue_new () };
-  GThreadPool *worker = NULL;
-  DhJsonPiece pieces[N_AHEAD];
-  gboolean ok;
+  Tokenizer self;
+  gboolean ok = TRUE;
 
-  if (self->size > PIECE_SIZE)
-    worker = g_thread_pool_new (tokenize_piece, self, 1, TRUE, NULL);
-  for (guint i = 0; i < N_AHEAD; i++)
-    pieces[i] = (DhJsonPiece){ DH_ARRAY_OF (char), DH_ARRAY_OF (char), DH_ARRAY_OF (double),
-                               DH_ARRAY_OF (DhJsonToken) };
-
-  ok = pass_pieces (self, worker, pieces, input, func, data, error);
-
-  if (worker != NULL)
-    g_thread_pool_free (worker, TRUE, TRUE);
-  for (guint i = 0; i < N_AHEAD; i++)
-    {
-      dh_array_clear (&pieces[i].source);
-      dh_array_clear (&pieces[i].decoded);
-      dh_array_clear (&pieces[i].numbers);
-      dh_array_clear (&pieces[i].tokens);
-      g_clear_error (&pieces[i].error);
-    }
-  g_async_queue_unref (self->done);
-  g_clear_pointer (&self->parser, yajl_free);
+  tokenizer_init (&self, input);
+  while (ok && (!self.is_all_read || self.n_used < self.n_read))
+    ok = read_ahead (&self, error) && pass_piece (&self, func, data, error);
+  tokenizer_clear (&self);
   return ok;
 }

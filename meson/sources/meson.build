@@ -202,6 +202,7 @@ folders = {
     'dh-frame-namer.c',
     'dh-importing.c',
     'dh-input.c',
+    'dh-json-lexer.c',
     'dh-json-tokens.c',
     'dh-json-walk.c',
     'dh-native-frames.c',

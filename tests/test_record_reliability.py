@@ -201,6 +201,13 @@ def test_a_read_only_folder_is_refused_before_the_program_runs(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_missing_temporary_folder_is_named(tmp_path):
+    result = subprocess.run([DIAGHOST, "record", "--tools", "allocations", "touch", "ran"], cwd=tmp_path,
+                            env={**os.environ, "TMPDIR": "/dev/null/tmp"}, capture_output=True, text=True)
+    assert result.returncode == 125 and "in /dev/null/tmp" in result.stderr and "TMPDIR" in result.stderr
+    assert not (tmp_path / "ran").exists()
+
+
 def test_a_client_that_stops_reading_holds_up_neither_the_program_nor_the_session(tmp_path):
     launch = {"program": "sh", "args": ["-c", f"seq 1000000; exec '{RECORDED}' burn 0.2"]}
     with subprocess.Popen([DIAGHOST, "serve"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as host:

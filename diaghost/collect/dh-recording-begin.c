@@ -278,6 +278,18 @@ start_program (DhRecording *self, GError **error)
   return TRUE;
 }
 
+/* An instrument that finds no scratch folder fails in its own words, which do not name the cause. */
+static void
+blame_scratch_dir (DhRecording *self, GError **error)
+{
+  g_autofree char *parent = g_path_get_dirname (self->scratch_dir);
+
+  g_clear_error (error);
+  dh_fail (error, DH_ERROR_LAUNCH_FAILED,
+           "Cannot make a folder in %s (%s): set TMPDIR to one that you can write to", parent,
+           g_strerror (self->scratch_failure));
+}
+
 gboolean
 dh_recording_begin (DhRecording *self, GError **error)
 {
@@ -293,6 +305,9 @@ dh_recording_begin (DhRecording *self, GError **error)
       dh_run_facts_add (self, given_envp);
       return TRUE;
     }
+
+  if (self->scratch_failure != 0)
+    blame_scratch_dir (self, error);
 
   /* The writer takes only a folder that is new or empty, so all that is in it is ours. */
   filled_folder = self->writer != NULL;

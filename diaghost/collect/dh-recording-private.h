@@ -47,6 +47,7 @@ struct _DhRecording
   const DhTable *default_metric;
   DhNativeFrames *frames;
   char *scratch_dir;
+  int scratch_failure; /* the errno of making it */
   gint64 origin_ns, origin_unix_us;
   gint64 failing_since_ns; /* 0 if the last commit succeeded */
 

@@ -2,6 +2,7 @@
 
 #include "diaghost/collect/linux/dh-proc.h"
 
+#include <errno.h>
 #include <ftw.h>
 #include <stdio.h>
 
@@ -85,7 +86,7 @@ dh_recording_get_scratch_dir (DhRecording *self)
     {
       self->scratch_dir = g_build_filename (strlen (g_get_tmp_dir ()) < 50 ? g_get_tmp_dir () : "/tmp",
                                             "diaghost-XXXXXX", NULL);
-      g_mkdtemp (self->scratch_dir);
+      self->scratch_failure = g_mkdtemp (self->scratch_dir) == NULL ? errno : 0;
     }
   return self->scratch_dir;
 }
@@ -237,7 +238,7 @@ dh_recording_release (DhRecording *self)
   g_clear_pointer (&self->frames, dh_native_frames_free);
   g_clear_pointer (&self->writer, dh_session_writer_free);
   self->builder = NULL;
-  if (self->scratch_dir != NULL)
+  if (self->scratch_dir != NULL && self->scratch_failure == 0)
     dh_recording_remove_tree (self->scratch_dir, FALSE);
   g_clear_pointer (&self->scratch_dir, g_free);
 }

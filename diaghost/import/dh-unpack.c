@@ -13,7 +13,7 @@
 
 /* No real trace packs as well as this, and so a small file cannot keep the disk busy for long. */
 #define MAX_RATIO 400
-#define ALWAYS_ALLOWED_SIZE ((guint64) 64 << 20)
+#define ALWAYS_ALLOWED_SIZE ((guint64) 1 << 30)
 #define MAX_SIZE ((guint64) 64 << 30)
 
 /* One pass from a file to the next. */

@@ -1,9 +1,11 @@
 """Opening .nettrace files beside dotnet-trace, and the events table at five million rows."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from statistics import median
 
 from harness import interleave, measure, median_ms, row
 from support.client import Client
@@ -30,6 +32,13 @@ def make_trace(name: str, providers: str, mode: str, amount: float, min_bytes: i
     return path
 
 
+def time_open(path: Path, cold: bool, env: dict[str, str]) -> float:
+    if cold:
+        shutil.rmtree(Path(env["XDG_CACHE_HOME"]) / "diaghost")
+    with Client(DIAGHOST, check=False, env=env) as client:
+        return median_ms(lambda _: client.open(path), 1) / 1000
+
+
 def bench_opening(path: Path, runs: int, is_large: bool) -> None:
     command = [DIAGHOST, "report", path]
     what = f"`.nettrace` of {path.stat().st_size / 1e6:.0f} MB"
@@ -47,8 +56,11 @@ def bench_opening(path: Path, runs: int, is_large: bool) -> None:
         env = {**os.environ, "XDG_CACHE_HOME": cache}
         measure(command, cold=False, env=env)
         cold, warm = interleave(command, lambda: measure(command, cold=False, env=env))
-    row(f"Reopening a {what}", f"{warm.wall:.3f} s", f"cold {cold.wall:.3f} s", f"{cold.wall / warm.wall:.1f}x", "5x",
-        cold.wall >= 5 * warm.wall)
+        opening = [time_open(path, cold=run % 2 == 0, env=env) for run in range(2 * runs)]
+    for work, cold_s, warm_s in [("`session/open`", median(opening[::2]), median(opening[1::2])),
+                                 ("a new process to its first view", cold.wall, warm.wall)]:
+        row(f"Reopening it: {work}", f"{warm_s:.3f} s", f"cold {cold_s:.3f} s", f"{cold_s / warm_s:.1f}x", "5x",
+            cold_s >= 5 * warm_s)
 
 
 def bench_table(path: Path) -> None:
@@ -73,7 +85,7 @@ def bench_table(path: Path) -> None:
 
 
 def main() -> None:
-    bench_opening(make_trace("stacks-small", SAMPLER, "stacks", 0.3), runs=3, is_large=False)
+    bench_opening(make_trace("stacks-small", SAMPLER, "stacks", 0.3), runs=9, is_large=False)
     bench_opening(make_trace("stacks-large", SAMPLER, "stacks", 11, 105_000_000), runs=3, is_large=True)
     bench_table(make_trace("events", "Flood:0:5", "events", 5_000_000))
 

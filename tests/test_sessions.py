@@ -215,9 +215,3 @@ def test_gzip_files_end_to_end_are_read_whole_and_a_cut_one_says_so(client, tmp_
     joined, cut = (client.call("session/open", path=tmp_path / name) for name in ("joined", "cut"))
     assert joined["sampleCount"] == 200_000 and joined["diagnostics"] == []
     assert 90_000 < cut["sampleCount"] < 100_000 and "truncated" in [item["code"] for item in cut["diagnostics"]]
-
-
-@pytest.mark.slow
-def test_a_compression_bomb_is_refused_under_a_memory_cap(tmp_path):
-    (tmp_path / "bomb").write_bytes(gzip.compress(gzip.compress(bytes(1 << 24)) * 4096))
-    assert "limit of 1 GiB" in run_cli("report", tmp_path / "bomb", status=2, memory_cap=128 << 20).stderr

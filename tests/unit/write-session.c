@@ -8,6 +8,9 @@
 
 #include "diaghost/session/dh-session-writer.h"
 
+/* Numbers the frames by how they are spelled. */
+static DhTextPool spellings;
+
 static guint32
 read_frame (DhBuilder *builder, const char *text)
 {
@@ -15,7 +18,7 @@ read_frame (DhBuilder *builder, const char *text)
   guint n_calls = g_strv_length (calls);
   g_autofree DhPlace *places = g_new (DhPlace, n_calls);
   gboolean is_new;
-  guint32 frame = dh_builder_frame (builder, 0, 0, g_quark_from_string (text), &is_new);
+  guint32 frame = dh_builder_frame (builder, 0, 0, dh_text_pool_intern (&spellings, text), &is_new);
 
   for (guint i = 0; is_new && i < n_calls; i++)
     {
@@ -62,11 +65,13 @@ main (int argc, char **argv)
   size_t capacity = 0;
 
   g_assert_no_error (error);
+  dh_text_pool_init (&spellings);
   /* Several commits, as in a recording. */
   for (guint n = 1; getline (&line, &capacity, stdin) > 0; n++)
     {
       read_sample (dh_session_writer_get_builder (writer), line);
       g_assert_true (n % 100 != 0 || dh_session_writer_commit (writer, NULL));
     }
+  dh_text_pool_clear (&spellings);
   return !dh_session_writer_finish (writer, NULL);
 }

@@ -38,8 +38,8 @@ def jfr_with_a_long_name(path):
 
 
 REFUSED = {
-    "gzip": (lambda path: zipped_zeros(1100), "unpacks to more than the limit of 1 GiB"),
-    "gzip-twice": (lambda path: gzip.compress(zipped_zeros(4096)), "unpacks to more than the limit of 1 GiB"),
+    "gzip": (lambda path: zipped_zeros(1100), "unpacks to more than the limit of 1024 MiB"),
+    "gzip-twice": (lambda path: gzip.compress(zipped_zeros(4096)), "unpacks to more than the limit of 1024 MiB"),
     "line": (lambda path: b"a;b 1\n" + b"a" * (65 << 20), "longer than the limit of 64 MiB"),
     "nesting": (lambda path: b'{"traceEvents":' + b"[" * 100_001, "deeper than the limit of 100000"),
     "pprof-frames": (lambda path: pprof_with(b"f", 30_000, 30_000), "32 frames for each"),

@@ -43,7 +43,7 @@ def bench_shape(shape: str, peer: Path, folder: Path) -> None:
 
     # The peer reports only on its own format, so it has to convert a snapshot first.
     both = ["sh", "-c", '"$0" convert "$1" -o "$2" && "$0" report "$2"', peer, snapshot, gcdump]
-    ours, theirs = interleave(to_types(snapshot), both, runs=1)
+    ours, theirs = interleave(to_types(snapshot), both)
     compare(f"Heap snapshot to types, {SHAPES[shape]}", ours, theirs, "`dotnet-gcdump convert`, `report`")
     per_object = ours.megabytes * 2**20 / USUAL
     row("The same, peak memory", f"{per_object:.0f} B an object", f"{theirs.megabytes * 2**20 / USUAL:.0f} B", "",

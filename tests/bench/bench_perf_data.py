@@ -32,7 +32,7 @@ def compare_opening(title: str, path: Path, speedup: float, memory: float | None
         ours, *peers = interleave(
             [DIAGHOST, "report", path],
             [conda_tool("samply") / "bin/samply", "import", "--save-only", "-o", f"{scratch}/out.json", path],
-            ["perf", "report", "--stdio", "--no-inline", "--no-children", "-i", path])
+            ["perf", "report", "--stdio", "--no-inline", "--no-children", "-i", path], runs=3 if memory else 9)
     name, peer = min(zip(("samply import", "perf report"), peers), key=lambda pair: pair[1].wall)
     work = f"perf.data with {title} ({path.stat().st_size >> 20} MB) to first view"
     row(work, f"{ours.wall:.2f} s ({ours.cpu:.2f} s CPU)",

@@ -69,7 +69,9 @@ if get_option('b_sanitize') == 'thread'
   main += 'tests/unit/thread-annotations.c'
   foreach name : ['mutex_lock', 'mutex_unlock', 'rw_lock_reader_lock', 'rw_lock_reader_unlock', 'rw_lock_writer_lock',
                   'rw_lock_writer_unlock', 'cond_wait', 'cond_wait_until', 'atomic_ref_count_dec',
-                  'atomic_ref_count_compare', 'atomic_rc_box_release_full', 'thread_pool_new', 'thread_pool_push']
+                  'atomic_ref_count_compare', 'atomic_rc_box_release_full', 'thread_pool_new', 'thread_pool_push',
+                  'thread_pool_free', 'async_queue_push', 'async_queue_pop', 'async_queue_try_pop',
+                  'async_queue_timeout_pop', 'thread_pool_new_full']
     wrapped += '-Wl,--wrap=g_' + name
   endforeach
 endif

@@ -88,6 +88,7 @@ acquire_and_work (gpointer task, gpointer pool)
 {
   __tsan_acquire (task);
   ((Pool *) pool)->work (task, ((Pool *) pool)->data);
+  __tsan_release (pool);
 }
 
 WRAP (GThreadPool *, g_thread_pool_new,
@@ -97,10 +98,55 @@ WRAP (GThreadPool *, g_thread_pool_new,
                                    n_threads, exclusive, error);
 }
 
+WRAP (GThreadPool *, g_thread_pool_new_full,
+      (GFunc work, gpointer data, GDestroyNotify free_task, gint n_threads, gboolean exclusive,
+       GError **error))
+{
+  return __real_g_thread_pool_new_full (acquire_and_work, g_memdup2 (&(Pool){ work, data }, sizeof (Pool)),
+                                        free_task, n_threads, exclusive, error);
+}
+
+WRAP (void, g_thread_pool_free, (GThreadPool * self, gboolean immediate, gboolean wait))
+{
+  gpointer pool = self->user_data;
+
+  __real_g_thread_pool_free (self, immediate, wait);
+  __tsan_acquire (pool);
+}
+
 WRAP (gboolean, g_thread_pool_push, (GThreadPool * pool, gpointer task, GError **error))
 {
   __tsan_release (task);
   return __real_g_thread_pool_push (pool, task, error);
+}
+
+WRAP (void, g_async_queue_push, (GAsyncQueue * queue, gpointer item))
+{
+  __tsan_release (item);
+  __real_g_async_queue_push (queue, item);
+}
+
+static gpointer
+acquire (gpointer item)
+{
+  if (item != NULL)
+    __tsan_acquire (item);
+  return item;
+}
+
+WRAP (gpointer, g_async_queue_pop, (GAsyncQueue * queue))
+{
+  return acquire (__real_g_async_queue_pop (queue));
+}
+
+WRAP (gpointer, g_async_queue_try_pop, (GAsyncQueue * queue))
+{
+  return acquire (__real_g_async_queue_try_pop (queue));
+}
+
+WRAP (gpointer, g_async_queue_timeout_pop, (GAsyncQueue * queue, guint64 timeout_us))
+{
+  return acquire (__real_g_async_queue_timeout_pop (queue, timeout_us));
 }
 
 /* What GLib allocates, copies and frees by itself is ordered by locks that cannot be seen from here. */

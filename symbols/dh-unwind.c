@@ -348,10 +348,12 @@ visit_frame (Walk *walk)
   const DhFrameRules *rules = NULL;
 
   walk->registers.pc &= walk->cpu->code_mask;
+  /* Zeros lie all over a stack, so one proves nothing about a frame that is being tried out. */
   if (walk->registers.pc == 0 && walk->n_visited > 0)
-    return stop (walk, walk->came_by_frame_pointer && walk->registers.values[walk->cpu->fp] != 0
-                           ? DH_UNWIND_LOST
-                           : DH_UNWIND_COMPLETE);
+    return stop (walk,
+                 (walk->came_by_frame_pointer ? walk->registers.values[walk->cpu->fp] != 0 : walk->is_trial)
+                     ? DH_UNWIND_LOST
+                     : DH_UNWIND_COMPLETE);
 
   walk->address = walk->registers.pc - !walk->is_interrupted;
   walk->mapping = dh_address_space_find (walk->input->space, walk->address, walk->input->time_ns);

@@ -118,7 +118,11 @@ def test_java_launch(host, sources, java_run):
     assert [row["writtenBytes"] for row in host.rows(session, "files", search="/written")] == [12345]
     [forced] = host.rows(session, "gcs", search="System.gc")
     assert line_of(forced, source, "COLLECTS") and forced["afterBytes"] > 64 << 20
-    assert host.functions(session, metric="liveObjects")["Hot.allocate"]["total"] > 0
+    if "liveObjects" in [metric["id"] for metric in java_run["summary"]["metrics"]]:
+        assert host.functions(session, metric="liveObjects")["Hot.allocate"]["total"] > 0
+    else:
+        assert ' "17.' not in subprocess.run(["java", "-version"], capture_output=True, text=True).stderr
+        assert "noLiveObjects" in [note["code"] for note in java_run["summary"]["diagnostics"]]
 
 
 def test_the_raw_jfr_opens_whole_cut_and_damaged(host, java_run, tmp_path):

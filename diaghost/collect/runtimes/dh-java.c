@@ -245,6 +245,21 @@ join_chunks (Java *self, const char *path)
 }
 
 static void
+explain_live_objects (DhBuilder *builder)
+{
+  g_autoptr (DhProfile) profile = dh_builder_snapshot (builder);
+
+  if (dh_profile_find_table (profile, DH_ROLE_METRIC, "liveObjects") != NULL)
+    dh_builder_diagnose (
+        builder, "sampledLiveObjects", NULL,
+        "The JVM follows a sample of at most 256 live objects, and tells their sizes from Java 21 on.");
+  else
+    dh_builder_diagnose (builder, "noLiveObjects", NULL,
+                         "The JVM reported no live objects, and some report none as they exit: attach to it, "
+                         "and stop while it runs.");
+}
+
+static void
 finish (gpointer data)
 {
   Java *self = data;
@@ -259,9 +274,7 @@ finish (gpointer data)
   if (dh_driver_import (&self->driver, path, dh_jfr_load, &handover))
     dh_driver_keep_file (&self->driver, path, "trace.jfr");
   if (self->driver.tools & DH_TOOL_MEMORY)
-    dh_builder_diagnose (
-        dh_recording_get_builder (recording), "sampledLiveObjects", NULL,
-        "The JVM follows a sample of at most 256 live objects, and tells their sizes from Java 21 on.");
+    explain_live_objects (dh_recording_get_builder (recording));
   dh_driver_finish (&self->driver);
 }
 

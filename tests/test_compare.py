@@ -54,6 +54,14 @@ def test_waits_are_not_compared_with_cpu_time_nor_counted_by_its_samples(client,
     assert client.fails("session/compare", baseline=cpu, candidate=before).kind == "unknownMetric"
 
 
+@pytest.mark.parametrize("name, count, significant",
+                         [("[unsampled]", 500, False), ("[unsampled]", 2000, True), ("other", 500, True)])
+def test_unsampled_time_must_change_by_more_than_a_busy_machine_moves_it(client, tmp_path, name, count, significant):
+    before, after = (client.open(folded(tmp_path / f"{n}", {"work": 10_000, name: n})) for n in (100, count))
+    changes = client.call("session/compare", baseline=before, candidate=after, search=name)["functions"]
+    assert [change["significant"] for change in changes] == [significant]
+
+
 def test_noise_among_many_functions_is_rarely_significant(client, tmp_path):
     rng, names = random.Random(1), [f"f{i}" for i in range(200)]
     client.check = False

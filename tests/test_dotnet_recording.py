@@ -198,7 +198,8 @@ def test_a_descendant_that_starts_after_the_recording_does_not_hang(tmp_path, to
         recorder = only_child(command.pid)
         os.kill(recorder if victim == "recorder" else only_child(recorder), signal.SIGKILL)
         command.wait(120)
-        assert command.communicate(b"\n", timeout=120)[0] == b"ready\ndone\ndone\n"
+        # The program itself says so too, if the two are done before it has acted on SIGTERM.
+        assert command.communicate(b"\n", timeout=120)[0] in (b"ready\n" + b"done\n" * n for n in (2, 3))
 
 
 def test_the_port_goes_with_the_program(host):

@@ -62,6 +62,9 @@ guint32 dh_builder_marker_frame (DhBuilder *self, const char *name, DhCodeKind k
 /* The root of every stack whose real root was lost. */
 #define DH_CUT_STACK "[cut stack]"
 
+/* Time that a CPU clock counted and no sample saw. */
+#define DH_UNSAMPLED "[unsampled]"
+
 /* `caller`'s stack with one more frame. Stacks are built from the root, which is stack 0. */
 guint32 dh_builder_stack (DhBuilder *self, guint32 caller, guint32 frame);
 

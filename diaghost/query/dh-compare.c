@@ -2,11 +2,15 @@
 
 #include <math.h>
 
+#include "diaghost/model/dh-builder.h"
 #include "diaghost/query/dh-selector.h"
 #include "diaghost/query/dh-tally.h"
 
 /* The chance that noise alone marks any function of a comparison. */
 #define FALSE_ALARM_RATE 0.01
+
+/* Unsampled time is no sample, and a busy machine moves its share by several points from run to run. */
+#define UNSAMPLED_NOISE 0.1
 
 #define SHORTEST_PERIOD_NS 50000
 
@@ -143,6 +147,16 @@ is_significant (const double share[DH_N_SIDES], const double n[DH_N_SIDES], guin
          erfc (fabs (share[1] - share[0]) / deviation / G_SQRT2) < FALSE_ALARM_RATE / n_tests;
 }
 
+static gboolean
+is_machine_noise (const DhChange *change, const DhWeights *weights[DH_N_SIDES])
+{
+  DhSide side = change->function[DH_CANDIDATE] >= 0 ? DH_CANDIDATE : DH_BASELINE;
+
+  return g_str_equal (dh_profile_function_name (weights[side]->profile, change->function[side]),
+                      DH_UNSAMPLED) &&
+         fabs (change->share[1] - change->share[0]) < UNSAMPLED_NOISE;
+}
+
 static int
 largest_change_first (gconstpointer a, gconstpointer b, gpointer by_weight)
 {
@@ -197,7 +211,8 @@ dh_compare_functions (const DhWeights *weights[DH_N_SIDES], const double n_obser
   for (guint32 i = 0; i < matching.count; i++)
     if (all[i].function[0] >= 0 || all[i].function[1] >= 0)
       {
-        all[i].significant = is_significant (all[i].share, n_observations, MAX (n_tests, 1));
+        all[i].significant = is_significant (all[i].share, n_observations, MAX (n_tests, 1)) &&
+                             !is_machine_noise (&all[i], weights);
         g_array_append_val (changes, all[i]);
       }
   g_array_sort_with_data (changes, largest_change_first, GINT_TO_POINTER (by_weight));

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #define KERNEL_FRAME "[kernel]"
-#define UNSAMPLED_FRAME "[unsampled]"
+#define UNSAMPLED_FRAME DH_UNSAMPLED
 #define UNREADABLE_FRAME "[waiting]"
 
 #define FAMILY_SLACK_NS (30 * DH_MS) /* the time of reaped children comes in clock ticks */

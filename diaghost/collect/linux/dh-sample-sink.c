@@ -8,7 +8,6 @@
 #include <string.h>
 
 #define KERNEL_FRAME "[kernel]"
-#define UNSAMPLED_FRAME DH_UNSAMPLED
 #define UNREADABLE_FRAME "[waiting]"
 
 #define FAMILY_SLACK_NS (30 * DH_MS) /* the time of reaped children comes in clock ticks */
@@ -244,7 +243,7 @@ add_unsampled (DhSampleSink *self, Thread *thread, gint64 time_ns, gint64 cpu_ns
   if (cpu_ns < self->setup.period_ns)
     return;
   account_cpu (self, thread, cpu_ns);
-  if (add_sample (self, thread, STATE_RUNNING, time_ns, add_marker (self, 0, UNSAMPLED_FRAME, DH_CODE_MARKER),
+  if (add_sample (self, thread, STATE_RUNNING, time_ns, add_marker (self, 0, DH_UNSAMPLED, DH_CODE_MARKER),
                   cpu_ns))
     self->unsampled_ns += cpu_ns;
 }
@@ -269,7 +268,7 @@ reconcile_family (DhSampleSink *self, gint64 slack_ns)
       self->unsampled_ns > 10 * self->setup.period_ns)
     dh_builder_diagnose (
         self->setup.builder, "unsampledTime", NULL,
-        "%.0f ms of CPU time has no stack and is shown as " UNSAMPLED_FRAME
+        "%.0f ms of CPU time has no stack and is shown as " DH_UNSAMPLED
         ": it was spent in threads too short to sample, or in the kernel if `diaghost doctor` says "
         "that kernel time is hidden",
         (double) self->unsampled_ns / DH_MS);

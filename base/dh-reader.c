@@ -22,6 +22,15 @@ dh_reader_string (DhReader *self)
   return text != NULL ? (const char *) text : "";
 }
 
+char *
+dh_reader_dup_counted_text (DhReader *self)
+{
+  guint64 length = dh_reader_varint (self);
+  const guint8 *text = dh_reader_take (self, length);
+
+  return text != NULL ? g_utf8_make_valid ((const char *) text, (gssize) length) : g_strdup ("");
+}
+
 static gunichar
 unit_at (const guint8 *units, gsize index)
 {

@@ -178,6 +178,9 @@ gint64 dh_reader_sleb128 (DhReader *self);
 /* A NUL-terminated string inside the reader's data; "" on failure. */
 const char *dh_reader_string (DhReader *self);
 
+/* A varint length and that many bytes, as valid UTF-8; "" on failure. */
+char *dh_reader_dup_counted_text (DhReader *self);
+
 /* Appends n_units of little-endian UTF-16 to `out` as UTF-8. A lone surrogate becomes U+FFFD. */
 void dh_reader_utf16 (DhReader *self, guint64 n_units, GString *out);
 

@@ -4,7 +4,7 @@
 
 #include "base/dh-error.h"
 #include "base/dh-quantity.h"
-#include "diaghost/fleet/dh-row-binary.h"
+#include "base/dh-slice.h"
 
 #define MAX_BUCKETS 60 /* of the timeline; the answer has up to a row for each bucket and stack */
 #define NS_PER_SECOND G_GINT64_CONSTANT (1000000000)
@@ -104,7 +104,7 @@ read_extent (Query *self, GError **error)
   if (rows == NULL)
     return FALSE;
 
-  DhReader reader = dh_row_reader_new (rows);
+  DhReader reader = dh_reader_for_bytes (rows);
   guint64 n_slices = dh_reader_u64 (&reader), n_hosts = dh_reader_u64 (&reader);
   guint64 start_ms = dh_reader_u64 (&reader), end_ms = dh_reader_u64 (&reader);
 
@@ -150,7 +150,8 @@ read_sums (Query *self, const char *metric_id, const char *unit, GError **error)
   if (rows == NULL)
     return -1;
 
-  for (reader = dh_row_reader_new (rows); dh_reader_left (&reader) > 0; g_array_append_val (self->sums, sum))
+  for (reader = dh_reader_for_bytes (rows); dh_reader_left (&reader) > 0;
+       g_array_append_val (self->sums, sum))
     {
       sum.stack = dh_reader_u64 (&reader);
       sum.bucket = dh_reader_u32 (&reader);
@@ -172,10 +173,10 @@ read_metrics (Query *self, GError **error)
 
   if (rows == NULL)
     return FALSE;
-  for (DhReader reader = dh_row_reader_new (rows); dh_reader_left (&reader) > 0;)
+  for (DhReader reader = dh_reader_for_bytes (rows); dh_reader_left (&reader) > 0;)
     {
-      g_autofree char *id = dh_row_read_text (&reader);
-      g_autofree char *unit = dh_row_read_text (&reader);
+      g_autofree char *id = dh_reader_dup_counted_text (&reader);
+      g_autofree char *unit = dh_reader_dup_counted_text (&reader);
       gint64 n_samples = check_answer (&reader, error) ? read_sums (self, id, unit, error) : -1;
 
       if (n_samples < 0)
@@ -215,7 +216,7 @@ look_up (Query *self, const char *table, const char *columns, GArray *hashes, GE
 static guint32
 read_file (Query *self, DhReader *reader)
 {
-  g_autofree char *path = dh_row_read_text (reader);
+  g_autofree char *path = dh_reader_dup_counted_text (reader);
 
   return *path != '\0' ? dh_builder_file (self->builder, path) : 0;
 }
@@ -224,8 +225,8 @@ static void
 read_place (Query *self, DhReader *reader)
 {
   Known *frame = want (self->frames, dh_reader_u64 (reader), NULL);
-  g_autofree char *name = dh_row_read_text (reader);
-  g_autofree char *module = dh_row_read_text (reader);
+  g_autofree char *name = dh_reader_dup_counted_text (reader);
+  g_autofree char *module = dh_reader_dup_counted_text (reader);
   DhFunctionInfo function = { .name = name };
   guint32 file;
 
@@ -244,7 +245,7 @@ read_places (Query *self, GBytes *stacks, GError **error)
 {
   g_autoptr (GArray) wanted = g_array_new (FALSE, FALSE, sizeof (guint64));
   g_autoptr (GBytes) rows = NULL;
-  DhReader reader = dh_row_reader_new (stacks);
+  DhReader reader = dh_reader_for_bytes (stacks);
 
   while (dh_reader_left (&reader) > 0)
     {
@@ -258,7 +259,7 @@ read_places (Query *self, GBytes *stacks, GError **error)
                        wanted, error)) == NULL)
     return FALSE;
 
-  for (reader = dh_row_reader_new (rows); dh_reader_left (&reader) > 0;)
+  for (reader = dh_reader_for_bytes (rows); dh_reader_left (&reader) > 0;)
     read_place (self, &reader);
   return check_answer (&reader, error);
 }
@@ -276,7 +277,7 @@ count_unknown (Query *self)
 static void
 build_stacks (Query *self, GBytes *stacks)
 {
-  for (DhReader reader = dh_row_reader_new (stacks); dh_reader_left (&reader) > 0;)
+  for (DhReader reader = dh_reader_for_bytes (stacks); dh_reader_left (&reader) > 0;)
     {
       Known *stack = want (self->stacks, dh_reader_u64 (&reader), NULL);
       DhReader places = dh_reader_sub (&reader, dh_reader_varint (&reader) * sizeof (guint64));
@@ -336,7 +337,7 @@ clear_tag (gpointer data)
 static DhFleetTag
 read_tag (DhReader *reader)
 {
-  g_autofree char *text = dh_row_read_text (reader);
+  g_autofree char *text = dh_reader_dup_counted_text (reader);
   gsize key_length = strcspn (text, "=");
 
   return (DhFleetTag){ g_strndup (text, key_length), g_strdup (text + key_length + (text[key_length] == '=')),
@@ -357,7 +358,7 @@ read_tags (DhClickHouse *server, const char *condition, GError **error)
   if (rows == NULL)
     return NULL;
   g_array_set_clear_func (tags, clear_tag);
-  for (reader = dh_row_reader_new (rows); dh_reader_left (&reader) > 0;)
+  for (reader = dh_reader_for_bytes (rows); dh_reader_left (&reader) > 0;)
     {
       DhFleetTag tag = read_tag (&reader);
 

@@ -3,7 +3,7 @@
 #include "diaghost/fleet/dh-fleet.h"
 
 #include "base/dh-error.h"
-#include "diaghost/fleet/dh-row-binary.h"
+#include "base/dh-slice.h"
 
 #define SHARD_SUFFIX "_shard"
 
@@ -76,9 +76,9 @@ drop_expired (DhClickHouse *server, gpointer user_data, GError **error)
 
   if (rows == NULL)
     return FALSE;
-  for (DhReader reader = dh_row_reader_new (rows); dh_reader_left (&reader) > 0;)
+  for (DhReader reader = dh_reader_for_bytes (rows); dh_reader_left (&reader) > 0;)
     {
-      g_autofree char *table = dh_row_read_text (&reader);
+      g_autofree char *table = dh_reader_dup_counted_text (&reader);
       guint32 day = dh_reader_u32 (&reader);
 
       if (dh_clickhouse_is_identifier (table) &&

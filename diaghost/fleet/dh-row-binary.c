@@ -31,18 +31,3 @@ dh_row_put_text (GByteArray *row, const char *text)
   dh_row_put_length (row, strlen (text));
   g_byte_array_append (row, (const guint8 *) text, strlen (text));
 }
-
-char *
-dh_row_read_text (DhReader *reader)
-{
-  guint64 length = dh_reader_varint (reader);
-  const guint8 *text = dh_reader_take (reader, length);
-
-  return text != NULL ? g_utf8_make_valid ((const char *) text, length) : g_strdup ("");
-}
-
-DhReader
-dh_row_reader_new (GBytes *rows)
-{
-  return dh_reader_new (g_bytes_get_data (rows, NULL), g_bytes_get_size (rows));
-}

@@ -110,12 +110,6 @@ dh_session_writer_get_manifest (DhSessionWriter *self)
   return self->manifest;
 }
 
-guint64
-dh_session_writer_get_revision (DhSessionWriter *self)
-{
-  return dh_store_writer_get_revision (self->store);
-}
-
 static gboolean
 keep_new_sources (DhSessionWriter *self, GError **error)
 {

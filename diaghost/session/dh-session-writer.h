@@ -23,7 +23,6 @@ JsonObject *dh_session_writer_get_manifest (DhSessionWriter *self);
 /* Saves what is new in the builder as one revision, and lets the saved rows go, so that memory stays bounded.
  * After a failure, such as a full disk, nothing is lost and the next commit tries again. */
 gboolean dh_session_writer_commit (DhSessionWriter *self, GError **error);
-guint64 dh_session_writer_get_revision (DhSessionWriter *self);
 
 /* The last commit. The manifest then says "stopped", and the database is one plain file. */
 gboolean dh_session_writer_finish (DhSessionWriter *self, GError **error);

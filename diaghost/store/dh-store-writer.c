@@ -205,12 +205,6 @@ dh_store_writer_commit (DhStoreWriter *self, GError **error)
   return TRUE;
 }
 
-guint64
-dh_store_writer_get_revision (DhStoreWriter *self)
-{
-  return self->revision;
-}
-
 gboolean
 dh_store_writer_attach (DhStoreWriter *self, DhAttachedKind kind, const char *path, const char *text,
                         GError **error)

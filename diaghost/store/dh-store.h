@@ -19,7 +19,6 @@ DhStoreWriter *dh_store_writer_new (const char *path, DhStoreMode mode, DhBuilde
 
 /* Saves a revision. Unless the mode is one-off, the builder then lets go of the rows that were saved. */
 gboolean dh_store_writer_commit (DhStoreWriter *self, GError **error);
-guint64 dh_store_writer_get_revision (DhStoreWriter *self);
 
 /* Text that goes with a path. */
 typedef enum

@@ -3,6 +3,7 @@
  */
 #include <libsoup/soup.h>
 
+#include "base/dh-reader.h"
 #include "diaghost/fleet/dh-fleet.h"
 #include "diaghost/fleet/dh-row-binary.h"
 #include "diaghost/query/dh-tally.h"

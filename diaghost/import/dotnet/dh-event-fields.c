@@ -44,15 +44,6 @@ dh_nettrace_read_utf16 (DhReader *reader)
   return g_string_free (text, FALSE);
 }
 
-char *
-dh_nettrace_read_string (DhReader *reader)
-{
-  gsize length = dh_reader_varint (reader);
-  const guint8 *bytes = dh_reader_take (reader, length);
-
-  return bytes != NULL ? g_utf8_make_valid ((const char *) bytes, length) : g_strdup ("");
-}
-
 void
 dh_nettrace_skip_strings (DhReader *reader, guint n_strings)
 {
@@ -113,7 +104,7 @@ read_field (DhReader *reader, DhFieldsEncoding encoding, guint depth)
       gboolean v6 = encoding == DH_FIELDS_V6;
       DhReader row = dh_reader_sub (reader, v6 ? dh_reader_u16 (reader) : dh_reader_u32 (reader) - 4);
 
-      name = v6 ? dh_nettrace_read_string (&row) : dh_nettrace_read_utf16 (&row);
+      name = v6 ? dh_reader_dup_counted_text (&row) : dh_nettrace_read_utf16 (&row);
       field = read_type (&row, encoding, depth);
     }
 

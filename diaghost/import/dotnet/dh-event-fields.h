@@ -66,9 +66,8 @@ DhEventFields *dh_event_fields_new (const char *name, DhFieldType type);
 
 void dh_event_fields_free (DhEventFields *self);
 
-/* Strings as metadata has them, before version 6 and from it on. Both give valid UTF-8. */
+/* A string as metadata has it before version 6, as valid UTF-8. */
 char *dh_nettrace_read_utf16 (DhReader *reader);
-char *dh_nettrace_read_string (DhReader *reader);
 void dh_nettrace_skip_strings (DhReader *reader, guint n_strings); /* of version 6 */
 
 /* Eight 16-bit numbers, from the year to the millisecond, in UTC. NULL when they make no date. */

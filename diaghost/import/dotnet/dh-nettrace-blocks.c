@@ -95,8 +95,8 @@ read_trace_properties (DhNettraceInfo *info, DhReader *reader)
 {
   for (guint32 n = dh_reader_u32 (reader); n > 0 && !reader->failed; n--)
     {
-      g_autofree char *key = dh_nettrace_read_string (reader);
-      g_autofree char *value = dh_nettrace_read_string (reader);
+      g_autofree char *key = dh_reader_dup_counted_text (reader);
+      g_autofree char *value = dh_reader_dup_counted_text (reader);
       guint32 number = g_ascii_strtoull (value, NULL, 10);
 
       if (g_str_equal (key, "ProcessId"))

@@ -66,7 +66,7 @@ read_thread (DhNettraceThreads *self, DhReader row)
       {
       case FACT_NAME:
         {
-          g_autofree char *name = dh_nettrace_read_string (&row);
+          g_autofree char *name = dh_reader_dup_counted_text (&row);
 
           thread->name = g_string_chunk_insert_const (self->names, name);
           break;

@@ -100,9 +100,9 @@ read_v6 (DhNettraceType *self, DhReader *row, guint32 *out_id)
   DhReader options;
 
   *out_id = dh_reader_varint (row);
-  self->provider_name = dh_nettrace_read_string (row);
+  self->provider_name = dh_reader_dup_counted_text (row);
   self->id = dh_reader_varint (row);
-  self->name = dh_nettrace_read_string (row);
+  self->name = dh_reader_dup_counted_text (row);
   if (row->failed)
     return FALSE;
 

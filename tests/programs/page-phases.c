@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <time.h>
 
+/* Reading the clock is a system call, which must stay a small share of the time on the fastest processor too. */
+#define ROUNDS 4000000
+
 static volatile unsigned long sink;
 
 static long
@@ -19,14 +22,14 @@ static __attribute__ ((noinline)) void
 first_phase (long until_ms)
 {
   while (cpu_ms () < until_ms)
-    for (int i = 0; i < 200000; i++) sink += 3; /* HOT first */
+    for (int i = 0; i < ROUNDS; i++) sink += 3; /* HOT first */
 }
 
 static __attribute__ ((noinline)) void
 second_phase (long until_ms)
 {
   while (cpu_ms () < until_ms)
-    for (int i = 0; i < 200000; i++) sink ^= 5; /* HOT second */
+    for (int i = 0; i < ROUNDS; i++) sink ^= 5; /* HOT second */
 }
 /* clang-format on */
 

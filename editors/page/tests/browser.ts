@@ -164,7 +164,10 @@ export async function dragTimeline(page: Page | FrameLocator, from: number, to: 
   await mouse.up();
 }
 
-/** Selects the end of a recording, in which one function ran. A busy machine adds idle time after that. */
+/**
+ * Selects the end of a recording, in which one function ran. A busy machine adds idle time after that, and kernel time
+ * below the function, so only its total is known.
+ */
 export async function selectLastPhase(page: Page | FrameLocator, name: string): Promise<void> {
   const chip = page.getByTitle('Clear the range');
   const functions = list(page, 'Functions');
@@ -173,7 +176,7 @@ export async function selectLastPhase(page: Page | FrameLocator, name: string): 
     await chip.waitFor();
     await functions.and(page.locator('[aria-busy=false]')).waitFor();
     const [first] = await rowsOf(functions);
-    if (first?.Function === name && /\((9[5-9]|100)\./.test(first.Self ?? '')) return;
+    if (first?.Function === name && /\((9[5-9]|100)\./.test(first.Total ?? '')) return;
     await chip.click();
     await chip.waitFor({ state: 'detached' });
   }

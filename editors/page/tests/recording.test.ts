@@ -51,7 +51,8 @@ scenario('record, slice and go to the source', {}, async (page) => {
   await eventually(async () => {
     const [line] = await rowsOf(list(page, 'Source'), '.row[aria-selected=true]');
     assert.match(line?.[''] ?? '', /HOT second/);
-    assert.match(line?.Self ?? '', /\((9\d|100)\.\d%\)/);
+    assert.match(line?.Total ?? '', /\((9\d|100)\.\d%\)/);
+    assert.match(line?.Self ?? '', /\(([7-9]\d|100)\.\d%\)/);
   });
   await press(page, 'Escape');
   await expectFirst(functions, 'Function', /^first_phase$/);

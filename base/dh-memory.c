@@ -5,9 +5,15 @@
 #include <unistd.h>
 
 #include "base/dh-error.h"
+#include "base/dh-memory-left.h"
 #include "base/dh-units.h"
 
 #define MIN_POPULATED_SIZE (1 << 20)
+
+/* The reserve is for what is taken between two looks at the limits. */
+#define RESERVE ((gint64) 16 << 20)
+#define SIZE_PER_LOOK ((gsize) 4 << 20)
+#define US_PER_LOOK 4000
 
 gpointer
 dh_memory_populate (gpointer data, gsize size)
@@ -22,14 +28,48 @@ dh_memory_populate (gpointer data, gsize size)
 gboolean
 dh_memory_check (gsize size, GError **error)
 {
-  gpointer volatile trial = g_try_malloc (size + 1);
-  g_autofree char *amount = trial == NULL ? dh_format_quantity ((double) size, "bytes") : NULL;
+  static _Atomic gsize unchecked;
+  g_autofree char *available = NULL;
+  gint64 left;
 
-  g_free (trial);
-  return amount == NULL || dh_fail (error, DH_ERROR_TOO_LARGE,
-                                    "This needs another %s of memory, which the system refuses: close other "
-                                    "sessions, or raise the limit",
-                                    amount);
+  if (size < SIZE_PER_LOOK && (unchecked += size) < SIZE_PER_LOOK)
+    return TRUE;
+  left = dh_memory_get_left ("/");
+  if (left >= RESERVE && (guint64) (left - RESERVE) >= size)
+    {
+      unchecked = 0;
+      return TRUE;
+    }
+  available = dh_format_quantity ((double) left, "bytes");
+  return dh_fail (error, DH_ERROR_TOO_LARGE,
+                  "This needs more memory than the %s that is left: close other sessions, raise the limit of "
+                  "the container or of `ulimit`, or use a larger machine",
+                  available);
+}
+
+DhMemoryGuard
+dh_memory_guard_start (void)
+{
+  return (DhMemoryGuard){ dh_memory_get_used (), g_get_monotonic_time () + US_PER_LOOK };
+}
+
+gsize
+dh_memory_guard_get_taken (const DhMemoryGuard *self)
+{
+  gint64 taken = dh_memory_get_used () - self->used_at_start;
+
+  return MAX (taken, 0);
+}
+
+gboolean
+dh_memory_guard_step (DhMemoryGuard *self, GError **error)
+{
+  gint64 now_us = g_get_monotonic_time ();
+
+  if (now_us < self->next_look_us)
+    return TRUE;
+  self->next_look_us = now_us + US_PER_LOOK;
+  return dh_memory_check (dh_memory_guard_get_taken (self), error);
 }
 
 void

@@ -3,6 +3,7 @@ and too little memory."""
 
 import json
 import os
+import resource
 import shutil
 import signal
 import socket
@@ -15,10 +16,12 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from support.client import Client
+from support import profiles
+from support.client import Client, RpcError
+from support.heap_files import Node, gcdump
 from support.page import serve_page
 from support.samples import Place, Sample, write_session
-from support.tools import DIAGHOST, is_sanitized, memory_kib, run_cli, wait_until
+from support.tools import DIAGHOST, is_sanitized, memory_kib, report, run_cli, wait_until
 
 SPIN = {"launch": {"program": "sh", "args": ["-c", "while :; do :; done"]}}
 unsanitized = pytest.mark.skipif(is_sanitized(), reason="a sanitizer takes memory of its own")
@@ -176,13 +179,73 @@ def zeros_packed(size):
 
 
 @unsanitized
-@pytest.mark.parametrize("n_blocks, cause", [(4000, "limit of 4 GiB"), (100, "which the system refuses")])
+@pytest.mark.parametrize("n_blocks, cause", [(4000, "limit of 4 GiB"), (100, "needs more memory")])
 def test_a_database_that_unpacks_beyond_memory_is_refused(recorded, n_blocks, cause):
     functions, n_items = 3, 1 << 19
     with sqlite3.connect(recorded / "profile.db") as database:
         database.executemany("INSERT INTO parts VALUES (NULL, ?, ?, ?)",
                              [(functions, n_items, zeros_packed(6 * n_items))] * n_blocks)
     assert cause in run_cli("report", recorded, status=2, memory_cap=128 << 20).stderr
+
+
+def cpuprofile_of(n_samples):
+    head = profiles.cpuprofile(profiles.SMALL).split(b'"samples"')[0]
+    return head + b'"samples":[' + b"3," * (n_samples - 1) + b'3],"timeDeltas":[' + b"9," * (n_samples - 1) + b"9]}"
+
+
+def chromium_of(n_slices):
+    return b"[" + b",".join(b'{"ph":"X","ts":%d,"dur":1,"name":"f%d"}' % (2 * n, n) for n in range(n_slices)) + b"]"
+
+
+# Each needs well over 100 MB. The number is that of its functions.
+LARGE_TRACES = {
+    "samples": (lambda path: path.write_bytes(cpuprofile_of(4_000_000)), 2),
+    "slices": (lambda path: path.write_bytes(chromium_of(500_000)), 500_000),
+    "lines": (lambda path: path.write_text("".join(f"main;f{n} 1\n" for n in range(600_000))), 600_001),
+}
+
+
+def raise_cap_until_it_answers(client, ask):
+    """Returns the answer, which must follow a refusal, and nothing but refusals."""
+    pid = client.process.pid
+    start = memory_kib(pid, "VmData") << 10
+    for step in range(40):
+        resource.prlimit(pid, resource.RLIMIT_DATA, (start + (96 + 48 * step << 20), resource.RLIM_INFINITY))
+        try:
+            answer = ask()
+        except RpcError as refusal:
+            assert refusal.kind == "tooLarge" and "needs more memory" in str(refusal)
+        else:
+            assert step > 0
+            return answer
+    pytest.fail("It never answers")
+
+
+@unsanitized
+@pytest.mark.parametrize("name", LARGE_TRACES)
+def test_a_trace_that_does_not_fit_in_memory_leaves_the_host_alive(client, tmp_path, name):
+    write, n_functions = LARGE_TRACES[name]
+    write(tmp_path / name)
+    answer = raise_cap_until_it_answers(
+        client, lambda: client.call("profile/functions", session=client.open(tmp_path / name)))
+    assert answer["count"] == n_functions
+
+
+@unsanitized
+def test_a_session_whose_samples_do_not_fit_in_memory_opens_once_they_do(client, tmp_path):
+    subprocess.run([Path(DIAGHOST).parent / "tests/unit/make-session", tmp_path / "large", "5000000"], check=True)
+    session = client.open(tmp_path / "large")
+    answer = raise_cap_until_it_answers(client, lambda: client.call("profile/functions", session=session))
+    assert answer["total"] == report(tmp_path / "large")["total"]
+
+
+@unsanitized
+def test_a_heap_that_does_not_fit_in_memory_leaves_the_host_alive(client, tmp_path):
+    n_objects = 500_000
+    chain = [Node("[top]", 0, [1]), *(Node("Link", 24, [n % n_objects + 1] * 4) for n in range(1, n_objects + 1))]
+    (tmp_path / "chain.gcdump").write_bytes(gcdump(chain))
+    rows = raise_cap_until_it_answers(client, lambda: client.rows(client.open(tmp_path / "chain.gcdump"), "heapTypes"))
+    assert [(row["count"], row["bytes"]) for row in rows] == [(n_objects, 24 * n_objects)]
 
 
 @unsanitized

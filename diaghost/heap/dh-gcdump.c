@@ -258,11 +258,12 @@ read_nodes (Parse *self, GError **error)
   DhHeapGraph *graph = self->graph;
   g_autofree guint8 *blob = NULL;
 
-  if (!read_count (self, 12, &graph->n_nodes, error))
+  if (!read_count (self, 12, &graph->n_nodes, error) || !dh_memory_check (4 * (gsize) graph->n_nodes, error))
     return FALSE;
   graph->node_types = DH_HEAP_ZEROS (guint32, graph->n_nodes + 1);
   if (!read_array (self->input, graph->node_types, 4 * (guint64) graph->n_nodes, error) ||
-      !read_count (self, 1, &self->blob_size, error))
+      !read_count (self, 1, &self->blob_size, error) ||
+      !dh_memory_check (8 * (gsize) graph->n_nodes + 5 * (gsize) self->blob_size, error))
     return FALSE;
 
   self->blob = blob = DH_HEAP_ZEROS (guint8, self->blob_size);

@@ -1,10 +1,12 @@
 #include "diaghost/heap/dh-heap-builder.h"
 
 #include "base/dh-error.h"
+#include "base/dh-memory.h"
 #include "diaghost/heap/dh-heap-address-index.h"
 
 #define N_RECENT_TYPES 256
 #define MAX_RESERVED (64 << 20)
+#define NODE_SIZE (sizeof (guint64) + 3 * sizeof (guint32))
 
 typedef struct
 {
@@ -79,10 +81,13 @@ dh_heap_builder_free (DhHeapBuilder *self)
 void
 dh_heap_builder_reserve (DhHeapBuilder *self, guint64 n_objects, guint64 n_references)
 {
-  if (self->detail == DH_HEAP_CENSUS)
+  n_objects = CLAMP (n_objects, self->node_capacity, MAX_RESERVED);
+  n_references = CLAMP (n_references, self->reference_capacity, MAX_RESERVED);
+  if (self->detail == DH_HEAP_CENSUS ||
+      !dh_memory_check (n_objects * NODE_SIZE + n_references * sizeof *self->references, NULL))
     return;
-  reserve_nodes (self, CLAMP (n_objects, self->node_capacity, MAX_RESERVED));
-  self->reference_capacity = CLAMP (n_references, self->reference_capacity, MAX_RESERVED);
+  reserve_nodes (self, n_objects);
+  self->reference_capacity = n_references;
   DH_HEAP_RESIZE (self->references, self->reference_capacity);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/dh-mapped-file.h"
 #include "base/dh-memo.h"
+#include "base/dh-memory.h"
 #include "diaghost/heap/dh-gcdump.h"
 #include "diaghost/heap/dh-heap-census.h"
 #include "diaghost/heap/dh-heap-events.h"
@@ -15,6 +16,9 @@
  * beside its snapshots, so those do not push each other out. */
 #define MAX_KEPT 4
 #define MAX_SMALL_NODES 500000
+
+#define VIEW_SIZE_PER_NODE 32
+#define VIEW_SIZE_PER_EDGE 12
 
 struct _DhHeap
 {
@@ -166,6 +170,15 @@ typedef struct
   const DhProgress *progress;
 } Opening;
 
+/* Dominators take the most, and none of a graph's views can fail. */
+static gboolean
+check_room_for_views (const DhHeapGraph *graph, GError **error)
+{
+  return dh_memory_check (VIEW_SIZE_PER_NODE * (gsize) graph->n_nodes +
+                              VIEW_SIZE_PER_EDGE * (gsize) graph->first_edges[graph->n_nodes],
+                          error);
+}
+
 static gpointer
 fill_heap (gpointer data, GError **error)
 {
@@ -175,6 +188,11 @@ fill_heap (gpointer data, GError **error)
 
   self->graph = load_graph (&load, error);
   self->dump = load.dump;
+  if (self->graph != NULL && !check_room_for_views (self->graph, error))
+    {
+      g_clear_pointer (&self->graph, dh_heap_graph_free);
+      g_clear_pointer (&self->dump, dh_dump_free);
+    }
   self->addresses_offset = load.addresses_offset;
   g_atomic_int_set (&self->is_large, self->graph != NULL && self->graph->n_nodes > MAX_SMALL_NODES);
   return self->graph;

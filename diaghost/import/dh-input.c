@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/dh-mapped-file.h"
+#include "base/dh-memory.h"
 #include "diaghost/import/dh-unpack.h"
 
 #define WINDOW_SIZE ((gsize) 256 << 10)
@@ -20,6 +21,7 @@ struct _DhInput
   guint64 offset;
   gboolean was_cut;
   DhProgress progress;
+  DhMemoryGuard guard;
 
   /* The source as it was opened. */
   struct stat status;
@@ -65,6 +67,7 @@ dh_input_open (const char *path, const DhProgress *progress, GError **error)
 
   if (progress != NULL)
     self->progress = *progress;
+  self->guard = dh_memory_guard_start ();
   ok = open_source (self, path, error) && dh_unpack (self->source_fd, &self->progress, &content, error);
   self->fd = content.fd;
   if (!ok)
@@ -148,18 +151,16 @@ move_window (DhInput *self, gsize size, GError **error)
 {
   gsize wanted = MIN (MAX (size, WINDOW_SIZE), self->size - self->offset);
 
-  if (!dh_progress_step (&self->progress, "Reading", (double) self->offset / (double) self->size, error))
+  if (!dh_progress_step (&self->progress, "Reading", (double) self->offset / (double) self->size, error) ||
+      !dh_memory_guard_step (&self->guard, error))
     return FALSE;
   if (wanted > self->window_capacity)
     {
+      if (!dh_memory_check (wanted, error))
+        return FALSE;
       g_free (self->window);
-      self->window = g_try_malloc (wanted);
-      self->window_capacity = self->window != NULL ? wanted : 0;
-      self->window_len = 0;
-      if (self->window == NULL)
-        return dh_fail (error, DH_ERROR_TOO_LARGE,
-                        "A record of %zu MiB does not fit in memory: open the file where there is more",
-                        wanted >> 20);
+      self->window = g_malloc (wanted);
+      self->window_capacity = wanted;
     }
   self->window_offset = self->offset;
   for (self->window_len = 0; self->window_len < wanted;)

@@ -12,7 +12,8 @@
 
 typedef struct _DhInput DhInput;
 
-/* `progress` may be NULL. Moving the window reports to it, and fails once it is cancelled. */
+/* `progress` may be NULL. Moving the window reports to it, and fails once it is cancelled, or once what
+ * has been read into memory leaves too little. */
 DhInput *dh_input_open (const char *path, const DhProgress *progress, GError **error);
 void dh_input_free (DhInput *self);
 

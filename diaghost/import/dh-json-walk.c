@@ -9,6 +9,10 @@
 
 #define NUMBERS_PER_STEP (1 << 17)
 
+/* What a format builds at most: samples and stacks for each byte kept, and a function for each text. */
+#define BUILT_PER_KEPT 3
+#define BUILT_PER_TEXT 256
+
 typedef struct
 {
   const DhJsonRule *rule;
@@ -275,14 +279,25 @@ dh_json_walk_run (DhJsonWalk *self, DhInput *input, const DhJsonRule *roots, gpo
   g_autoptr (GString) scratch = g_string_new (NULL);
   Walker walker = { self, .roots = roots, .levels = DH_ARRAY_OF (Level), .scratch = scratch,
                     .kept_from = -1 };
-  gboolean ok;
+  DhMemoryGuard guard = dh_memory_guard_start ();
+  g_autoptr (GError) failure = NULL;
 
   walker.top = dh_array_extend (&walker.levels, 1);
   *walker.top = (Level){ .fields = fields };
-  ok = dh_json_tokenize (input, walk_piece, &walker, error);
+  dh_json_tokenize (input, walk_piece, &walker, &failure);
   self->open_depth = MIN (walker.levels.len - 1 + walker.skipped_depth, G_MAXUINT);
   dh_array_clear (&walker.levels);
-  return ok;
+
+  /* What came before a cut is built too. */
+  if ((failure == NULL || g_error_matches (failure, DH_ERROR, DH_ERROR_TRUNCATED)) &&
+      !dh_memory_check (BUILT_PER_KEPT * dh_memory_guard_get_taken (&guard) +
+                            BUILT_PER_TEXT * (gsize) self->texts.index.n_used,
+                        error))
+    return FALSE;
+  if (failure == NULL)
+    return TRUE;
+  g_propagate_error (error, g_steal_pointer (&failure));
+  return FALSE;
 }
 
 typedef struct

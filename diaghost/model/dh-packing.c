@@ -2,6 +2,8 @@
 
 #include <zstd.h>
 
+#include "base/dh-memory.h"
+
 static void
 free_compressor (gpointer compressor)
 {
@@ -43,8 +45,11 @@ dh_decompress (GBytes *packed, gsize max_size, GError **error)
   gsize packed_size;
   gconstpointer packed_data = g_bytes_get_data (packed, &packed_size);
   guint64 size = dh_decompressed_size (packed);
-  g_autofree gpointer data = size <= max_size ? g_try_malloc (size + 1) : NULL;
+  g_autofree gpointer data = NULL;
 
+  if (size <= max_size && !dh_memory_check (size, error))
+    return NULL;
+  data = size <= max_size ? g_malloc (size + 1) : NULL;
   if (data == NULL || ZSTD_decompress (data, size, packed_data, packed_size) != size)
     {
       dh_fail_damaged (error, "a block does not decompress");

@@ -1,5 +1,6 @@
 #include "diaghost/model/dh-segment.h"
 
+#include "base/dh-memory.h"
 #include "diaghost/model/dh-packing.h"
 
 #define MAX_UNPACKED_SIZE (256 << 20)
@@ -196,7 +197,7 @@ dh_segment_unpack (DhSegment *self, GError **error)
   if (self->columns != NULL)
     return TRUE;
   bytes = dh_decompress (self->packed, MAX_UNPACKED_SIZE, error);
-  if (bytes == NULL)
+  if (bytes == NULL || !dh_memory_check (sizeof (guint64) * self->n_rows * self->n_columns, error))
     return FALSE;
   reader = dh_reader_new (g_bytes_get_data (bytes, NULL), g_bytes_get_size (bytes));
   if (!read_columns (self, &reader))

@@ -237,6 +237,8 @@ read_segments (DhStoreReader *self, sqlite3 *db, GError **error)
       if (table == NULL || n_rows == 0 || n_rows > DH_SEGMENT_MAX_ROWS || min_ns > max_ns ||
           max_ns > G_MAXINT64 / 2)
         return dh_fail_damaged (error, "a block of rows is out of bounds");
+      if (!dh_memory_check (g_bytes_get_size (data), error))
+        return FALSE;
       segment = dh_table_new_segment (table);
       segment->n_rows = n_rows;
       segment->min_ns = min_ns;

@@ -4,6 +4,7 @@ folders = {
     'dh-error.c',
     'dh-mapped-file.c',
     'dh-memo.c',
+    'dh-memory-left.c',
     'dh-memory.c',
     'dh-parallel.c',
     'dh-paths.c',

@@ -30,7 +30,7 @@ def _string(text: str) -> bytes:
 def gcdump(nodes: Sequence[Node], thinned_by: float = 1) -> bytes:
     """Node 0 is the top, and types named in brackets are roots."""
     types = ["UNDEFINED", *dict.fromkeys(node.type for node in nodes)]
-    blob = b""
+    blob = bytearray()
     offsets: List[int] = []
     for index, node in enumerate(nodes):
         offsets.append(len(blob))

@@ -5,6 +5,7 @@ unit_tests = [
   'test-heap-graph',
   'test-live-objects',
   'test-mapped-file',
+  'test-memory-left',
   'test-tables',
   'test-unwind',
 ]

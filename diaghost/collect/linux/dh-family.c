@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/dh-keyed-text.h"
+
 #define MAX_NEWCOMERS 256             /* past so many new ids on the machine, a scan is cheaper */
 #define MAPPINGS_INTERVAL_NS 20000000 /* between checks of a process that runs in known code */
 #define UNKNOWN_CODE_INTERVAL_NS 500000
@@ -327,10 +329,10 @@ dh_family_find_newcomers (DhFamily *self)
   for (int tid = first; tid <= self->newest_id; tid++)
     {
       g_autofree char *status = dh_proc_read (tid, "status");
-      int pid = dh_proc_find_number (status, "Tgid:");
+      int pid = dh_find_keyed_number (status, "Tgid:");
 
       if (pid != getpid () && (find_process (self, pid) != NULL ||
-                               find_process (self, dh_proc_find_number (status, "PPid:")) != NULL))
+                               find_process (self, dh_find_keyed_number (status, "PPid:")) != NULL))
         visit_thread (self, pid, tid);
     }
 }

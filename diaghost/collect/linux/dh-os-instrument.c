@@ -8,6 +8,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/dh-keyed-text.h"
+
 #define MIN_INTERVAL_NS 20000000 /* a share of a shorter time is mostly noise */
 
 typedef enum
@@ -94,7 +96,7 @@ read_counts (OsInstrument *self, gint64 *values)
           values[THREADS] += stat.n_threads;
         }
       for (Count count = FIRST_IO; count < N_COUNTS && io != NULL; count++)
-        values[count] += dh_proc_find_number (io, counts[count].io_key);
+        values[count] += dh_find_keyed_number (io, counts[count].io_key);
     }
 }
 

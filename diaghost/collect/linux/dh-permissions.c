@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/dh-keyed-text.h"
+
 int
 dh_permissions_read_setting (const char *name, int fallback)
 {
@@ -20,7 +22,7 @@ read_status_number (int pid, const char *key)
 {
   g_autofree char *status = dh_proc_read (pid != 0 ? pid : getpid (), "status");
 
-  return dh_proc_find_number (status, key);
+  return dh_find_keyed_number (status, key);
 }
 
 static gboolean

@@ -7,6 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/dh-keyed-text.h"
+
 #define KERNEL_THREAD_FLAG 0x00200000
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
@@ -59,15 +61,6 @@ char *
 dh_proc_read (int id, const char *name)
 {
   return read_with_length (id, name, NULL);
-}
-
-gint64
-dh_proc_find_number (const char *text, const char *key)
-{
-  for (const char *at = text; at != NULL && (at = strstr (at, key)) != NULL; at++)
-    if (at == text || at[-1] == '\n')
-      return g_ascii_strtoll (at + strlen (key), NULL, 10);
-  return -1;
 }
 
 static gboolean
@@ -209,7 +202,7 @@ dh_proc_find_process (int id)
 {
   g_autofree char *status = dh_proc_read (id, "status");
 
-  return status != NULL ? dh_proc_find_number (status, "Tgid:") : id;
+  return status != NULL ? dh_find_keyed_number (status, "Tgid:") : id;
 }
 
 static GArray *

@@ -21,9 +21,6 @@ typedef struct
 /* The text of /proc/ID/NAME, or NULL. */
 char *dh_proc_read (int id, const char *name);
 
-/* The number after `key` in the text of a file such as status or io, or -1. */
-gint64 dh_proc_find_number (const char *text, const char *key);
-
 gboolean dh_proc_read_stat (int pid, DhProcStat *out);
 gboolean dh_proc_read_thread_stat (int pid, int tid, DhProcStat *out);
 

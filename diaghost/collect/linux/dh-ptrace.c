@@ -13,6 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/dh-keyed-text.h"
+
 #define WAIT_FLAGS (WEXITED | WSTOPPED | WNOWAIT | __WALL | __WNOTHREAD)
 #define CALL_STOP (SIGTRAP | 0x80)
 #define INTERRUPT_STOP (SIGTRAP | PTRACE_EVENT_STOP << 8)
@@ -75,7 +77,7 @@ dh_ptrace_probe (int pid)
 
   if (!dh_traced_registers_are_supported ())
     return ENOTSUP;
-  if (dh_proc_find_number (status, "TracerPid:") > 0)
+  if (dh_find_keyed_number (status, "TracerPid:") > 0)
     return EBUSY;
 
   /* Reading memory passes the same checks as tracing, and disturbs nothing. */
@@ -324,7 +326,7 @@ release_dead (int tid)
   g_autofree char *status = dh_proc_read (tid, "status");
   siginfo_t ignored;
 
-  if (dh_proc_find_number (status, "Tgid:") != tid || dh_proc_find_number (status, "PPid:") != getpid ())
+  if (dh_find_keyed_number (status, "Tgid:") != tid || dh_find_keyed_number (status, "PPid:") != getpid ())
     waitid (P_PID, tid, &ignored, WEXITED | WNOHANG | __WALL);
 }
 

@@ -72,6 +72,9 @@ typedef struct
    * wait for it, for at most two seconds and not beyond stop. G_MAXINT64 holds nothing back. */
   gint64 (*get_settled_ns) (gpointer self);
 
+  /* What to show for a stack that was sampled at a time of the builder's. */
+  guint32 (*restack) (gpointer self, int pid, int tid, gint64 time_ns, guint32 stack);
+
   /* Both may block, or iterate the main context, for a bounded time. */
   void (*stop) (gpointer self);
   void (*finish) (gpointer self);

@@ -203,6 +203,17 @@ on_process_started (int pid, int parent_pid, gpointer user_data)
       each->instrument->process_started (each->state, pid, parent_pid);
 }
 
+static guint32
+restack (gpointer data, int pid, int tid, gint64 time_ns, guint32 stack)
+{
+  DhRecording *self = data;
+
+  DH_FOR_EACH_INSTRUMENT (each, self)
+    if (each->instrument->restack != NULL)
+      stack = each->instrument->restack (each->state, pid, tid, time_ns, stack);
+  return stack;
+}
+
 static void
 on_process_exited (int pid, gpointer user_data)
 {
@@ -238,6 +249,8 @@ open_sampler (DhRecording *self, GError **error)
       .pid = dh_recording_get_pid (self),
       .origin_ns = self->origin_ns,
       .period_ns = options.period_ns,
+      .restack = restack,
+      .data = self,
   });
   if (self->sampled != 0)
     {

@@ -251,6 +251,12 @@ dh_builder_stack (DhBuilder *self, guint32 caller, guint32 frame)
   return dh_trie_child (&self->stacks, caller, frame);
 }
 
+DhNode
+dh_builder_get_stack (const DhBuilder *self, guint32 stack)
+{
+  return ((const DhNode *) self->stacks.nodes.items.data)[stack];
+}
+
 /* A thread goes by its tid, unless another process had that tid first. */
 static void
 introduce_thread (DhBuilder *self, guint32 thread, guint32 pid, guint64 tid)

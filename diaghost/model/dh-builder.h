@@ -68,6 +68,9 @@ guint32 dh_builder_marker_frame (DhBuilder *self, const char *name, DhCodeKind k
 /* `caller`'s stack with one more frame. Stacks are built from the root, which is stack 0. */
 guint32 dh_builder_stack (DhBuilder *self, guint32 caller, guint32 frame);
 
+/* The reverse: its parent is the caller's stack, and its key the frame. */
+DhNode dh_builder_get_stack (const DhBuilder *self, guint32 stack);
+
 /* What a sample with stack 0 gets: under a root of its own its weight shows, and the roots add up. */
 guint32 dh_builder_no_stack (DhBuilder *self);
 

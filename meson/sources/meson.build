@@ -211,6 +211,7 @@ folders = {
     'dh-v8-profile.c',
   ],
   'diaghost/import/dotnet': [
+    'dh-async-stacks.c',
     'dh-code-assembly.c',
     'dh-code-events.c',
     'dh-code-map.c',

@@ -23,10 +23,11 @@ def cpu_seconds(tools: str) -> float:
 
 
 def bench_slowdown() -> None:
-    choices = ["", *TOOLS, ",".join(TOOLS)]
+    choices = ["", *TOOLS, "cpu,async", ",".join(TOOLS)]
     rounds = [[cpu_seconds(tools) for tools in choices] for _ in range(3)]
     alone, *recorded = (statistics.median(seconds) for seconds in zip(*rounds))
-    for name, seconds in zip([f"`{tool}`" for tool in TOOLS] + ["all of these"], recorded):
+    names = [f"`{tool}`" for tool in TOOLS] + ["`cpu` and `async`, which links stacks", "all but `cpu`"]
+    for name, seconds in zip(names, recorded):
         row(f"CPU time of 20,000 small .NET requests with {name}", f"{seconds:.2f} s", f"unrecorded {alone:.2f} s",
             f"{100 * (seconds / alone - 1):+.0f} %")
 

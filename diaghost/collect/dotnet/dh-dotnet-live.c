@@ -47,6 +47,7 @@ add_session (Live *self, DhDotnetRuntime *runtime, DhTools tools, GError **error
   options.tools = tools;
   options.forces_gc = tools == 0;
   options.unlisted = TRUE;
+  options.async_stacks = NULL; /* this stream may be ahead of the one that tells of tasks */
   return dh_dotnet_recording_add_session (self->dotnet, runtime, &options, error);
 }
 

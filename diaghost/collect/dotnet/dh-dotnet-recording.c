@@ -16,6 +16,9 @@
 /* How long a new process is watched for a runtime that will not come to our port. */
 #define CANDIDATE_TICKS 12
 
+/* How long after the events of its time a sample may still come. */
+#define LATE_SAMPLE_NS (2000 * DH_MS)
+
 /* A runtime that did not wait may have compiled code unheard. It is asked once it is past its start. */
 #define CATCH_UP_DELAY_NS (1000 * DH_MS)
 
@@ -32,6 +35,7 @@ struct _DhDotnetRecording
   DhTraceOptions options;
   DhCodeMap *code_map;
   DhDotnetFrames *frames;
+  gint64 settled_ns; /* the builder's time up to which all events were handled when last asked */
   gboolean is_stopping;
 
   DhDotnetPort *port;
@@ -345,8 +349,8 @@ open_port (DhDotnetRecording *self, DhLaunch *launch, GError **error)
 
   self->waiting_ports = other_ports != NULL ? g_strconcat (other_ports, ";", path, NULL) : g_strdup (path);
   self->running_ports = g_strconcat (self->waiting_ports, NO_SUSPEND, NULL);
-  launch->envp = g_environ_setenv (launch->envp, DH_DOTNET_PORTS_VARIABLE,
-                                   waits ? self->waiting_ports : self->running_ports, TRUE);
+  dh_launch_set_variable (launch, DH_DOTNET_PORTS_VARIABLE,
+                          waits ? self->waiting_ports : self->running_ports);
   self->port = dh_dotnet_port_new (listener, on_port_connection, self);
   return TRUE;
 }
@@ -370,6 +374,9 @@ prepare (gpointer data, DhLaunch *launch, GError **error)
   self->options.origin_ns = dh_recording_get_origin_ns (self->recording);
   self->code_map = dh_code_map_new (dh_recording_get_builder (self->recording));
   self->frames = dh_dotnet_frames_new (self->recording, self->code_map);
+  if ((self->options.tools & DH_TOOL_ASYNC) && self->options.has_stack_views &&
+      dh_recording_get_option_boolean (self->recording, "asyncStacks", TRUE))
+    self->options.async_stacks = dh_async_stacks_new (dh_recording_get_builder (self->recording), TRUE);
   return launch == NULL || open_port (self, launch, error);
 }
 
@@ -461,8 +468,9 @@ start_due_rundowns (DhDotnetRecording *self)
     }
 }
 
+/* Handles the events that have come, and returns the time up to which that is all. */
 static gint64
-get_settled_ns (gpointer data)
+settle (gpointer data)
 {
   DhDotnetRecording *self = data;
   gint64 settled_ns = G_MAXINT64;
@@ -474,15 +482,29 @@ get_settled_ns (gpointer data)
       settled_ns = MIN (settled_ns, session_ns);
     }
 
+  self->settled_ns = MIN (settled_ns, dh_monotonic_ns ()) - self->options.origin_ns;
   return settled_ns;
+}
+
+/* A sample that could wait no longer stays as it is, since its thread may have gone on to another task. */
+static guint32
+restack (gpointer data, int pid, int tid, gint64 time_ns, guint32 stack)
+{
+  DhDotnetRecording *self = data;
+
+  if (self->options.async_stacks == NULL || time_ns > self->settled_ns)
+    return stack;
+  return dh_async_stacks_stitch (self->options.async_stacks,
+                                 dh_builder_thread (dh_recording_get_builder (self->recording), pid, tid),
+                                 time_ns, stack);
 }
 
 static void
 tick (gpointer data)
 {
   DhDotnetRecording *self = data;
-  gint64 settled_ns = get_settled_ns (self) - self->options.origin_ns;
 
+  settle (self);
   for (guint i = self->is_stopping ? 0 : self->candidates->len; i-- > 0;)
     if (!check_candidate (self, &g_array_index (self->candidates, Candidate, i)))
       g_array_remove_index_fast (self->candidates, i);
@@ -501,8 +523,9 @@ tick (gpointer data)
       g_ptr_array_remove_index (self->open_runtimes, i);
 
   dh_code_map_flush (self->code_map);
-  dh_dotnet_frames_forget_old_code (self->frames,
-                                    MIN (settled_ns, dh_recording_get_elapsed_ns (self->recording)));
+  dh_dotnet_frames_forget_old_code (self->frames, self->settled_ns);
+  if (self->options.async_stacks != NULL)
+    dh_async_stacks_forget_before (self->options.async_stacks, self->settled_ns - LATE_SAMPLE_NS);
 }
 
 static void
@@ -521,6 +544,7 @@ stop (gpointer data)
   /* More may be added while we wait. */
   for (guint i = 0; i < self->sessions->len; i++)
     dh_dotnet_session_wait_ended (self->sessions->pdata[i]);
+  settle (self);
 }
 
 static void
@@ -544,6 +568,7 @@ free_recording (gpointer data)
   g_ptr_array_unref (self->runtimes);
   g_array_unref (self->candidates);
   g_async_queue_unref (self->arrivals);
+  g_clear_pointer (&self->options.async_stacks, dh_async_stacks_free);
   g_clear_pointer (&self->frames, dh_dotnet_frames_free);
   g_clear_pointer (&self->code_map, dh_code_map_free);
   g_dataset_remove_data (self->recording, DATASET_KEY);
@@ -560,7 +585,8 @@ const DhInstrument dh_instrument_dotnet = {
   .process_started = process_started,
   .process_exited = process_exited,
   .tick = tick,
-  .get_settled_ns = get_settled_ns,
+  .get_settled_ns = settle,
+  .restack = restack,
   .stop = stop,
   .finish = finish,
   .free = free_recording,

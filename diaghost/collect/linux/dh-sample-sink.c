@@ -153,11 +153,12 @@ unwind (DhSampleSink *self, const DhOsEvent *event)
   gsize used_bytes = 0;
   DhUnwindEnd end = dh_native_frames_walk (self->setup.frames, event->pid, &input, &event->sample.registers,
                                            addresses, &used_bytes);
+  guint32 stack = dh_native_frames_stack (self->setup.frames, event->pid, event->time_ns,
+                                          &g_array_index (addresses, guint64, 0), addresses->len, end);
 
   dh_sampler_note_stack (self->setup.sampler, event, used_bytes, addresses->len,
                          end == DH_UNWIND_OUT_OF_STACK);
-  return dh_native_frames_stack (self->setup.frames, event->pid, event->time_ns,
-                                 &g_array_index (addresses, guint64, 0), addresses->len, end);
+  return self->setup.restack (self->setup.data, event->pid, event->tid, event->time_ns, stack);
 }
 
 static void

@@ -21,6 +21,10 @@ typedef struct
   DhTools tools; /* which of cpu and wall to write */
   int pid;
   gint64 origin_ns, period_ns;
+
+  /* Has the last word on each stack that was unwound. */
+  guint32 (*restack) (gpointer data, int pid, int tid, gint64 time_ns, guint32 stack);
+  gpointer data;
 } DhSampleSinkSetup;
 
 DhSampleSink *dh_sample_sink_new (const DhSampleSinkSetup *setup);

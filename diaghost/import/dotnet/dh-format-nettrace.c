@@ -34,8 +34,9 @@ static gboolean
 load (DhImport *import, GError **error)
 {
   g_autoptr (DhCodeMap) code_map = dh_code_map_new (import->builder);
-  g_autoptr (DhTraceImporter) importer =
-      dh_trace_importer_new (import->builder, code_map, &(DhTraceOptions){ .tools = DH_TOOLS_ALL });
+  g_autoptr (DhAsyncStacks) async_stacks = dh_async_stacks_new (import->builder, FALSE);
+  g_autoptr (DhTraceImporter) importer = dh_trace_importer_new (
+      import->builder, code_map, &(DhTraceOptions){ .tools = DH_TOOLS_ALL, .async_stacks = async_stacks });
 
   if (!read_through (import->input, importer, dh_trace_importer_survey, error) ||
       !read_through (import->input, importer, dh_trace_importer_feed, error) ||

@@ -1,5 +1,6 @@
 /* async: tasks and async methods, from their start to their completion. An async method becomes a task only
- * at its first await that has to wait, so one that never waits is not seen. */
+ * at its first await that has to wait, so one that never waits is not seen. It also tells the async stacks
+ * which task each thread is running. */
 #include "diaghost/import/dotnet/dh-trace-tool.h"
 
 #include "symbols/dotnet/dh-managed-name.h"
@@ -7,6 +8,8 @@
 #include <string.h>
 
 #define KEYWORD_OPERATIONS 0x8
+#define KEYWORD_RUNS 0x20
+#define WORK_EXECUTION 2 /* the other kinds of work only notify */
 
 /* How far down the stack of its start an async method's own frame can be. */
 #define MAX_PLUMBING_FRAMES 24
@@ -19,13 +22,22 @@ typedef struct
   guint32 stack;
   const char *kind;
   const char *name;
+  DhAsyncOrigin origin;
 } Task;
+
+/* What all the tasks have in common that one stack starts in one way. */
+typedef struct
+{
+  char *name;
+  guint32 caller; /* the stack, without an async method's own frame */
+} Start;
 
 typedef struct
 {
   DhTable *table;
-  GHashTable *running; /* by id */
-  GHashTable *names;   /* "<stack> <operation>" -> name */
+  DhAsyncStacks *stacks; /* or NULL */
+  GHashTable *running;   /* by id */
+  GHashTable *starts;    /* by "<stack> <operation>" */
 } Async;
 
 static const DhColumn columns[] = {
@@ -44,8 +56,17 @@ static const DhTableSpec table = DH_TABLE_SPEC ("tasks", "Tasks", columns, "dura
 static gboolean
 add_providers (GArray *providers, const DhTraceOptions *options, GError **error)
 {
-  dh_trace_providers_add (providers, DH_PROVIDER_TASKS, KEYWORD_OPERATIONS, DH_LEVEL_INFORMATIONAL, NULL);
+  dh_trace_providers_add (providers, DH_PROVIDER_TASKS,
+                          KEYWORD_OPERATIONS | (options->async_stacks != NULL ? KEYWORD_RUNS : 0),
+                          DH_LEVEL_INFORMATIONAL, NULL);
   return TRUE;
+}
+
+static void
+free_start (gpointer start)
+{
+  g_free (((Start *) start)->name);
+  g_free (start);
 }
 
 static gpointer
@@ -55,7 +76,8 @@ create (const DhTraceContext *context)
 
   self->table = dh_builder_table (context->builder, &table);
   self->running = g_hash_table_new_full (NULL, NULL, NULL, g_free);
-  self->names = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
+  self->starts = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, free_start);
+  self->stacks = context->options->async_stacks;
   return self;
 }
 
@@ -65,7 +87,7 @@ free_async (gpointer data)
   Async *self = data;
 
   g_hash_table_unref (self->running);
-  g_hash_table_unref (self->names);
+  g_hash_table_unref (self->starts);
   g_free (self);
 }
 
@@ -77,9 +99,21 @@ name_without_type (const char *type_name, const char *method_name)
   return g_strdup (name + (*name == '.'));
 }
 
+static guint32
+keep_outer_frames (const DhBuilder *builder, guint32 stack, guint n_frames)
+{
+  guint depth = 0;
+
+  for (guint32 outer = stack; outer != 0; outer = dh_builder_get_stack (builder, outer).parent)
+    depth++;
+  for (; depth > n_frames; depth--)
+    stack = dh_builder_get_stack (builder, stack).parent;
+  return stack;
+}
+
 /* The event names only the state machine, as in "<Pay>d__3". Its frame on the stack has the rest. */
-static char *
-name_async_method (const DhTraceEvent *event, const char *state_machine)
+static void
+describe_async_method (const DhTraceEvent *event, const char *state_machine, Start *start)
 {
   guint n_frames = event->raw->stack != NULL ? event->raw->stack->n_frames : 0;
   g_autofree char *nested = g_strconcat ("+", state_machine, NULL);
@@ -90,25 +124,54 @@ name_async_method (const DhTraceEvent *event, const char *state_machine)
 
       if (method != NULL && g_str_equal (method->method_name, "MoveNext") &&
           strstr (method->type_name, nested) != NULL)
-        return g_strdup (method->name);
+        {
+          start->name = g_strdup (method->name);
+          start->caller = keep_outer_frames (event->context->builder, start->caller,
+                                             n_frames - i - 1 + dh_trace_event_is_cut (event));
+          return;
+        }
     }
-  return name_without_type (nested, "MoveNext");
+  start->name = name_without_type (nested, "MoveNext");
 }
 
 /* An operation is "Async: <state machine>", "Task: <method>", "Task.ContinueWith: <method>" or "Task.Delay".
  */
-static char *
-name_operation (const DhTraceEvent *event, const char *operation)
+static void
+describe_operation (const DhTraceEvent *event, const char *operation, Start *start)
 {
   const char *colon = strstr (operation, ": ");
-  g_autofree char *method = NULL;
 
   if (colon == NULL)
-    return g_strdup (operation);
-  if (g_str_has_prefix (operation, "Async: "))
-    return name_async_method (event, colon + 2);
-  method = name_without_type ("", colon + 2);
-  return g_strdup_printf ("%.*s: %s", (int) (colon - operation), operation, method);
+    start->name = g_strdup (operation);
+  else if (g_str_has_prefix (operation, "Async: "))
+    describe_async_method (event, colon + 2, start);
+  else
+    {
+      g_autofree char *method = name_without_type ("", colon + 2);
+
+      start->name = g_strdup_printf ("%.*s: %s", (int) (colon - operation), operation, method);
+    }
+}
+
+static const Start *
+get_start (Async *self, DhTraceEvent *event, const char *operation)
+{
+  g_autofree char *key = g_strdup_printf ("%u %s", dh_trace_event_thread_stack (event), operation);
+  Start *start = g_hash_table_lookup (self->starts, key);
+
+  if (start == NULL)
+    {
+      start = g_memdup2 (&(Start){ .caller = dh_trace_event_thread_stack (event) }, sizeof (Start));
+      describe_operation (event, operation, start);
+      g_hash_table_insert (self->starts, g_steal_pointer (&key), start);
+    }
+  return start;
+}
+
+static gpointer
+get_task_key (const DhEventValues *values)
+{
+  return GUINT_TO_POINTER ((guint32) dh_event_values_integer (values, "TaskID"));
 }
 
 static void
@@ -117,19 +180,48 @@ on_begin (gpointer data, DhTraceEvent *event)
   Async *self = data;
   const DhEventValues *values = dh_trace_event_values (event);
   const char *operation = dh_event_values_text (values, "OperationName");
-  g_autofree char *key = g_strdup_printf ("%u %s", dh_trace_event_stack (event), operation);
-  char *name = g_hash_table_lookup (self->names, key);
+  const Start *start = get_start (self, event, operation);
   Task *task = g_new (Task, 1);
 
-  if (name == NULL)
-    g_hash_table_insert (self->names, g_steal_pointer (&key), name = name_operation (event, operation));
   *task = (Task){ event->time_ns,
-                  dh_event_values_integer (values, "TaskID"),
+                  GPOINTER_TO_UINT (get_task_key (values)),
                   event->thread,
                   dh_trace_event_stack (event),
                   g_str_has_prefix (operation, "Async") ? "async" : "task",
-                  name };
+                  start->name };
+  if (self->stacks != NULL)
+    task->origin = dh_async_stacks_make_origin (self->stacks, event->thread, event->time_ns, start->caller);
   g_hash_table_insert (self->running, GUINT_TO_POINTER (task->id), task);
+}
+
+static gboolean
+is_run (Async *self, DhTraceEvent *event)
+{
+  return self->stacks != NULL &&
+         dh_event_values_integer (dh_trace_event_values (event), "Work") == WORK_EXECUTION;
+}
+
+static void
+on_run_begin (gpointer data, DhTraceEvent *event)
+{
+  Async *self = data;
+  const Task *task;
+
+  if (!is_run (self, event))
+    return;
+  task = g_hash_table_lookup (self->running, get_task_key (dh_trace_event_values (event)));
+  dh_async_stacks_enter (self->stacks, event->thread, event->time_ns,
+                         dh_trace_event_is_cut (event) ? 0 : dh_trace_event_thread_stack (event),
+                         task != NULL ? task->origin : (DhAsyncOrigin){ 0 });
+}
+
+static void
+on_run_end (gpointer data, DhTraceEvent *event)
+{
+  Async *self = data;
+
+  if (is_run (self, event))
+    dh_async_stacks_leave (self->stacks, event->thread, event->time_ns);
 }
 
 static void
@@ -158,11 +250,10 @@ on_end (gpointer data, DhTraceEvent *event)
   static const char *const statuses[] = { "started", "completed", "canceled", "failed" };
   Async *self = data;
   const DhEventValues *values = dh_trace_event_values (event);
-  gpointer id = GUINT_TO_POINTER ((guint32) dh_event_values_integer (values, "TaskID"));
   guint64 status = dh_event_values_integer (values, "Status");
   g_autofree Task *task = NULL;
 
-  if (g_hash_table_steal_extended (self->running, id, NULL, (gpointer *) &task))
+  if (g_hash_table_steal_extended (self->running, get_task_key (values), NULL, (gpointer *) &task))
     write_row (self, task, event->time_ns, status < G_N_ELEMENTS (statuses) ? statuses[status] : "");
 }
 
@@ -184,6 +275,8 @@ flush (gpointer data, gint64 now_ns, gboolean final)
 static const DhTraceRoute routes[] = {
   { DH_PROVIDER_TASKS, "TraceOperationBegin", on_begin },
   { DH_PROVIDER_TASKS, "TraceOperationEnd", on_end, TRUE },
+  { DH_PROVIDER_TASKS, "TraceSynchronousWorkBegin", on_run_begin, TRUE },
+  { DH_PROVIDER_TASKS, "TraceSynchronousWorkEnd", on_run_end, TRUE },
   { NULL },
 };
 

@@ -78,8 +78,15 @@ make_stack (const DhTraceEvent *event, gboolean is_cut, gboolean is_sample)
                                             });
 }
 
+gboolean
+dh_trace_event_is_cut (const DhTraceEvent *event)
+{
+  return event->raw->stack != NULL && event->raw->stack->n_frames == DH_NETTRACE_MAX_FRAMES &&
+         event->context->importer->system_code == NULL;
+}
+
 guint32
-dh_trace_event_stack (DhTraceEvent *event)
+dh_trace_event_thread_stack (DhTraceEvent *event)
 {
   DhTraceImporter *self = event->context->importer;
   DhNettraceStack *raw = event->raw->stack;
@@ -90,7 +97,7 @@ dh_trace_event_stack (DhTraceEvent *event)
   if (event->has_stack || raw == NULL)
     return event->stack;
 
-  is_cut = raw->n_frames == DH_NETTRACE_MAX_FRAMES && self->system_code == NULL;
+  is_cut = dh_trace_event_is_cut (event);
   conditions = (guint64) event->context->pid << 32 |
                dh_code_map_get_epoch (self->code_map, event->time_ns) << 2 | is_sample << 1 | 1;
   if (raw->made_for != conditions)
@@ -102,6 +109,16 @@ dh_trace_event_stack (DhTraceEvent *event)
   self->n_cut_stacks += is_cut;
   event->has_stack = TRUE;
   return event->stack = raw->made;
+}
+
+guint32
+dh_trace_event_stack (DhTraceEvent *event)
+{
+  DhAsyncStacks *async_stacks = event->context->options->async_stacks;
+  guint32 stack = dh_trace_event_thread_stack (event);
+
+  return async_stacks != NULL ? dh_async_stacks_stitch (async_stacks, event->thread, event->time_ns, stack)
+                              : stack;
 }
 
 const DhManagedMethod *

@@ -2,6 +2,7 @@
  * every event to the `events` table, and to each tool (dh-trace-tool.h) the events that it wants. */
 #pragma once
 
+#include "diaghost/import/dotnet/dh-async-stacks.h"
 #include "diaghost/import/dotnet/dh-code-map.h"
 #include "diaghost/import/dotnet/dh-live-objects.h"
 #include "diaghost/import/dotnet/dh-nettrace-reader.h"
@@ -24,6 +25,7 @@ typedef struct
   gboolean has_stack_views; /* of any source, for the span filter to narrow */
   gboolean forces_gc;       /* the session makes the runtime collect as it starts */
   guint runtime_major;      /* 0 when unknown */
+  DhAsyncStacks *async_stacks; /* the async tool feeds it, and it changes every stack; or NULL */
 
   /* The rest is for the importer alone. */
   gboolean names_only; /* only the code map is fed, as from a session that is opened for its rundown */

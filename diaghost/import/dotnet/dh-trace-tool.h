@@ -41,7 +41,13 @@ typedef struct
 
 /* Both are made on first use. */
 const DhEventValues *dh_trace_event_values (DhTraceEvent *event);
+guint32 dh_trace_event_thread_stack (DhTraceEvent *event);
+
+/* The stack to show: the thread's, or within a task the one that leads from where that was started. */
 guint32 dh_trace_event_stack (DhTraceEvent *event);
+
+/* Whether the runtime left out the outermost frames. */
+gboolean dh_trace_event_is_cut (const DhTraceEvent *event);
 
 /* Whether the recording was paused: then the program's work is left out of the metrics. */
 static inline gboolean

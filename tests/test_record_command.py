@@ -6,6 +6,8 @@ import pty
 import shutil
 import signal
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -176,6 +178,33 @@ def test_a_killed_recorder_loses_at_most_its_last_moments(tmp_path):
         assert host.wait() == 125
     assert session.seconds()["burn"] >= seen
     assert "interrupted" in session.diagnostics()
+
+
+def test_the_folder_of_a_killed_recorder_goes_once_it_is_idle(tmp_path):
+    def grow_old(*folders):
+        for folder in folders:
+            for path in [folder, *folder.rglob("*")]:
+                os.utime(path, (0, 0))
+
+    def left_after_a_recording(name):
+        record(tmp_path / name, "true", env=env)
+        return set(temporary.iterdir())
+
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        temporary, env = Path(name), {**os.environ, "TMPDIR": name}
+        with running(DIAGHOST, "record", "-o", tmp_path / "out", RECORDED, "burn", 600, env=env) as host:
+            wait_until(lambda: Recorded(tmp_path / "out").seconds().get("burn"), "samples")
+            [scratch], unmarked = temporary.iterdir(), temporary / "diaghost-notes1"
+            unmarked.mkdir()
+            grow_old(scratch, unmarked)
+            assert left_after_a_recording("beside") == {scratch, unmarked}
+            os.kill(children(host.pid)[0], signal.SIGKILL)
+            host.wait()
+        (scratch / "chunk").write_text("from a program that runs on")
+        os.utime(scratch, (0, 0))
+        assert left_after_a_recording("soon") == {scratch, unmarked}
+        grow_old(scratch)
+        assert left_after_a_recording("later") == {unmarked}
 
 
 @pytest.mark.parametrize("sampler", ["perf", "ptrace"])

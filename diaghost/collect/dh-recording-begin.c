@@ -295,12 +295,12 @@ start_program (DhRecording *self, GError **error)
 static void
 blame_scratch_dir (DhRecording *self, GError **error)
 {
-  g_autofree char *parent = g_path_get_dirname (self->scratch_dir);
+  g_autofree char *parent = g_path_get_dirname (self->scratch->path);
 
   g_clear_error (error);
   dh_fail (error, DH_ERROR_LAUNCH_FAILED,
            "Cannot make a folder in %s (%s): set TMPDIR to one that you can write to", parent,
-           g_strerror (self->scratch_failure));
+           g_strerror (self->scratch->failure));
 }
 
 gboolean
@@ -319,13 +319,13 @@ dh_recording_begin (DhRecording *self, GError **error)
       return TRUE;
     }
 
-  if (self->scratch_failure != 0)
+  if (self->scratch != NULL && self->scratch->failure != 0)
     blame_scratch_dir (self, error);
 
   /* The writer takes only a folder that is new or empty, so all that is in it is ours. */
   filled_folder = self->writer != NULL;
   dh_recording_release (self);
   if (filled_folder)
-    dh_recording_remove_tree (request->folder, had_folder);
+    dh_remove_tree (request->folder, had_folder);
   return FALSE;
 }

@@ -11,6 +11,8 @@
 
 #include <stdatomic.h>
 
+#include "diaghost/collect/dh-scratch.h"
+
 typedef struct
 {
   const DhInstrument *instrument;
@@ -46,8 +48,7 @@ struct _DhRecording
   DhBuilder *builder; /* the writer's */
   const DhTable *default_metric;
   DhNativeFrames *frames;
-  char *scratch_dir;
-  int scratch_failure; /* the errno of making it */
+  DhScratch *scratch; /* made on first use */
   gint64 origin_ns, origin_unix_us;
   gint64 failing_since_ns; /* 0 if the last commit succeeded */
 
@@ -62,8 +63,6 @@ void dh_recording_free (DhRecording *self);
 
 /* Lets go of the program, the instruments and the folder, but not of the peers. */
 void dh_recording_release (DhRecording *self);
-
-void dh_recording_remove_tree (const char *path, gboolean keep_root);
 
 /* Fails if an option that was asked for had a bad value. */
 gboolean dh_recording_check_options (DhRecording *self, GError **error);

@@ -2,10 +2,6 @@
 
 #include "diaghost/collect/linux/dh-proc.h"
 
-#include <errno.h>
-#include <ftw.h>
-#include <stdio.h>
-
 #define POLL_MS 4
 
 /* What was asked for */
@@ -81,14 +77,9 @@ dh_recording_get_folder (DhRecording *self)
 const char *
 dh_recording_get_scratch_dir (DhRecording *self)
 {
-  /* A socket's path must be short, so a long TMPDIR will not do. */
-  if (self->scratch_dir == NULL)
-    {
-      self->scratch_dir = g_build_filename (strlen (g_get_tmp_dir ()) < 50 ? g_get_tmp_dir () : "/tmp",
-                                            "diaghost-XXXXXX", NULL);
-      self->scratch_failure = g_mkdtemp (self->scratch_dir) == NULL ? errno : 0;
-    }
-  return self->scratch_dir;
+  if (self->scratch == NULL)
+    self->scratch = dh_scratch_new ();
+  return self->scratch->path;
 }
 
 gint64
@@ -204,24 +195,6 @@ dh_recording_new (DhRecordRequest *request)
   return self;
 }
 
-static int
-remove_entry (const char *path, const struct stat *status, int type, struct FTW *position)
-{
-  if (position->level > 0)
-    remove (path);
-  return 0;
-}
-
-void
-dh_recording_remove_tree (const char *path, gboolean keep_root)
-{
-  g_autofree char *inside = g_build_filename (path, ".", NULL);
-
-  nftw (inside, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-  if (!keep_root)
-    remove (path);
-}
-
 void
 dh_recording_release (DhRecording *self)
 {
@@ -238,9 +211,7 @@ dh_recording_release (DhRecording *self)
   g_clear_pointer (&self->frames, dh_native_frames_free);
   g_clear_pointer (&self->writer, dh_session_writer_free);
   self->builder = NULL;
-  if (self->scratch_dir != NULL && self->scratch_failure == 0)
-    dh_recording_remove_tree (self->scratch_dir, FALSE);
-  g_clear_pointer (&self->scratch_dir, g_free);
+  g_clear_pointer (&self->scratch, dh_scratch_free);
 }
 
 void

@@ -61,6 +61,7 @@ folders = {
     'dh-recording-begin.c',
     'dh-recording-options.c',
     'dh-recording.c',
+    'dh-scratch.c',
   ],
   'diaghost/collect/dotnet': [
     'dh-dotnet-frames.c',

@@ -131,7 +131,7 @@ dh_cli_print_table (JsonObject *result, const char *root)
     for (guint c = 0; c < columns->len; c++)
       add_cell (grid, columns->pdata[c], json_array_get_object_element (rows, r), root);
   dh_grid_print (grid, stdout);
-  dh_cli_print_rest (stdout, json_array_get_length (rows), json_object_get_int_member (result, "count"));
+  dh_cli_print_rest (json_array_get_length (rows), json_object_get_int_member (result, "count"));
 }
 
 void
@@ -145,12 +145,12 @@ dh_cli_print_notes (JsonObject *result)
 }
 
 void
-dh_cli_print_rest (FILE *stream, gint64 n_shown, gint64 count)
+dh_cli_print_rest (gint64 n_shown, gint64 count)
 {
   if (count == 0)
-    dh_print (stream, DH_STYLE_DIM, "Nothing to show\n");
+    dh_print (stdout, DH_STYLE_DIM, "Nothing to show\n");
   else if (count > n_shown)
-    dh_print (stream, DH_STYLE_DIM,
+    dh_print (stdout, DH_STYLE_DIM,
               "%" G_GINT64_FORMAT " of %" G_GINT64_FORMAT " shown; --limit shows more\n", n_shown, count);
 }
 

@@ -191,3 +191,14 @@ dh_cli_open (DhHost *host, const char *path, GError **error)
   g_variant_dict_insert (&params, "path", "^ay", absolute);
   return dh_cli_call (host, "session/open", g_variant_dict_end (&params), error);
 }
+
+gboolean
+dh_cli_has_table (JsonObject *summary, const char *name)
+{
+  JsonArray *tables = json_object_get_array_member (summary, "tables");
+
+  for (guint i = 0; i < json_array_get_length (tables); i++)
+    if (g_str_equal (json_array_get_string_element (tables, i), name))
+      return TRUE;
+  return FALSE;
+}

@@ -47,6 +47,8 @@ int dh_cli_print_call (DhHost *host, const char *method, GVariant *params);
 /* Opens a path as the user typed it, and returns the Summary. */
 JsonObject *dh_cli_open (DhHost *host, const char *path, GError **error);
 
+gboolean dh_cli_has_table (JsonObject *summary, const char *name);
+
 /* Prints a Summary's figures and diagnostics. */
 void dh_cli_print_summary (FILE *stream, JsonObject *summary);
 
@@ -60,4 +62,4 @@ const char *dh_cli_shorten_path (const char *path, const char *root);
 void dh_cli_print_notes (JsonObject *result);
 
 /* Says so if a list is empty, or was cut short. */
-void dh_cli_print_rest (FILE *stream, gint64 n_shown, gint64 count);
+void dh_cli_print_rest (gint64 n_shown, gint64 count);

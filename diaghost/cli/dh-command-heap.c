@@ -304,16 +304,13 @@ attach (DhHost *host, int pid, GError **error)
 static gboolean
 require_heap (JsonObject *session, const Action *action, GError **error)
 {
-  JsonArray *tables = json_object_get_array_member (session, "tables");
   const char *needed = action->print == print_statics ? "dump" : "snapshot";
 
-  for (guint i = 0; i < json_array_get_length (tables); i++)
-    if (g_str_equal (json_array_get_string_element (tables, i), action->table))
-      return TRUE;
-  return dh_fail (
-      error, DH_ERROR_NOT_FOUND,
-      "The session has no heap %s; take one with `diaghost heap %s` while a .NET program is being recorded",
-      needed, needed);
+  return dh_cli_has_table (session, action->table) ||
+         dh_fail (error, DH_ERROR_NOT_FOUND,
+                  "The session has no heap %s; take one with `diaghost heap %s` while a .NET program is "
+                  "being recorded",
+                  needed, needed);
 }
 
 static int

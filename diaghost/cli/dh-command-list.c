@@ -81,7 +81,7 @@ run (int argc, char **argv)
   for (guint i = 0; i < json_array_get_length (sessions); i++)
     add_session (grid, json_array_get_object_element (sessions, i), dh_host_get_root (host));
   dh_grid_print (grid, stdout);
-  dh_cli_print_rest (stdout, json_array_get_length (sessions), json_object_get_int_member (result, "count"));
+  dh_cli_print_rest (json_array_get_length (sessions), json_object_get_int_member (result, "count"));
   return DH_EXIT_DONE;
 }
 

@@ -206,17 +206,6 @@ print_contents (JsonObject *summary, const char *root)
   dh_grid_print (grid, stdout);
 }
 
-static gboolean
-has_table (JsonObject *summary, const char *name)
-{
-  JsonArray *tables = json_object_get_array_member (summary, "tables");
-
-  for (guint i = 0; i < json_array_get_length (tables); i++)
-    if (g_str_equal (json_array_get_string_element (tables, i), name))
-      return TRUE;
-  return FALSE;
-}
-
 /* A heap snapshot has no stacks, so its first table is what there is to see. */
 static const char *
 default_view (JsonObject *summary)
@@ -226,7 +215,7 @@ default_view (JsonObject *summary)
   if (json_array_get_length (json_object_get_array_member (summary, "metrics")) > 0 ||
       json_array_get_length (tables) == 0)
     return "functions";
-  return has_table (summary, "heapTypes") ? "heapTypes" : json_array_get_string_element (tables, 0);
+  return dh_cli_has_table (summary, "heapTypes") ? "heapTypes" : json_array_get_string_element (tables, 0);
 }
 
 static int
@@ -236,7 +225,7 @@ report (const Report *self)
   const char *table = g_str_has_prefix (view, "table:") ? view + strlen ("table:") : NULL;
 
   /* "files" is also the table of files read and written, which is what a session that has it was made for. */
-  if (table != NULL || has_table (self->summary, view))
+  if (table != NULL || dh_cli_has_table (self->summary, view))
     return print_view (self, "table/rows", make_params (self, "table", table != NULL ? table : view),
                        dh_cli_print_table);
   if (g_str_equal (view, "lines"))

@@ -69,7 +69,7 @@ dh_report_print_functions (JsonObject *result, const char *root)
       add_place (grid, row, root);
     }
   dh_grid_print (grid, stdout);
-  dh_cli_print_rest (stdout, json_array_get_length (rows), json_object_get_int_member (result, "count"));
+  dh_cli_print_rest (json_array_get_length (rows), json_object_get_int_member (result, "count"));
 }
 
 /* How many rows from `first` on are one function calling itself and nothing else. */
@@ -115,7 +115,7 @@ dh_report_print_tree (JsonObject *result, const char *root)
     }
   dh_grid_print (grid, stdout);
   if (json_object_get_int_member (result, "count") == 0)
-    dh_cli_print_rest (stdout, 0, 0);
+    dh_cli_print_rest (0, 0);
 }
 
 void
@@ -134,7 +134,7 @@ dh_report_print_files (JsonObject *result, const char *root)
               json_object_get_string_member (json_array_get_object_element (files, i), "file"), root));
     }
   dh_grid_print (grid, stdout);
-  dh_cli_print_rest (stdout, json_array_get_length (files), json_object_get_int_member (result, "count"));
+  dh_cli_print_rest (json_array_get_length (files), json_object_get_int_member (result, "count"));
 }
 
 static void

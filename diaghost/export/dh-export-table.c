@@ -62,7 +62,8 @@ dh_export_cells (DhTablePage *page, gsize row, DhJson *json)
     {
       DhValue value = dh_table_page_get (page, row, c);
 
-      if (value.text != NULL)
+      /* A root's parent is null, as in the trees. */
+      if (value.text != NULL && (*value.text != '\0' || !g_str_equal (spec->columns[c].id, "parent")))
         dh_json_string (json, spec->columns[c].id, value.text);
       else
         dh_json_number (json, spec->columns[c].id, value.number);

@@ -35,11 +35,11 @@ add_frame (Gatherer *self, guint32 path, guint32 frame)
 {
   const DhProfile *profile = self->job->profile;
   const DhNode *caller = (const DhNode *) self->stacks->tree.nodes.items.data + path;
+  guint32 replaced = dh_profile_replaced_function (profile, frame);
   guint n_places;
   const DhPlace *chain = dh_profile_places (profile, frame, &n_places);
 
-  if (n_places > 0 && dh_profile_naming (profile, frame)->kind == DH_NAMING_REPLACES_CALLER &&
-      dh_export_stacks_get_place (self->stacks, caller->key)->function == chain[n_places - 1].function)
+  if (replaced != G_MAXUINT32 && dh_export_stacks_get_place (self->stacks, caller->key)->function == replaced)
     path = caller->parent;
   while (n_places-- > 0)
     if (self->shown == NULL || self->shown[chain[n_places].function])

@@ -1,5 +1,7 @@
 #include "diaghost/fleet/dh-row-binary.h"
 
+#include "diaghost/model/dh-packing.h"
+
 void
 dh_row_put_number (GByteArray *row, guint64 value, guint n_bytes)
 {
@@ -20,9 +22,9 @@ dh_row_put_double (GByteArray *row, double value)
 void
 dh_row_put_length (GByteArray *row, guint64 length)
 {
-  for (; length >= 0x80; length >>= 7)
-    dh_row_put_number (row, length | 0x80, 1);
-  dh_row_put_number (row, length, 1);
+  guint8 bytes[DH_MAX_VARINT_SIZE];
+
+  g_byte_array_append (row, bytes, dh_put_varint (bytes, length) - bytes);
 }
 
 void

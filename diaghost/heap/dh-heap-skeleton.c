@@ -65,20 +65,6 @@ find_joints (Peeling *self)
   return n_references;
 }
 
-static guint32
-rank_joints (DhHeapSkeleton *self, guint32 n_nodes)
-{
-  guint32 n_joints = 0;
-
-  self->ranks = g_new (guint32, dh_bits_count_words (n_nodes));
-  for (gsize i = 0; i < dh_bits_count_words (n_nodes); i++)
-    {
-      self->ranks[i] = n_joints;
-      n_joints += dh_bits_count (self->joints[i]);
-    }
-  return n_joints;
-}
-
 /* The rank of the nearest joint at or above node. */
 static inline guint32
 climb_to_joint (const Peeling *self, guint32 node)
@@ -123,7 +109,8 @@ dh_heap_skeleton_init (DhHeapSkeleton *self, const DhHeapGraph *graph, guint32 *
 
   find_heads (&peeling);
   n_edges = find_joints (&peeling);
-  n_joints = rank_joints (self, graph->n_nodes);
+  self->ranks = dh_bits_new_ranks (self->joints, graph->n_nodes);
+  n_joints = dh_heap_skeleton_rank (self, graph->n_nodes);
   for (gsize i = 0; i < dh_bits_count_words (graph->n_nodes); i++)
     n_edges += dh_bits_count (self->joints[i] & ~heads[i]);
   edges = DH_HEAP_ZEROS (DhFlowEdge, n_edges);

@@ -9,13 +9,13 @@
  */
 #pragma once
 
-#include "diaghost/heap/dh-heap-bits.h"
+#include "base/dh-bits.h"
 #include "diaghost/heap/dh-heap-dominators.h"
 
 typedef struct
 {
   guint64 *joints;    /* a set of nodes */
-  guint32 *ranks;     /* by word of `joints`: how many come before it */
+  guint32 *ranks;     /* of `joints` */
   DhFlowGraph *graph; /* its nodes are the joints' ranks */
 } DhHeapSkeleton;
 
@@ -30,7 +30,7 @@ void dh_heap_skeleton_grow_tree (const DhHeapSkeleton *self, const DhHeapGraph *
 static inline guint32
 dh_heap_skeleton_rank (const DhHeapSkeleton *self, guint32 joint)
 {
-  return self->ranks[joint / 64] + dh_bits_count (self->joints[joint / 64] & (dh_bits_mask (joint) - 1));
+  return dh_bits_rank (self->joints, self->ranks, joint);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (DhHeapSkeleton, dh_heap_skeleton_clear)

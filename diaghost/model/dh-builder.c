@@ -363,6 +363,12 @@ dh_builder_live_metric (DhBuilder *self, const char *id, const char *unit)
   return ensure_metric (self, id, unit, "change");
 }
 
+gboolean
+dh_builder_has_metric (const DhBuilder *self, const char *id)
+{
+  return dh_tables_find (self->tables[DH_ROLE_METRIC], id) != NULL;
+}
+
 void
 dh_builder_set_default_metric (DhBuilder *self, const char *id)
 {

@@ -94,6 +94,7 @@ DhTable *dh_builder_metric (DhBuilder *self, const char *id, const char *unit);
  * the time of death and the weight negated. */
 DhTable *dh_builder_live_metric (DhBuilder *self, const char *id, const char *unit);
 
+gboolean dh_builder_has_metric (const DhBuilder *self, const char *id);
 void dh_builder_set_default_metric (DhBuilder *self, const char *id);
 
 /* Does not count towards `sampleCount`, since one sample may weigh in several metrics. */

@@ -103,6 +103,18 @@ dh_profile_places (const DhProfile *self, guint32 frame, guint *out_n_places)
   return (const DhPlace *) self->parts[DH_PART_PLACES].data + naming->first_place;
 }
 
+/* A caller of this function is the very call that the frame goes on with; G_MAXUINT32 for most frames. */
+static inline guint32
+dh_profile_replaced_function (const DhProfile *self, guint32 frame)
+{
+  guint n_places;
+  const DhPlace *places = dh_profile_places (self, frame, &n_places);
+
+  return n_places > 0 && dh_profile_naming (self, frame)->kind == DH_NAMING_REPLACES_CALLER
+             ? places[n_places - 1].function
+             : G_MAXUINT32;
+}
+
 static inline const DhThreadName *
 dh_profile_thread_name (const DhProfile *self, guint32 thread)
 {

@@ -68,12 +68,12 @@ make_whole_shape (gpointer data, GError **error)
   for (guint32 stack = 1; stack < profile->n_stacks; stack++)
     {
       guint32 frame = profile->stacks[stack].key, node = self->node_of_stack[profile->stacks[stack].parent];
+      guint32 replaced = dh_profile_replaced_function (profile, frame);
       guint n_places;
       const DhPlace *places = dh_profile_places (profile, frame, &n_places);
 
-      if (n_places > 0 && node != 0 &&
-          dh_profile_naming (profile, frame)->kind == DH_NAMING_REPLACES_CALLER &&
-          ((DhNode *) lineage->nodes.nodes.items.data)[node].key == places[n_places - 1].function)
+      if (replaced != G_MAXUINT32 && node != 0 &&
+          ((DhNode *) lineage->nodes.nodes.items.data)[node].key == replaced)
         n_places--;
       while (n_places-- > 0)
         node = dh_trie_child (&lineage->nodes, node, places[n_places].function);

@@ -68,9 +68,7 @@ dh_stack_expand (DhProfile *profile, guint32 stack, gboolean just_my_code, GArra
         if ((shown == NULL || shown[chain[i].function]) && (i > 0 || chain[i].function != replaced))
           g_array_append_val (places, chain[i]);
       if (n_places > 0)
-        replaced = dh_profile_naming (profile, frame)->kind == DH_NAMING_REPLACES_CALLER
-                       ? chain[n_places - 1].function
-                       : G_MAXUINT32;
+        replaced = dh_profile_replaced_function (profile, frame);
     }
 }
 

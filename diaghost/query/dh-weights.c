@@ -52,23 +52,21 @@ set_self_weights_aside (DhWeights *self, double noise)
 {
   guint32 n_stacks = self->profile->n_stacks;
 
-  self->leaves = g_new0 (DhLeafBlock, n_stacks / 64 + 1);
+  self->leaves = dh_bits_new (n_stacks);
   self->self = DH_ARRAY_OF (double);
   for (guint32 stack = 0; stack < n_stacks; stack++)
     {
-      DhLeafBlock *block = &self->leaves[stack / 64];
       double weight = self->total[stack];
 
       if (weight == 0)
         continue;
       if (fabs (weight) < noise)
         weight = self->total[stack] = 0;
-      if (block->bits == 0)
-        block->n_before = self->self.len;
-      block->bits |= (guint64) 1 << stack % 64;
+      dh_bits_add (self->leaves, stack);
       *(double *) dh_array_extend (&self->self, 1) = weight;
       self->has_negative |= weight < 0;
     }
+  self->ranks = dh_bits_new_ranks (self->leaves, n_stacks);
 }
 
 static gboolean
@@ -116,6 +114,7 @@ weights_clear (gpointer data)
   dh_memo_unref (self->memo);
   dh_array_clear (&self->self);
   g_free (self->leaves);
+  g_free (self->ranks);
   g_free (self->key);
 }
 

@@ -4,14 +4,8 @@
  * its last filters, and they keep whatever was derived from them. */
 #pragma once
 
+#include "base/dh-bits.h"
 #include "diaghost/query/dh-filter.h"
-
-/* Which of 64 stacks have self weight, and how many before them do. */
-typedef struct
-{
-  guint64 bits;
-  guint32 n_before;
-} DhLeafBlock;
 
 typedef struct
 {
@@ -23,8 +17,9 @@ typedef struct
 
   /*< private >*/
   char *key;
-  DhLeafBlock *leaves; /* most stacks are only passed through, so self weights are sparse */
-  DhArray self;
+  guint64 *leaves; /* the stacks with self weight; most are only passed through */
+  guint32 *ranks;
+  DhArray self; /* by rank */
 } DhWeights;
 
 /* A reference to immutable weights, which are of use only while the profile lives. */
@@ -34,11 +29,8 @@ void dh_weights_unref (DhWeights *self);
 static inline double
 dh_weights_get_self (const DhWeights *self, guint32 stack)
 {
-  const DhLeafBlock *block = &self->leaves[stack / 64];
-  guint64 bit = (guint64) 1 << stack % 64;
-
-  return block->bits & bit
-             ? ((double *) self->self.data)[block->n_before + __builtin_popcountll (block->bits & (bit - 1))]
+  return dh_bits_has (self->leaves, stack)
+             ? ((double *) self->self.data)[dh_bits_rank (self->leaves, self->ranks, stack)]
              : 0;
 }
 

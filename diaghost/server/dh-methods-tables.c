@@ -1,3 +1,4 @@
+#include "diaghost/export/dh-export-table.h"
 #include "diaghost/query/dh-stacks.h"
 #include "diaghost/server/dh-row-writer.h"
 #include "diaghost/server/dh-table-providers.h"
@@ -44,16 +45,7 @@ table_rows (DhCall *call, GError **error)
   for (gsize row = 0; row < dh_table_page_get_n_rows (page); row++)
     {
       dh_json_begin_object (call->result, NULL);
-      for (guint c = 0; c < spec->n_columns; c++)
-        {
-          DhValue value = dh_table_page_get (page, row, c);
-
-          /* A root's parent is null, as in the trees. */
-          if (value.text != NULL && (*value.text != '\0' || !g_str_equal (spec->columns[c].id, "parent")))
-            dh_json_string (call->result, spec->columns[c].id, value.text);
-          else
-            dh_json_number (call->result, spec->columns[c].id, value.number);
-        }
+      dh_export_cells (page, row, call->result);
       dh_json_end_object (call->result);
     }
   dh_json_end_array (call->result);

@@ -247,9 +247,7 @@ join_chunks (Java *self, const char *path)
 static void
 explain_live_objects (DhBuilder *builder)
 {
-  g_autoptr (DhProfile) profile = dh_builder_snapshot (builder);
-
-  if (dh_profile_find_table (profile, DH_ROLE_METRIC, "liveObjects") != NULL)
+  if (dh_builder_has_metric (builder, "liveObjects"))
     dh_builder_diagnose (
         builder, "sampledLiveObjects", NULL,
         "The JVM follows a sample of at most 256 live objects, and tells their sizes from Java 21 on.");

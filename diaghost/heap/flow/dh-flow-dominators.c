@@ -4,8 +4,8 @@
  *
  * The time goes to waiting for memory, so reads are started ahead wherever their addresses are known. */
 
+#include "base/dh-bits.h"
 #include "base/dh-parallel.h"
-#include "diaghost/heap/dh-heap-bits.h"
 #include "diaghost/heap/flow/dh-flow-graph.h"
 
 #define LOOK_AHEAD 16

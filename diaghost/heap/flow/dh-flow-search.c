@@ -1,4 +1,4 @@
-#include "diaghost/heap/dh-heap-bits.h"
+#include "base/dh-bits.h"
 #include "diaghost/heap/flow/dh-flow-graph.h"
 
 #define LOOK_AHEAD 8

@@ -1,4 +1,4 @@
-/* A set of nodes, a bit each: small enough to stay in the cache while the graph is read at random. */
+/* A set of nodes, a bit each: small enough to stay in the cache while a graph is read at random. */
 #pragma once
 
 #include <glib.h>
@@ -53,4 +53,22 @@ dh_bits_count (guint64 word)
   word -= word >> 1 & 0x5555555555555555;
   word = (word & 0x3333333333333333) + (word >> 2 & 0x3333333333333333);
   return ((word + (word >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
+}
+
+/* By word: how many bits are set before it. */
+static inline guint32 *
+dh_bits_new_ranks (const guint64 *bits, guint32 n_bits)
+{
+  guint32 *ranks = g_new0 (guint32, dh_bits_count_words (n_bits));
+
+  for (gsize i = 1; i < dh_bits_count_words (n_bits); i++)
+    ranks[i] = ranks[i - 1] + dh_bits_count (bits[i - 1]);
+  return ranks;
+}
+
+/* How many bits are set before this one, which may be n_bits. */
+static inline guint32
+dh_bits_rank (const guint64 *bits, const guint32 *ranks, guint32 bit)
+{
+  return ranks[bit / 64] + dh_bits_count (bits[bit / 64] & (dh_bits_mask (bit) - 1));
 }

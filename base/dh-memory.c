@@ -28,18 +28,19 @@ dh_memory_populate (gpointer data, gsize size)
 gboolean
 dh_memory_check (gsize size, GError **error)
 {
-  static _Atomic gsize unchecked;
+  static guint unchecked;
   g_autofree char *available = NULL;
   gint64 left;
 
-  if (size < SIZE_PER_LOOK && (unchecked += size) < SIZE_PER_LOOK)
+  if (size < SIZE_PER_LOOK && (guint) g_atomic_int_add (&unchecked, size) + size < SIZE_PER_LOOK)
     return TRUE;
   left = dh_memory_get_left ("/");
   if (left >= RESERVE && (guint64) (left - RESERVE) >= size)
     {
-      unchecked = 0;
+      g_atomic_int_set (&unchecked, 0);
       return TRUE;
     }
+  g_atomic_int_set (&unchecked, SIZE_PER_LOOK);
   available = dh_format_quantity ((double) left, "bytes");
   return dh_fail (error, DH_ERROR_TOO_LARGE,
                   "This needs more memory than the %s that is left: close other sessions, raise the limit of "

@@ -1,4 +1,4 @@
-/* Damages the session that SESSION names, and queries what opens. It needs no seeds.
+/* Damages the session that SESSION names, and queries and exports what opens. It needs no seeds.
  *
  * Damage to the file's bytes mostly ends at a checksum, so an input works beneath that. It is a list of
  * edits, each a kind and a row:
@@ -99,6 +99,8 @@ ask (DhHost *host, DhSession *session, const char *method, const char *name, gbo
     g_variant_dict_insert (&params, *key, "i", 5);
   g_variant_dict_insert (&params, "table", "^ay", name);
   g_variant_dict_insert (&params, "file", "^ay", name);
+  g_variant_dict_insert (&params, "format", "^ay", name);
+  g_variant_dict_insert (&params, "path", "s", "/dev/null");
   g_variant_dict_insert (&params, "stack", "s", "k3");
   g_variant_dict_insert (&params, "function", "s", "f3");
   if (narrowed)
@@ -144,6 +146,8 @@ query_everything (const char *folder)
         ask (host, session, methods[i], profile->locations[MIN (1, profile->n_files - 1)].path, narrowed);
       for (guint i = 0; i < tables->len; i++)
         ask (host, session, "table/rows", tables->pdata[i], narrowed);
+      ask (host, session, "session/export", narrowed ? "html" : "chromium", narrowed);
+      ask (host, session, "counters/export", narrowed ? "csv" : "json", narrowed);
     }
 }
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* Reading the clock is a system call, which must stay a small share of the time on the fastest processor too. */
+/* Reading the clock is a system call, which must take little of the time even on a fast processor. */
 #define ROUNDS 4000000
 
 static volatile unsigned long sink;

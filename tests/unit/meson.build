@@ -1,5 +1,6 @@
 unit_tests = [
   'test-address-space',
+  'test-async-stacks',
   'test-code-map',
   'test-dotnet-symbols',
   'test-heap-graph',

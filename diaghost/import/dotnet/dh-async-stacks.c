@@ -207,17 +207,17 @@ note_change (DhAsyncStacks *self, Thread *thread, gint64 time_ns)
 }
 
 void
-dh_async_stacks_enter (DhAsyncStacks *self, guint32 id, gint64 time_ns, guint32 dispatcher,
+dh_async_stacks_enter (DhAsyncStacks *self, guint32 thread, gint64 time_ns, guint32 dispatcher,
                        DhAsyncOrigin origin)
 {
-  Thread *thread = ensure_thread (self, id);
+  Thread *state = ensure_thread (self, thread);
   Run run = { 0 };
   const guint32 *frames = list_frames (self, dispatcher, &run.depth);
   const Run *outer;
 
   /* A run that is no further out has ended, and the event that said so was lost. */
-  while ((outer = get_innermost_run (thread)) != NULL && outer->depth >= run.depth && run.depth > 0)
-    g_array_set_size (thread->runs, thread->runs->len - 1);
+  while ((outer = get_innermost_run (state)) != NULL && outer->depth >= run.depth && run.depth > 0)
+    g_array_set_size (state->runs, state->runs->len - 1);
 
   if (origin.stack != 0 && run.depth > 1)
     {
@@ -227,19 +227,19 @@ dh_async_stacks_enter (DhAsyncStacks *self, guint32 id, gint64 time_ns, guint32 
     }
   else if (outer != NULL)
     run.link = outer->link;
-  g_array_append_val (thread->runs, run);
-  note_change (self, thread, time_ns);
+  g_array_append_val (state->runs, run);
+  note_change (self, state, time_ns);
 }
 
 void
-dh_async_stacks_leave (DhAsyncStacks *self, guint32 id, gint64 time_ns)
+dh_async_stacks_leave (DhAsyncStacks *self, guint32 thread, gint64 time_ns)
 {
-  Thread *thread = find_thread (self, id);
+  Thread *state = find_thread (self, thread);
 
-  if (thread == NULL || thread->runs->len == 0)
+  if (state == NULL || state->runs->len == 0)
     return;
-  g_array_set_size (thread->runs, thread->runs->len - 1);
-  note_change (self, thread, time_ns);
+  g_array_set_size (state->runs, state->runs->len - 1);
+  note_change (self, state, time_ns);
 }
 
 static gboolean

@@ -52,6 +52,18 @@ def test_a_task_that_another_resumes_on_its_own_stack(host, tmp_path):
     assert own_paths(stacks) == {"Main Gate Wait Work": 1, "Main Gate Open Work": 2}
 
 
+def test_each_level_of_a_deep_chain_of_awaits_has_its_own_work(host, tmp_path):
+    stacks = stacks_of(host, play(host, "descent")["session"], tmp_path)
+    levels = sorted(frames[:frames.index("[async]")].count("Awaits.Descend") for frames, _ in stacks)
+    assert len(set(levels)) == 20 and {weight for _, weight in stacks} == {1}
+
+
+def test_a_loop_without_events_is_no_recursion(host, tmp_path):
+    stacks = stacks_of(host, play(host, "loop")["session"], tmp_path)
+    assert sum(weight for _, weight in stacks) == 40
+    assert max(frames.count("[async]") for frames, _ in stacks) == 1
+
+
 def test_an_endless_chain_of_tasks_starts_anew(host, tmp_path):
     stacks = stacks_of(host, play(host, "relay")["session"], tmp_path)
     assert sum(weight for _, weight in stacks) == 1000

@@ -15,6 +15,10 @@ static class Awaits
             Task.WaitAll(Buy(), Refund());
         else if (args[0] == "gate")
             Gate();
+        else if (args[0] == "descent")
+            Descend(20).Wait();
+        else if (args[0] == "loop")
+            Loop();
         else
             Relay();
     }
@@ -61,6 +65,35 @@ static class Awaits
         await Task.Yield();
         gate.SetResult(true);
         Work();
+        Work();
+    }
+
+    // Each level resumes its caller on its own stack, which grows past what the runtime reports of one.
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static async Task Descend(int left)
+    {
+        await (left > 1 ? Descend(left - 1) : Task.Delay(200));
+        Work();
+    }
+
+    // The runtime has no events for a loop of callbacks, and runs each on the stack of the task that completes.
+    static void Loop()
+    {
+        var done = new ManualResetEventSlim();
+        void Round(int left)
+        {
+            if (left == 0)
+                done.Set();
+            else
+                Rest().GetAwaiter().UnsafeOnCompleted(() => Round(left - 1));
+        }
+        Round(40);
+        done.Wait();
+    }
+
+    static async Task Rest()
+    {
+        await Task.Delay(2);
         Work();
     }
 

@@ -7,18 +7,20 @@
 
 #define CACHE_BITS 12
 
-/* While a task runs, the frames that called its dispatcher stay as they are. An unwinder finds native frames
- * among them, so they are not counted: they end at the nth occurrence of the last. */
+/* While a task runs, the frame that called its dispatcher stays as it is, and so tells where to cut a stack.
+ * Depths would not do: an unwinder also finds native frames, and a deep stack may have lost its root. */
 typedef struct
 {
   DhAsyncOrigin origin; /* without a stack, there is no link */
-  guint32 last_frame, nth;
+  guint32 outer_frame;
 } Link;
 
 typedef struct
 {
   Link link;
-  guint depth; /* of its dispatcher */
+  guint32 task;
+  guint depth; /* of its dispatcher, or 0 if that is not known */
+  gboolean has_completed;
 } Run;
 
 typedef struct
@@ -129,34 +131,22 @@ find_link (DhAsyncStacks *self, guint32 id, gint64 time_ns)
   return change != NULL && change->since_ns <= time_ns ? change->link : no_link;
 }
 
-static const guint32 *
-list_frames (DhAsyncStacks *self, guint32 stack, guint *out_count)
-{
-  g_array_set_size (self->frames, 0);
-  for (DhNode node; stack != 0; stack = node.parent)
-    {
-      node = dh_builder_get_stack (self->builder, stack);
-      g_array_append_val (self->frames, node.key);
-    }
-  *out_count = self->frames->len;
-  return (const guint32 *) self->frames->data;
-}
-
 static guint32
 follow_link (DhAsyncStacks *self, const Link *link, guint32 stack)
 {
-  guint n_left, n_seen = 0;
-  const guint32 *frames = list_frames (self, stack, &n_left);
+  GArray *frames = g_array_set_size (self->frames, 0);
+  DhNode node = { .parent = stack };
 
-  while (n_left > 0 && n_seen < link->nth)
-    n_seen += frames[--n_left] == link->last_frame;
-  if (n_left == 0)
+  while (node.parent != 0 &&
+         (node = dh_builder_get_stack (self->builder, node.parent)).key != link->outer_frame)
+    g_array_append_val (frames, node.key);
+  if (node.key != link->outer_frame || frames->len == 0)
     return stack;
 
   stack = dh_builder_stack (self->builder, link->origin.stack,
                             dh_builder_marker_frame (self->builder, LINK_FRAME, DH_CODE_MARKER));
-  while (n_left > 0)
-    stack = dh_builder_stack (self->builder, stack, frames[--n_left]);
+  for (guint i = frames->len; i-- > 0;)
+    stack = dh_builder_stack (self->builder, stack, g_array_index (frames, guint32, i));
   return stack;
 }
 
@@ -179,20 +169,24 @@ dh_async_stacks_stitch (DhAsyncStacks *self, guint32 thread, gint64 time_ns, gui
   return stitch (self, find_link (self, thread, time_ns), stack);
 }
 
-DhAsyncOrigin
-dh_async_stacks_make_origin (DhAsyncStacks *self, guint32 thread, gint64 time_ns, guint32 stack)
+static Run *
+get_innermost_run (const Thread *thread)
 {
-  Link link = find_link (self, thread, time_ns);
+  return thread != NULL && thread->runs->len > 0 ? &g_array_index (thread->runs, Run, thread->runs->len - 1)
+                                                 : NULL;
+}
+
+/* What a completed task goes on to run is whoever awaited it. If that one has no events of its own, its next
+ * task must not count as started by the last: a loop would look like a recursion. */
+DhAsyncOrigin
+dh_async_stacks_make_origin (DhAsyncStacks *self, guint32 thread, guint32 stack)
+{
+  const Run *run = get_innermost_run (find_thread (self, thread));
+  Link link = run != NULL && !run->has_completed ? run->link : no_link;
   guint32 stitched = stitch (self, link, stack);
   guint n_links = stitched != stack ? link.origin.n_links + 1 : 0;
 
   return n_links < MAX_LINKS ? (DhAsyncOrigin){ stitched, n_links } : (DhAsyncOrigin){ 0 };
-}
-
-static const Run *
-get_innermost_run (const Thread *thread)
-{
-  return thread->runs->len > 0 ? &g_array_index (thread->runs, Run, thread->runs->len - 1) : NULL;
 }
 
 static void
@@ -207,28 +201,30 @@ note_change (DhAsyncStacks *self, Thread *thread, gint64 time_ns)
 }
 
 void
-dh_async_stacks_enter (DhAsyncStacks *self, guint32 thread, gint64 time_ns, guint32 dispatcher,
-                       DhAsyncOrigin origin)
+dh_async_stacks_enter (DhAsyncStacks *self, guint32 thread, gint64 time_ns, const DhAsyncRun *entered)
 {
   Thread *state = ensure_thread (self, thread);
-  Run run = { 0 };
-  const guint32 *frames = list_frames (self, dispatcher, &run.depth);
+  guint32 outer_stack = dh_builder_get_stack (self->builder, entered->dispatcher).parent;
+  Run run = { .task = entered->task, .depth = entered->depth };
   const Run *outer;
 
   /* A run that is no further out has ended, and the event that said so was lost. */
   while ((outer = get_innermost_run (state)) != NULL && outer->depth >= run.depth && run.depth > 0)
     g_array_set_size (state->runs, state->runs->len - 1);
 
-  if (origin.stack != 0 && run.depth > 1)
-    {
-      run.link = (Link){ origin, frames[1] };
-      for (guint i = 1; i < run.depth; i++)
-        run.link.nth += frames[i] == frames[1];
-    }
-  else if (outer != NULL)
-    run.link = outer->link;
+  if (outer_stack != 0)
+    run.link = (Link){ entered->origin, dh_builder_get_stack (self->builder, outer_stack).key };
   g_array_append_val (state->runs, run);
   note_change (self, state, time_ns);
+}
+
+void
+dh_async_stacks_complete (DhAsyncStacks *self, guint32 thread, guint32 task)
+{
+  Run *run = get_innermost_run (find_thread (self, thread));
+
+  if (run != NULL && run->task == task)
+    run->has_completed = TRUE;
 }
 
 void
@@ -236,7 +232,7 @@ dh_async_stacks_leave (DhAsyncStacks *self, guint32 thread, gint64 time_ns)
 {
   Thread *state = find_thread (self, thread);
 
-  if (state == NULL || state->runs->len == 0)
+  if (get_innermost_run (state) == NULL)
     return;
   g_array_set_size (state->runs, state->runs->len - 1);
   note_change (self, state, time_ns);

@@ -22,13 +22,20 @@ DhAsyncStacks *dh_async_stacks_new (DhBuilder *builder, gboolean has_late_stacks
 void dh_async_stacks_free (DhAsyncStacks *self);
 
 /* For a task that the thread starts now, at a stack of its own. */
-DhAsyncOrigin dh_async_stacks_make_origin (DhAsyncStacks *self, guint32 thread, gint64 time_ns,
-                                           guint32 stack);
+DhAsyncOrigin dh_async_stacks_make_origin (DhAsyncStacks *self, guint32 thread, guint32 stack);
 
-/* A thread runs a task from a frame, the last of `dispatcher`, until it leaves it. Runs nest, and each
- * thread's are told in order. */
-void dh_async_stacks_enter (DhAsyncStacks *self, guint32 thread, gint64 time_ns, guint32 dispatcher,
-                            DhAsyncOrigin origin);
+/* A thread runs a task, or the next part of an async method. */
+typedef struct
+{
+  guint32 task;
+  DhAsyncOrigin origin;
+  guint32 dispatcher; /* the stack whose last frame runs it */
+  guint depth;        /* of that stack, or 0 if it is cut */
+} DhAsyncRun;
+
+/* Runs nest, and each thread's are told in order. A task completes before its last run is left. */
+void dh_async_stacks_enter (DhAsyncStacks *self, guint32 thread, gint64 time_ns, const DhAsyncRun *entered);
+void dh_async_stacks_complete (DhAsyncStacks *self, guint32 thread, guint32 task);
 void dh_async_stacks_leave (DhAsyncStacks *self, guint32 thread, gint64 time_ns);
 
 /* What to show for a stack that the thread had then, whether the runtime or an unwinder walked it. */

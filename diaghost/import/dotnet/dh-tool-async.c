@@ -99,14 +99,20 @@ name_without_type (const char *type_name, const char *method_name)
   return g_strdup (name + (*name == '.'));
 }
 
-static guint32
-keep_outer_frames (const DhBuilder *builder, guint32 stack, guint n_frames)
+static guint
+count_frames (const DhBuilder *builder, guint32 stack)
 {
   guint depth = 0;
 
-  for (guint32 outer = stack; outer != 0; outer = dh_builder_get_stack (builder, outer).parent)
+  for (; stack != 0; stack = dh_builder_get_stack (builder, stack).parent)
     depth++;
-  for (; depth > n_frames; depth--)
+  return depth;
+}
+
+static guint32
+keep_outer_frames (const DhBuilder *builder, guint32 stack, guint n_frames)
+{
+  for (guint depth = count_frames (builder, stack); depth > n_frames; depth--)
     stack = dh_builder_get_stack (builder, stack).parent;
   return stack;
 }
@@ -168,29 +174,28 @@ get_start (Async *self, DhTraceEvent *event, const char *operation)
   return start;
 }
 
-static gpointer
-get_task_key (const DhEventValues *values)
+static guint32
+get_task_id (DhTraceEvent *event)
 {
-  return GUINT_TO_POINTER ((guint32) dh_event_values_integer (values, "TaskID"));
+  return dh_event_values_integer (dh_trace_event_values (event), "TaskID");
 }
 
 static void
 on_begin (gpointer data, DhTraceEvent *event)
 {
   Async *self = data;
-  const DhEventValues *values = dh_trace_event_values (event);
-  const char *operation = dh_event_values_text (values, "OperationName");
+  const char *operation = dh_event_values_text (dh_trace_event_values (event), "OperationName");
   const Start *start = get_start (self, event, operation);
   Task *task = g_new (Task, 1);
 
   *task = (Task){ event->time_ns,
-                  GPOINTER_TO_UINT (get_task_key (values)),
+                  get_task_id (event),
                   event->thread,
                   dh_trace_event_stack (event),
                   g_str_has_prefix (operation, "Async") ? "async" : "task",
                   start->name };
   if (self->stacks != NULL)
-    task->origin = dh_async_stacks_make_origin (self->stacks, event->thread, event->time_ns, start->caller);
+    task->origin = dh_async_stacks_make_origin (self->stacks, event->thread, start->caller);
   g_hash_table_insert (self->running, GUINT_TO_POINTER (task->id), task);
 }
 
@@ -205,14 +210,16 @@ static void
 on_run_begin (gpointer data, DhTraceEvent *event)
 {
   Async *self = data;
-  const Task *task;
+  DhAsyncRun run = { get_task_id (event) };
+  const Task *task = g_hash_table_lookup (self->running, GUINT_TO_POINTER (run.task));
 
   if (!is_run (self, event))
     return;
-  task = g_hash_table_lookup (self->running, get_task_key (dh_trace_event_values (event)));
-  dh_async_stacks_enter (self->stacks, event->thread, event->time_ns,
-                         dh_trace_event_is_cut (event) ? 0 : dh_trace_event_thread_stack (event),
-                         task != NULL ? task->origin : (DhAsyncOrigin){ 0 });
+  if (task != NULL)
+    run.origin = task->origin;
+  run.dispatcher = dh_trace_event_thread_stack (event);
+  run.depth = dh_trace_event_is_cut (event) ? 0 : count_frames (event->context->builder, run.dispatcher);
+  dh_async_stacks_enter (self->stacks, event->thread, event->time_ns, &run);
 }
 
 static void
@@ -249,11 +256,13 @@ on_end (gpointer data, DhTraceEvent *event)
 {
   static const char *const statuses[] = { "started", "completed", "canceled", "failed" };
   Async *self = data;
-  const DhEventValues *values = dh_trace_event_values (event);
-  guint64 status = dh_event_values_integer (values, "Status");
+  guint32 id = get_task_id (event);
+  guint64 status = dh_event_values_integer (dh_trace_event_values (event), "Status");
   g_autofree Task *task = NULL;
 
-  if (g_hash_table_steal_extended (self->running, get_task_key (values), NULL, (gpointer *) &task))
+  if (self->stacks != NULL)
+    dh_async_stacks_complete (self->stacks, event->thread, id);
+  if (g_hash_table_steal_extended (self->running, GUINT_TO_POINTER (id), NULL, (gpointer *) &task))
     write_row (self, task, event->time_ns, status < G_N_ELEMENTS (statuses) ? statuses[status] : "");
 }
 

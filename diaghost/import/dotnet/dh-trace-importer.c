@@ -228,7 +228,7 @@ on_event (const DhNettraceEvent *raw, gpointer user_data)
     }
   if (plan->is_listed && !is_late)
     dh_event_list_add (self->events, raw, event.time_ns, event.thread,
-                       plan->is_listed_with_stack ? dh_trace_event_stack (&event) : 0);
+                       plan->is_listed_with_stack ? dh_trace_event_thread_stack (&event) : 0);
 }
 
 void

@@ -206,6 +206,16 @@ def test_the_raw_profile_of_node_is_the_whole_run(host, sources, tmp_path):
     assert host.functions(stopped["session"])["spin"]["total"] == pytest.approx(raw["spin"]["total"], rel=0.1)
 
 
+def test_a_profile_that_is_too_large_for_the_recorder_is_kept(host, workspace):
+    script = "require('fs').writeFileSync(`${process.env.DIAGHOST_SCRATCH}/1-1.slice`, '['.repeat(200000))"
+    summary = host.record(require("node"), "-e", script)["summary"]
+    [message] = [each["message"] for each in summary["diagnostics"] if each["code"] == "unreadProfile"]
+    folder = workspace / summary["path"]
+    assert "trace-1.cpuprofile" in message and (folder / "trace-1.cpuprofile").read_text() == "[" * 200000
+    host.call("session/delete", path=folder)
+    assert not folder.exists()
+
+
 @pytest.mark.parametrize("attaches", [False, True], ids=["launched", "attached"])
 def test_java_keeps_what_it_had_flushed_when_it_is_killed(host, sources, java, tmp_path, attaches):
     command = [java[0], f"-Djava.io.tmpdir={tmp_path}", *java[1:], FOREVER, os.devnull]

@@ -167,7 +167,7 @@ gboolean
 dh_is_session_file (const char *name)
 {
   return g_regex_match_simple ("^(session\\.json(\\.[0-9A-Z]{6})?|profile\\.db(-wal|-shm|-journal)?"
-                               "|trace(-[0-9]+)?\\.(nettrace|jfr|cpuprofile)|counters\\.json"
+                               "|trace(-[0-9]+)?\\.(nettrace|jfr|cpuprofile|speedscope)|counters\\.json"
                                "|heap-[0-9]+\\.(nettrace|names|gcdump)|full\\.dmp|pushed"
                                "|\\.capture-.*|\\.diaghost-export-.*)$",
                                name, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0);

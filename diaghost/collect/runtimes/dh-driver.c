@@ -207,15 +207,27 @@ dh_driver_finish (DhDriver *self)
 }
 
 gboolean
-dh_driver_import (DhDriver *self, const char *path, DhLoadFunc load, const DhHandover *handover)
+dh_driver_import (DhDriver *self, const char *path, const char *suffix, DhLoadFunc load,
+                  const DhHandover *handover)
 {
   DhBuilder *builder = dh_recording_get_builder (self->recording);
   g_autoptr (GError) error = NULL;
 
   if (dh_hand_over_file (path, load, builder, handover, &error))
     return TRUE;
-  dh_builder_diagnose (builder, "lostProfile", NULL, "What the runtime's profiler wrote cannot be read: %s",
-                       error->message);
+  if (g_error_matches (error, DH_ERROR, DH_ERROR_TOO_LARGE))
+    {
+      g_autofree char *name = g_strdup_printf ("trace-%u.%s", ++self->n_unread_files, suffix);
+
+      dh_driver_keep_file (self, path, name);
+      dh_builder_diagnose (
+          builder, "unreadProfile", name,
+          "Samples are missing here, but kept in the session's %s, which opens by itself: %s", name,
+          error->message);
+    }
+  else
+    dh_builder_diagnose (builder, "lostProfile", NULL, "What the runtime's profiler wrote cannot be read: %s",
+                         error->message);
   return FALSE;
 }
 

@@ -14,6 +14,7 @@ typedef struct
   DhArray cpu_samples;   /* DhSample, not yet weighed */
   DhArray weighed_until; /* gint64 by the builder's thread: the time of its last weighed sample */
   double cpu_ns;         /* the weight of all that are */
+  guint n_unread_files;
 } DhDriver;
 
 /* Whether the program, or the interpreter that its "#!" line names, is called `name`, perhaps with a version.
@@ -46,8 +47,10 @@ void dh_driver_add (DhDriver *self, const char *metric, const DhSample *sample);
 /* The kernel's id for one of the builder's threads. */
 guint64 dh_driver_get_tid (const DhDriver *self, guint32 thread);
 
-/* Hands a file over, and turns a failure into a diagnostic. */
-gboolean dh_driver_import (DhDriver *self, const char *path, DhLoadFunc load, const DhHandover *handover);
+/* Hands a file over, and turns a failure into a diagnostic. One that is too large for this process is kept in
+ * the session, under a name with that suffix. */
+gboolean dh_driver_import (DhDriver *self, const char *path, const char *suffix, DhLoadFunc load,
+                           const DhHandover *handover);
 
 /* Moves a file into the session folder, for `session/export` to copy. */
 void dh_driver_keep_file (DhDriver *self, const char *path, const char *name);

@@ -269,7 +269,7 @@ finish (gpointer data)
 
   if (g_stat (path, &file) != 0 || file.st_size == 0)
     join_chunks (self, path);
-  if (dh_driver_import (&self->driver, path, dh_jfr_load, &handover))
+  if (dh_driver_import (&self->driver, path, "jfr", dh_jfr_load, &handover))
     dh_driver_keep_file (&self->driver, path, "trace.jfr");
   if (self->driver.tools & DH_TOOL_MEMORY)
     explain_live_objects (dh_recording_get_builder (recording));

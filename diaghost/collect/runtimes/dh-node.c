@@ -108,7 +108,7 @@ tick (gpointer data)
       handover.data = self;
       dh_builder_name_thread (builder, dh_builder_thread (builder, handover.pid, handover.tid),
                               handover.tid == handover.pid ? "main" : "worker", "node");
-      dh_driver_import (self, slices->pdata[i], dh_cpuprofile_load, &handover);
+      dh_driver_import (self, slices->pdata[i], "cpuprofile", dh_cpuprofile_load, &handover);
       g_unlink (slices->pdata[i]);
     }
   dh_driver_weigh_cpu (self);

@@ -310,7 +310,7 @@ finish_spy (Python *self, Spy *spy)
       dh_builder_diagnose (builder, "lostProfile", "py-spy", "%s", error->message);
       return;
     }
-  dh_driver_import (&self->driver, path, dh_speedscope_load, &handover);
+  dh_driver_import (&self->driver, path, "speedscope", dh_speedscope_load, &handover);
   dh_builder_count_loss (builder, "lostSamples",
                          errors != NULL ? g_ascii_strtoull (errors + strlen ("Errors: "), NULL, 10) : 0,
                          "samples were dropped because the stack changed while py-spy read it");

@@ -3,11 +3,12 @@
 #include <sys/resource.h>
 
 #include "base/dh-keyed-text.h"
+#include "base/dh-parallel.h"
 
 #define KIB 1024
 
 /* `ulimit` counts the whole stack of each thread that some work may start. */
-#define STACKS_SIZE ((gint64) 80 << 20)
+#define STACKS_SIZE ((gint64) (dh_parallel_count_threads () + 2) * (8 << 20))
 
 /* A container's limit, or a service's. */
 typedef struct

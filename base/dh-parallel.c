@@ -24,11 +24,17 @@ work (gpointer data)
   return error;
 }
 
+guint
+dh_parallel_count_threads (void)
+{
+  return MIN (g_get_num_processors (), MAX_THREADS);
+}
+
 gboolean
 dh_parallel_for (guint n_jobs, DhJobFunc job, gpointer data, GError **error)
 {
   Jobs jobs = { job, data, n_jobs, 0 };
-  guint n_threads = n_jobs > 1 ? MIN (MIN (n_jobs, g_get_num_processors ()), MAX_THREADS) : 1;
+  guint n_threads = n_jobs > 1 ? MIN (n_jobs, dh_parallel_count_threads ()) : 1;
   GThread *threads[MAX_THREADS];
   GError *first;
 

@@ -19,6 +19,7 @@ import pytest
 from support import profiles
 from support.client import Client, RpcError
 from support.heap_files import Node, gcdump
+from support.heap_program import heap_program
 from support.page import serve_page
 from support.samples import Place, Sample, write_session
 from support.tools import DIAGHOST, is_sanitized, memory_kib, report, run_cli, wait_until
@@ -237,6 +238,9 @@ def test_a_session_whose_samples_do_not_fit_in_memory_opens_once_they_do(client,
     session = client.open(tmp_path / "large")
     answer = raise_cap_until_it_answers(client, lambda: client.call("profile/functions", session=session))
     assert answer["total"] == report(tmp_path / "large")["total"]
+    raise_cap_until_it_answers(
+        client, lambda: client.call("session/export", session=session, format="pprof", path=tmp_path / "pprof"))
+    assert report(tmp_path / "pprof")["total"] == pytest.approx(answer["total"])
 
 
 @unsanitized
@@ -246,6 +250,18 @@ def test_a_heap_that_does_not_fit_in_memory_leaves_the_host_alive(client, tmp_pa
     (tmp_path / "chain.gcdump").write_bytes(gcdump(chain))
     rows = raise_cap_until_it_answers(client, lambda: client.rows(client.open(tmp_path / "chain.gcdump"), "heapTypes"))
     assert [(row["count"], row["bytes"]) for row in rows] == [(n_objects, 24 * n_objects)]
+
+
+@unsanitized
+@pytest.mark.slow
+def test_a_dump_that_does_not_fit_in_memory_leaves_the_host_alive(client, tmp_path):
+    n_objects = 3_000_000
+    with Client(DIAGHOST, tmp_path) as recorder, heap_program("list", n_objects) as program:
+        session = recorder.call("session/start", target={"attach": {"pid": program.pid}}, tools=["counters"])["session"]
+        dump = recorder.call("heap/dump", session=session)["path"]
+    rows = raise_cap_until_it_answers(client, lambda: client.rows(client.open(dump), "heapTypes"))
+    assert max(row["count"] for row in rows) == n_objects
+    os.unlink(dump)
 
 
 @unsanitized

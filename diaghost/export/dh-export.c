@@ -3,12 +3,15 @@
 #include <math.h>
 
 #include "base/dh-error.h"
+#include "base/dh-memory.h"
 #include "diaghost/model/dh-sample-order.h"
 #include "diaghost/query/dh-stacks.h"
 #include "diaghost/query/dh-weights.h"
 
 /* Beyond this many samples, their order is given up for a file that a browser can still load. */
 #define MAX_ORDERED_SAMPLES 500000
+
+#define SAMPLES_PER_STEP 1024
 
 typedef struct
 {
@@ -20,6 +23,9 @@ typedef struct
   DhArray unknown;     /* guint32: stacks whose paths are being made */
   DhRecords groups;    /* of thread, stack and labels: the position of their sample, plus 1 */
   gboolean has_too_many;
+  gsize n_seen;
+  DhMemoryGuard guard;
+  GError *refusal;
 } Gatherer;
 
 static guint32
@@ -65,9 +71,8 @@ find_path (Gatherer *self, guint32 stack)
 }
 
 static void
-gather (const DhSample *source, gpointer data)
+add_sample (Gatherer *self, const DhSample *source)
 {
-  Gatherer *self = data;
   DhArray *samples = &self->stacks->samples;
   DhSample sample = {
     .time_ns = self->keep & DH_KEEP_TIMES ? source->time_ns : 0,
@@ -92,6 +97,16 @@ gather (const DhSample *source, gpointer data)
 }
 
 static void
+gather (const DhSample *source, gpointer data)
+{
+  Gatherer *self = data;
+
+  if (self->refusal == NULL &&
+      (self->n_seen++ % SAMPLES_PER_STEP != 0 || dh_memory_guard_step (&self->guard, &self->refusal)))
+    add_sample (self, source);
+}
+
+static void
 drop_weightless (DhExportStacks *self)
 {
   DhSample *samples = self->samples.data;
@@ -111,12 +126,18 @@ static gboolean
 gather_all (Gatherer *self, GError **error)
 {
   const DhExport *job = self->job;
+  gboolean ok;
 
   self->stacks->samples.len = 0;
-  if (!dh_filter_foreach_sample (job->filter, job->profile, gather, self, job->progress, error))
-    return FALSE;
+  self->guard = dh_memory_guard_start ();
+  ok = dh_filter_foreach_sample (job->filter, job->profile, gather, self, job->progress, error);
+  if (self->refusal != NULL)
+    {
+      g_propagate_error (ok ? error : NULL, g_steal_pointer (&self->refusal));
+      return FALSE;
+    }
   drop_weightless (self->stacks);
-  return TRUE;
+  return ok;
 }
 
 /* In the order of a walk of the tree, totals that share callers lie side by side, as in a flame graph. */
@@ -163,9 +184,9 @@ dh_export_stacks_init (DhExportStacks *self, const DhExport *job, DhKeep keep, G
     }
   dh_records_clear (&gatherer.groups);
   dh_array_clear (&gatherer.unknown);
-  if (gatherer.keep & DH_KEEP_TIMES)
+  if (ok && (gatherer.keep & DH_KEEP_TIMES))
     dh_sort_samples (self->samples.data, self->samples.len);
-  else
+  else if (ok)
     sort_totals (self);
   return ok;
 }

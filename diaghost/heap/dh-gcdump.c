@@ -280,14 +280,16 @@ read_nodes (Parse *self, GError **error)
 
 /* After the graph's optional flag and its end come a flag, and the factor by which objects were thinned out.
  */
-static void
-note_sampling (Parse *self)
+static gboolean
+note_sampling (Parse *self, GError **error)
 {
   DhReader reader;
   float factor;
 
-  if (!dh_input_read (self->input, 8, &reader, NULL))
-    return;
+  if (dh_input_get_size (self->input) - dh_input_tell (self->input) < 8)
+    return TRUE;
+  if (!dh_input_read (self->input, 8, &reader, error))
+    return FALSE;
   dh_reader_skip (&reader, dh_reader_u8 (&reader) == TAG_END_OBJECT ? 1 : 3);
   if ((factor = dh_reader_f32 (&reader)) > 1.001f)
     g_ptr_array_add (
@@ -295,6 +297,7 @@ note_sampling (Parse *self)
         g_strdup_printf ("The heap is incomplete: the file holds a sample of one object in %.1f, "
                          "and the figures count only those.",
                          factor));
+  return TRUE;
 }
 
 DhHeapGraph *
@@ -316,13 +319,13 @@ dh_gcdump_read (DhInput *input, guint64 *out_addresses_offset, GError **error)
   for (n_types = dh_reader_u32 (&reader); n_types > 0; n_types--)
     if (!read_type (&parse, error))
       return NULL;
-  if (!read_nodes (&parse, error) || !skip_addresses (&parse, out_addresses_offset, error))
+  if (!read_nodes (&parse, error) || !skip_addresses (&parse, out_addresses_offset, error) ||
+      !note_sampling (&parse, error))
     return NULL;
 
   top_type = dh_heap_graph_type_of (graph, graph->top);
   if (!dh_heap_kind_is_root (top_type->kind))
     top_type->kind = DH_HEAP_ROOT_OTHER;
-  note_sampling (&parse);
   dh_heap_graph_finish (graph);
   return g_steal_pointer (&graph);
 }

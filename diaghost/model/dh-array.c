@@ -54,11 +54,28 @@ dh_array_clear (DhArray *self)
   *self = (DhArray){ .item_size = self->item_size };
 }
 
+/* 0 if there is room. */
+static gsize
+get_next_capacity (const DhArray *self, gsize n_more)
+{
+  return self->data == NULL || n_more > self->capacity - self->len
+             ? MAX (self->len + n_more, 2 * self->capacity + 16)
+             : 0;
+}
+
 void
 dh_array_reserve (DhArray *self, gsize n_more)
 {
-  if (self->data == NULL || n_more > self->capacity - self->len)
-    own_buffer (self, MAX (self->len + n_more, 2 * self->capacity + 16));
+  gsize capacity = get_next_capacity (self, n_more);
+
+  if (capacity > 0)
+    own_buffer (self, capacity);
+}
+
+gsize
+dh_array_measure_growth (const DhArray *self, gsize n_more)
+{
+  return MAX (get_next_capacity (self, n_more), n_more) * self->item_size;
 }
 
 DhArray

@@ -19,6 +19,9 @@ typedef struct
 void dh_array_clear (DhArray *self);
 void dh_array_reserve (DhArray *self, gsize n_more);
 
+/* The most memory that more items would take, with the buffer that they may need. */
+gsize dh_array_measure_growth (const DhArray *self, gsize n_more);
+
 /* A read-only view of the items so far, to be released with dh_array_clear (). */
 DhArray dh_array_snapshot (const DhArray *self);
 

@@ -9,6 +9,9 @@
 /* One for the page and one for the editor's hints, or the two sides of a comparison. */
 #define N_KEPT_FILTERS 2
 
+/* With the trees that a view derives from the weights, where nothing can fail. */
+#define VIEW_SIZE_PER_STACK 80
+
 /* A sweep over a large tree waits for the parents, which lie anywhere, unless it asks for them ahead. */
 #define LOOK_AHEAD 128
 
@@ -102,6 +105,8 @@ fill_weights (gpointer data, GError **error)
 {
   DhWeights *self = ((Weighing *) data)->weights;
 
+  if (!dh_memory_check (VIEW_SIZE_PER_STACK * (gsize) self->profile->n_stacks, error))
+    return NULL;
   dh_parallel_for (self->profile->n_stacks > DH_MANY_STACKS ? 2 : 1, sum_or_order, data, error);
   return self->total;
 }

@@ -116,7 +116,7 @@ check_room (DhBuilder *builder, const DhExtent *extent, GError **error)
       const DhArray *items = dh_builder_get_part (builder, part);
 
       size += extent->of_part[part] * items->item_size;
-      new_size += (extent->of_part[part] - items->len) * items->item_size;
+      new_size += dh_array_measure_growth (items, extent->of_part[part] - items->len);
     }
   if (size > MAX_PARTS_SIZE)
     return dh_fail (error, DH_ERROR_TOO_LARGE,
@@ -154,12 +154,19 @@ read_parts (DhStoreReader *self, sqlite3 *db, GError **error)
   if (!dh_sql_finish (row, error) || !check_room (self->builder, &after, error))
     return FALSE;
 
-  /* Only now, so that a read that failed is repeated whole. */
-  self->last_part_id = last_id;
   for (DhPart part = 0; part < DH_N_PARTS; part++)
     dh_array_extend (dh_builder_get_part (self->builder, part), after.of_part[part] - before.of_part[part]);
-  return dh_parallel_for (blocks->len, unpack_block, blocks, error) &&
-         dh_parts_validate (self->builder, &before, error);
+  if (dh_parallel_for (blocks->len, unpack_block, blocks, error) &&
+      dh_parts_validate (self->builder, &before, error))
+    {
+      self->last_part_id = last_id;
+      return TRUE;
+    }
+
+  /* A read that failed is repeated whole. */
+  for (DhPart part = 0; part < DH_N_PARTS; part++)
+    dh_builder_get_part (self->builder, part)->len = before.of_part[part];
+  return FALSE;
 }
 
 static gboolean

@@ -1,8 +1,11 @@
 #include "diaghost/heap/dump/dh-dump.h"
 
 #include "base/dh-error.h"
+#include "base/dh-memory.h"
 #include "diaghost/heap/dh-heap-builder.h"
 #include "diaghost/heap/dh-heap-root-names.h"
+
+#define OBJECTS_PER_STEP 4096
 
 /* The members of DH_DUMP_LAYOUT. */
 enum
@@ -251,16 +254,25 @@ add_object (DhHeapBuilder *builder, const DhDumpObject *object)
 }
 
 static gboolean
-add_range (const DhDump *self, DhHeapBuilder *builder, guint64 start, guint64 end, gboolean frozen)
+fail_damaged_heap (GError **error)
+{
+  return dh_fail (error, DH_ERROR_BAD_FILE, "The dump's heap is damaged; collect it again");
+}
+
+static gboolean
+add_range (const DhDump *self, DhHeapBuilder *builder, guint64 start, guint64 end, gboolean frozen,
+           DhMemoryGuard *guard, GError **error)
 {
   const guint8 *memory = dh_core_peek (self->core, start, end - start);
-  guint64 free_method_table;
+  guint64 free_method_table, n_objects = 0;
   DhDumpObject object;
 
   g_variant_get_child (self->layout, FREE_METHOD_TABLE, "t", &free_method_table);
   for (guint64 at = start; at < end; at += dh_object_stride (object.size))
     {
       if (memory == NULL || end - at < DH_MIN_OBJECT_SIZE)
+        return fail_damaged_heap (error);
+      if (n_objects++ % OBJECTS_PER_STEP == 0 && !dh_memory_guard_step (guard, error))
         return FALSE;
       object = (DhDumpObject){ at, at > start ? object.type : NULL, memory + (at - start), 0 };
       if (dh_object_method_table (object.data) == free_method_table)
@@ -273,7 +285,7 @@ add_range (const DhDump *self, DhHeapBuilder *builder, guint64 start, guint64 en
         object.type = dh_dump_find_type (self, dh_object_method_table (object.data));
       if (object.type == NULL || (object.size = dh_object_size (object.data, object.type->base_size,
                                                                 object.type->component_size)) > end - at)
-        return FALSE;
+        return fail_damaged_heap (error);
       add_object (builder, &object);
       if (frozen)
         dh_heap_builder_add_root (builder, DH_HEAP_ROOT_OTHER, "literals and other frozen objects", at, 0);
@@ -286,13 +298,15 @@ add_objects (const DhDump *self, DhHeapBuilder *builder, const DhProgress *progr
 {
   guint64 start, end, n_bytes = 0, file_size = dh_core_get_file_size (self->core);
   g_autoptr (GVariantIter) ranges = iterate (self, RANGES);
+  DhMemoryGuard guard = dh_memory_guard_start ();
   gboolean frozen;
 
   while (g_variant_iter_next (ranges, DH_DUMP_RANGE, &start, &end, &frozen))
     {
-      if (end - start > file_size - n_bytes || end >> 63 != 0 ||
-          !add_range (self, builder, start, end, frozen))
-        return dh_fail (error, DH_ERROR_BAD_FILE, "The dump's heap is damaged; collect it again");
+      if (end - start > file_size - n_bytes || end >> 63 != 0)
+        return fail_damaged_heap (error);
+      if (!add_range (self, builder, start, end, frozen, &guard, error))
+        return FALSE;
       n_bytes += end - start;
       if (!dh_progress_step (progress, "Reading the dump's objects", (double) n_bytes / file_size, error))
         return FALSE;

@@ -164,9 +164,9 @@ def test_a_second_thread_that_calls_exec_is_followed(sampled, sampler):
 
 
 @samplers
-def test_stacks_pass_through_clone_which_has_no_unwind_table(sampled, sampler):
-    session = sampled(sampler, "--tools", "wall", RECORDED, "clone", 0.4)
-    assert session.seconds("--metric", "wall")["run_clone"] > 0.2
+def test_a_wait_in_clone_which_has_no_unwind_table_and_heeds_no_stop(sampled, sampler):
+    session = sampled(sampler, "--tools", "wall", RECORDED, "clone", 0.8)
+    assert session.seconds("--metric", "wall", "--label", "state=blocked", "--focus", "clone")["run_clone"] > 0.6
 
 
 @samplers

@@ -179,19 +179,26 @@ run_children (void)
   print_cpu ();
 }
 
+#define N_CLONES 4
+
 static int
 sleep_in_child (void *unused)
 {
-  return usleep ((useconds_t) (number * 1e6));
+  return usleep ((useconds_t) (number * 1e6 / N_CLONES));
 }
 
-/* Waits for NUMBER seconds inside clone (). */
+/* Waits for NUMBER seconds inside clone (), where no stop reaches it. Much memory makes the call so slow to
+ * begin that a sampler mostly asks for a stop just before. */
 static void
 run_clone (void)
 {
   static _Alignas(16) char stack[65536];
+  void *memory = mmap (NULL, 128 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-  waitpid (clone (sleep_in_child, stack + sizeof stack, CLONE_VFORK | SIGCHLD, NULL), NULL, 0);
+  madvise (memory, 128 << 20, MADV_NOHUGEPAGE);
+  memset (memory, 1, 128 << 20);
+  for (int i = 0; i < N_CLONES; i++)
+    waitpid (clone (sleep_in_child, stack + sizeof stack, CLONE_VFORK | SIGCHLD, NULL), NULL, 0);
   print_cpu ();
 }
 

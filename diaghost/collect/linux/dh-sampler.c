@@ -140,6 +140,16 @@ traces_all (DhSampler *self)
   return self->options.kind == DH_SAMPLER_PTRACE && self->options.period_ns > 0;
 }
 
+/* A thread that went into a wait that no stop can end, for a disk or for a child's exec, stops only after it.
+ */
+static gboolean
+may_look (DhSampler *self, DhTask *task, gint64 now_ns)
+{
+  if (task->ptrace.is_stopping)
+    return self->options.samples_waits && dh_task_is_in_deep_wait (task, now_ns);
+  return task->ptrace.samples || self->options.samples_waits;
+}
+
 static void
 look_at_task (DhSampler *self, DhTask *task, GArray *gone)
 {
@@ -147,8 +157,7 @@ look_at_task (DhSampler *self, DhTask *task, GArray *gone)
 
   task->ptrace.samples |= traces_all (self);
   self->has_deep_threads |= task->ptrace.samples;
-  if (task->ptrace.is_stopping || !(task->ptrace.samples || self->options.samples_waits) ||
-      !dh_task_look (task, now_ns))
+  if (!may_look (self, task, now_ns) || !dh_task_look (task, now_ns))
     return;
 
   if (task->state == DH_TASK_GONE)

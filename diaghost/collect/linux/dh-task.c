@@ -119,6 +119,19 @@ read_state (DhTask *self)
 }
 
 gboolean
+dh_task_is_in_deep_wait (DhTask *self, gint64 now_ns)
+{
+  DhProcStat stat;
+
+  if (now_ns < self->next_deep_check_ns)
+    return FALSE;
+  if (dh_proc_read_thread_stat (self->process->pid, self->tid, &stat) && stat.state == 'D')
+    return TRUE;
+  self->next_deep_check_ns = now_ns + MAX_LOOK_INTERVAL_NS;
+  return FALSE;
+}
+
+gboolean
 dh_task_look (DhTask *self, gint64 now_ns)
 {
   DhSchedule schedule;

@@ -50,7 +50,7 @@ typedef struct
   DhSchedule schedule;
   gboolean has_moved; /* it ran between the last two looks */
   guint64 pc, sp;     /* where it is blocked; 0 if we may not know */
-  gint64 moved_ns, next_look_ns;
+  gint64 moved_ns, next_look_ns, next_deep_check_ns;
   int schedule_fd, syscall_fd;
 
   struct
@@ -91,6 +91,9 @@ DhTask *dh_task_new (DhProcess *process, int tid);
 void dh_task_free (DhTask *self);
 
 gboolean dh_task_read_schedule (DhTask *self, DhSchedule *out);
+
+/* Whether it is in a wait that signals do not end. After a no, it is not checked again for a while. */
+gboolean dh_task_is_in_deep_wait (DhTask *self, gint64 now_ns);
 
 /* Updates the last look. A thread that has long been idle is looked at less often: then this returns FALSE.
  */

@@ -1,4 +1,4 @@
-#include "diaghost/import/dh-format.h"
+#include "diaghost/import/dh-importing.h"
 
 extern const DhFormat dh_format_nettrace;
 extern const DhFormat dh_format_netperf;
@@ -42,12 +42,19 @@ recognise (DhInput *input, const char *path, GError **error)
   return NULL;
 }
 
+static DhInput *
+open_input (const char *path, const DhProgress *progress, GError **error)
+{
+  dh_wait_until_freed ();
+  return dh_input_open (path, progress, error);
+}
+
 gboolean
 dh_import_file (const char *path, DhBuilder *builder, GPtrArray *dependencies, const DhProgress *progress,
                 GError **error)
 {
   g_autoptr (GPtrArray) unused = g_ptr_array_new_with_free_func (g_free);
-  g_autoptr (DhInput) input = dh_input_open (path, progress, error);
+  g_autoptr (DhInput) input = open_input (path, progress, error);
   const DhFormat *format = input != NULL ? recognise (input, path, error) : NULL;
   DhImport import = { path, input, builder, progress, dependencies != NULL ? dependencies : unused };
   g_autoptr (GError) failure = NULL;

@@ -279,14 +279,32 @@ free_garbage (gpointer data)
   return NULL;
 }
 
+/* Returns once the thread before has ended. */
+static void
+replace_freeing_thread (GThread *next)
+{
+  static GThread *last;
+  static GMutex lock;
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&lock);
+
+  g_clear_pointer (&last, g_thread_join);
+  last = next;
+}
+
 void
 dh_free_later (const DhImport *import, gpointer data, GDestroyNotify destroy)
 {
   if (dh_input_get_size (import->input) < LARGE_FILE_SIZE)
     destroy (data);
   else
-    g_thread_unref (
+    replace_freeing_thread (
         g_thread_new ("free", free_garbage, g_memdup2 (&(Garbage){ data, destroy }, sizeof (Garbage))));
+}
+
+void
+dh_wait_until_freed (void)
+{
+  replace_freeing_thread (NULL);
 }
 
 gboolean

@@ -94,6 +94,9 @@ guint32 dh_frame_for_label (DhBuilder *builder, const char *label);
 /* Frees what a large file was read into on another thread, since no view need wait for that. */
 void dh_free_later (const DhImport *import, gpointer data, GDestroyNotify destroy);
 
+/* Memory that went meanwhile would hide how much the next file takes. */
+void dh_wait_until_freed (void);
+
 /* Turns DH_ERROR_TRUNCATED into a diagnostic if something was read before the cut. Takes `cause`. */
 gboolean dh_forgive_cut (DhBuilder *builder, gboolean has_data, GError *cause, GError **error);
 

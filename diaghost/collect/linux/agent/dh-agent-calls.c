@@ -211,13 +211,13 @@ read_tree (Calls *self, guint64 now)
 }
 
 /* What has been added to a counter since it was last taken. */
-static double
+static guint64
 take_growth (guint64 *taken, guint64 value)
 {
   guint64 growth = value > *taken ? value - *taken : 0;
 
   *taken += growth;
-  return (double) growth;
+  return growth;
 }
 
 static void
@@ -227,9 +227,9 @@ total_node (Calls *self, guint32 index, guint64 now)
   const Counts *counts = &g_array_index (self->counts, Counts, index);
   Node *node = node_at (self, index);
   double ns_per_tick = self->peer->shared->clock.ns_per_tick;
-  double calls = take_growth (&node->totalled.calls, counts->calls);
-  double self_ns = take_growth (&node->totalled.self_ticks, counts->self_ticks) * ns_per_tick;
-  double total_ns = take_growth (&node->totalled.total_ticks, counts->total_ticks) * ns_per_tick;
+  double calls = (double) take_growth (&node->totalled.calls, counts->calls);
+  double self_ns = (double) take_growth (&node->totalled.self_ticks, counts->self_ticks) * ns_per_tick;
+  double total_ns = (double) take_growth (&node->totalled.total_ticks, counts->total_ticks) * ns_per_tick;
   guint active = self->has_ended ? 0 : shared->active;
   float min_ticks = shared->min_ticks, max_ticks = shared->max_ticks;
   double open_ticks = counts->calls > 0 ? (double) ticks_since (shared->entered_ticks, now) : 0;
@@ -263,8 +263,8 @@ static guint
 sample_node (Calls *self, guint32 index, gint64 time_ns)
 {
   Node *node = node_at (self, index);
-  double calls = take_growth (&node->sampled_calls, node->totalled.calls);
-  double ticks = take_growth (&node->sampled_ticks, node->totalled.self_ticks);
+  double calls = (double) take_growth (&node->sampled_calls, node->totalled.calls);
+  guint64 ticks = take_growth (&node->sampled_ticks, node->totalled.self_ticks);
   DhSum entry = { .key.stack = node->stack, .time_ns = time_ns };
 
   if (node->shown == 0 || (calls == 0 && ticks == 0))
@@ -272,8 +272,7 @@ sample_node (Calls *self, guint32 index, gint64 time_ns)
 
   if (node->slot < self->threads->len)
     entry.key.thread = g_array_index (self->threads, Thread, node->slot).thread;
-  dh_agent_peer_add_sample (self->peer, self->time, &entry, 0,
-                            dh_agent_peer_ticks_to_ns (self->peer, (guint64) ticks));
+  dh_agent_peer_add_sample (self->peer, self->time, &entry, 0, dh_agent_peer_ticks_to_ns (self->peer, ticks));
   dh_agent_peer_add_sample (self->peer, self->count, &entry, 0, node->function != NULL ? calls : 0);
   return 1;
 }

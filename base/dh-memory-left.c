@@ -47,14 +47,15 @@ lower (gint64 *left, gint64 limit, gint64 used)
 static void
 lower_by_group (gint64 *left, const char *folder, const GroupKind *kind)
 {
-  g_autofree char *limit = read_text (folder, kind->limit_file);
+  g_autofree char *text = read_text (folder, kind->limit_file);
+  gint64 limit = find_size (text, "", 1);
   g_autofree char *use = NULL;
 
-  if (limit == NULL || !g_ascii_isdigit (limit[0]))
+  /* No limit is "max" or a huge number, and then the group's use, which is slow to read, does not matter. */
+  if (limit == 0 || limit > G_MAXINT64 / 2)
     return;
   use = read_text (folder, "memory.stat");
-  lower (left, find_size (limit, "", 1),
-         find_size (use, kind->own_key, 1) + find_size (use, kind->shared_key, 1));
+  lower (left, limit, find_size (use, kind->own_key, 1) + find_size (use, kind->shared_key, 1));
 }
 
 /* Each group above this process's can have a limit of its own. */

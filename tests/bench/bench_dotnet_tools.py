@@ -24,7 +24,7 @@ def cpu_seconds(tools: str) -> float:
 
 def bench_slowdown() -> None:
     choices = ["", *TOOLS, "cpu,async", ",".join(TOOLS)]
-    rounds = [[cpu_seconds(tools) for tools in choices] for _ in range(3)]
+    rounds = [[cpu_seconds(tools) for tools in choices] for _ in range(7)]
     alone, *recorded = (statistics.median(seconds) for seconds in zip(*rounds))
     names = [f"`{tool}`" for tool in TOOLS] + ["`cpu` and `async`, which links stacks", "all but `cpu`"]
     for name, seconds in zip(names, recorded):

@@ -42,8 +42,8 @@ def running(*command, **popen):
                 os.killpg(program.pid, signal.SIGKILL)
 
 
-def launch_target(program, *args):
-    return {"launch": {"program": program, "args": args}}
+def launch_target(program, *args, **more):
+    return {"launch": {"program": program, "args": args, **more}}
 
 
 def only_child(pid):
@@ -141,9 +141,10 @@ def test_the_pdb_of_another_build_gives_no_lines(host, shapes, tmp_path):
 
 @pytest.mark.parametrize("how", ["launch", "attach"])
 def test_names_survive_a_kill(host, shapes, how):
-    command = [find_dotnet(), shapes, "spin", str(LONG)]
-    with running(*command) if how == "attach" else suppress() as program:
-        target = {"attach": {"pid": program.pid}} if program else launch_target(*command)
+    """A kill takes the runtime's last events with it, so nothing may be compiled again just before."""
+    command, once = [find_dotnet(), shapes, "spin", str(LONG)], {"DOTNET_TieredCompilation": "0"}
+    with running(*command, env={**os.environ, **once}) if how == "attach" else suppress() as program:
+        target = {"attach": {"pid": program.pid}} if program else launch_target(*command, env=once)
         started = host.call("session/start", target=target)
         wait_for_spin(host, started["session"])
         os.kill(started["pid"], signal.SIGKILL)

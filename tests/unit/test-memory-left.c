@@ -2,6 +2,7 @@
 #include <glib/gstdio.h>
 
 #include "base/dh-memory-left.h"
+#include "diaghost/collect/dh-scratch.h"
 
 #define MACHINE "proc/meminfo", "MemTotal: 9000 kB\nMemFree: 1 kB\nMemAvailable:  700 kB\nSwapFree:\t300 kB\n"
 
@@ -38,22 +39,24 @@ static void
 test_system (gconstpointer data)
 {
   const System *system = data;
+  g_autofree char *root = g_dir_make_tmp (NULL, NULL);
 
   for (const char *const *file = system->files; *file != NULL; file += 2)
     {
-      g_autofree char *path = g_build_filename (g_get_home_dir (), file[0], NULL);
+      g_autofree char *path = g_build_filename (root, file[0], NULL);
       g_autofree char *folder = g_path_get_dirname (path);
 
       g_assert_no_errno (g_mkdir_with_parents (folder, 0700));
       g_assert_true (g_file_set_contents (path, file[1], -1, NULL));
     }
-  g_assert_cmpint (dh_memory_get_left (g_get_home_dir ()), ==, system->left);
+  g_assert_cmpint (dh_memory_get_left (root), ==, system->left);
+  dh_remove_tree (root, FALSE);
 }
 
 int
 main (int argc, char **argv)
 {
-  g_test_init (&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+  g_test_init (&argc, &argv, NULL);
   for (const System *system = systems; system < systems + G_N_ELEMENTS (systems); system++)
     g_test_add_data_func (system->name, system, test_system);
   return g_test_run ();

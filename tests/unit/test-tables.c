@@ -2,6 +2,7 @@
 #include <glib/gstdio.h>
 #include <math.h>
 
+#include "diaghost/collect/dh-scratch.h"
 #include "diaghost/query/dh-table-query.h"
 #include "diaghost/store/dh-sql.h"
 #include "diaghost/store/dh-store.h"
@@ -180,18 +181,17 @@ test_a_reader_follows_growth_horizons_and_resets (void)
 static void
 test_a_read_that_failed_is_repeated_whole (void)
 {
-  g_autofree char *path = g_build_filename (g_get_home_dir (), "profile.db", NULL);
+  g_autofree char *folder = g_dir_make_tmp (NULL, NULL);
+  g_autofree char *path = g_build_filename (folder, "profile.db", NULL);
   g_autoptr (DhBuilder) builder = dh_builder_new ();
   g_autoptr (DhBuilder) copy = dh_builder_new ();
   g_autoptr (DhStoreReader) reader = dh_store_reader_new (path, copy);
   guint32 function = dh_builder_function (builder, &(DhFunctionInfo){ .name = "main" });
-  g_autoptr (DhStoreWriter) writer = NULL;
+  g_autoptr (DhStoreWriter) writer = dh_store_writer_new (path, DH_STORE_LIVE, builder, NULL);
   g_autoptr (DhProfile) profile = NULL;
   g_autoptr (sqlite3) db = NULL;
   gboolean changed;
 
-  g_assert_no_errno (g_mkdir_with_parents (g_get_home_dir (), 0700));
-  writer = dh_store_writer_new (path, DH_STORE_LIVE, builder, NULL);
   g_assert_true (dh_store_writer_commit (writer, NULL) && dh_store_writer_finish (writer, NULL));
   db = dh_sql_open (path, SQLITE_OPEN_READWRITE, NULL);
   g_assert_true (dh_sql_run (db, "UPDATE parts SET n_items = n_items - 1", NULL));
@@ -202,12 +202,13 @@ test_a_read_that_failed_is_repeated_whole (void)
   profile = dh_builder_snapshot (copy);
   g_assert_cmpuint (profile->n_functions, ==, function + 1);
   g_assert_cmpstr (dh_profile_function_name (profile, function), ==, "main");
+  dh_remove_tree (folder, FALSE);
 }
 
 int
 main (int argc, char **argv)
 {
-  g_test_init (&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+  g_test_init (&argc, &argv, NULL);
   g_test_add_func ("/tables/pages", test_pages);
   g_test_add_func ("/tables/groups", test_groups);
   g_test_add_func ("/tables/store", test_a_reader_follows_growth_horizons_and_resets);
